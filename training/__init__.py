@@ -1,0 +1,1 @@
+"""Arrays in, model and figures out. Imports neither Qt nor the application."""
