@@ -1,0 +1,1 @@
+"""Files shared with other tools: the cell table and the patients table."""

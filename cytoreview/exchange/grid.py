@@ -1,0 +1,55 @@
+"""A table file as rows of text, and the search for its header."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+from cytoreview.errors import UserError
+
+COLUMNS = frozenset({"image", "x", "y", "label", "patient", "specimen", "cell_id", "features"})
+HEADER_SEARCH_ROWS = 100
+
+
+class NotATable(UserError):
+    """The file is neither a cell table nor a patients table."""
+
+
+class StoredNumber(str):
+    """The text of a workbook cell that holds a true number, so that its notation is beyond doubt."""
+
+    value: float
+
+
+@dataclass(frozen=True)
+class Grid:
+    """`rows[0]` is row 1 of a spreadsheet. A text file has a `delimiter`, a workbook a `sheet` name."""
+
+    rows: list[list[str]]
+    delimiter: str = ""
+    sheet: str = ""
+
+
+def column_name(cell: str) -> str:
+    """The standard spelling of a heading: `Cell ID` is the column `cell_id`."""
+    return re.sub(r"[\s_-]+", "_", cell.strip().strip("\ufeff\u200b#:").strip().casefold())
+
+
+def is_complete(names: Iterable[str]) -> bool:
+    """Whether these columns make a cell table or a patients table."""
+    found = set(names)
+    if found & {"x", "y"}:
+        return {"image", "x", "y"} <= found
+    return "image" in found and bool(found & {"patient", "label"})
+
+
+def header_score(row: Sequence[str]) -> int:
+    """Highest for a usable header; otherwise the number of known columns, to find the nearest miss."""
+    names = COLUMNS.intersection(map(column_name, row))
+    return len(COLUMNS) if is_complete(names) else len(names)
+
+
+def find_header(rows: Iterable[Sequence[str]]) -> tuple[int, int]:
+    """The score and index of the first row that looks most like a header."""
+    scores = [header_score(row) for row in islice(rows, HEADER_SEARCH_ROWS)] or [0]
+    return max(scores), scores.index(max(scores))

@@ -1,0 +1,74 @@
+"""Read numbers written with a decimal point or a decimal comma, going by the rest of their file."""
+
+import math
+import re
+from collections.abc import Iterable
+
+from cytoreview.exchange.escaping import unescape
+from cytoreview.exchange.grid import StoredNumber
+
+_OTHER_MARK = {".": ",", ",": "."}
+_PLAIN = re.compile(r"[-+]?(?:[0-9]+(?:([.,])[0-9]*)?|([.,])[0-9]+)(?:[eE][-+]?[0-9]+)?")
+_GROUPED = re.compile(r"[-+]?[1-9][0-9]{0,2}([.,' ])[0-9]{3}(?:\1[0-9]{3})*(?:(?!\1)([.,])[0-9]*)?")
+_EITHER_WAY = re.compile(r"[-+]?[1-9][0-9]{0,2}([.,])[0-9]{3}")
+_UNGROUPED_THOUSANDS = re.compile(r"[-+]?[0-9]{4}")
+_LOOKALIKES = str.maketrans({"−": "-", "’": "'", "\u00a0": " ", "\u202f": " ", "\u2009": " "})
+
+
+class AmbiguousNumber(Exception):
+    """A number such as 1,234, with nothing in its file to say which of two values it has."""
+
+
+class Notation:
+    """The way in which one file writes its numbers, learnt from those that can be read only one way."""
+
+    def __init__(self, cells: Iterable[str], delimiter: str) -> None:
+        # Spreadsheets separate with semicolons precisely where the comma is the decimal mark.
+        self._usual_mark = "," if delimiter == ";" else "."
+        self._decimal_marks: set[str] = set()
+        self._group_marks: set[str] = set()
+        self._has_ungrouped = False
+        for cell in cells:
+            if not isinstance(cell, StoredNumber):
+                self._learn(_tidy(cell))
+
+    def _learn(self, text: str) -> None:
+        if _EITHER_WAY.fullmatch(text):
+            return
+        if plain := _PLAIN.fullmatch(text):
+            self._decimal_marks.update(filter(None, plain.groups()))
+            self._has_ungrouped |= bool(_UNGROUPED_THOUSANDS.match(text))
+        elif grouped := _GROUPED.fullmatch(text):
+            self._group_marks.add(grouped[1])
+            self._decimal_marks.update(grouped[2] or "")
+
+    def read(self, cell: str) -> float | None:
+        """The finite number in `cell`, or None if it holds none. Raises `AmbiguousNumber`."""
+        value = cell.value if isinstance(cell, StoredNumber) else self._parse(_tidy(cell))
+        return value if math.isfinite(value) else None
+
+    def _parse(self, text: str) -> float:
+        if either := _EITHER_WAY.fullmatch(text):
+            return float(text.replace(either[1], "." if self._is_decimal(either[1]) else ""))
+        if _PLAIN.fullmatch(text):
+            return float(text.replace(",", "."))
+        if grouped := _GROUPED.fullmatch(text):
+            return float(text.replace(grouped[1], "").replace(",", "."))
+        return math.nan
+
+    def _is_decimal(self, mark: str) -> bool:
+        as_decimal, as_group = mark in self._decimal_marks, mark in self._group_marks
+        other_as_decimal = _OTHER_MARK[mark] in self._decimal_marks
+        usual = mark == self._usual_mark
+        if as_group and not as_decimal:
+            return False
+        if not as_group and (as_decimal + usual > other_as_decimal):
+            return True
+        if other_as_decimal and not (as_decimal or usual or self._has_ungrouped):
+            return False
+        raise AmbiguousNumber
+
+
+def _tidy(cell: str) -> str:
+    text = unescape(cell).strip().removeprefix("'")
+    return text if text.isascii() else text.translate(_LOOKALIKES)

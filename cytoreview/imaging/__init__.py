@@ -1,0 +1,1 @@
+"""Images behind one region-reading interface, and crops at a physical size."""

@@ -1,0 +1,52 @@
+"""Turn decoded colours into what a viewer shows: sRGB, on white, the right way up."""
+
+import io
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+# EXIF and TIFF share these codes.
+_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+
+
+def from_samples(samples: NDArray[np.uint8], mode: str) -> Image.Image:
+    """A Pillow image of `mode` from an array of shape (height, width, channels)."""
+    return Image.frombytes(mode, (samples.shape[1], samples.shape[0]), samples.tobytes())
+
+
+def as_displayed(image: Image.Image, profile: object, orientation: object) -> NDArray[np.uint8]:
+    """RGB pixels. `profile` (ICC) and `orientation` come from the file, and are ignored if malformed."""
+    alpha = None
+    colours = "L" if image.mode in ("1", "L", "LA") else "CMYK" if image.mode == "CMYK" else "RGB"
+    if image.has_transparency_data:
+        image = image.convert("RGBA")
+        alpha = image.getchannel("A")
+    if image.mode != colours:
+        image = image.convert(colours)
+    image = _to_srgb(image, profile)
+    if alpha is not None:
+        image = Image.composite(image, Image.new("RGB", image.size, "white"), alpha)
+    if isinstance(orientation, int) and orientation in _TURNS:
+        image = image.transpose(_TURNS[orientation])
+    return np.asarray(image)
+
+
+def _to_srgb(image: Image.Image, profile: object) -> Image.Image:
+    if isinstance(profile, bytes) and profile:
+        from PIL import ImageCms
+
+        try:
+            stored, srgb = ImageCms.getOpenProfile(io.BytesIO(profile)), ImageCms.createProfile("sRGB")
+            image = ImageCms.profileToProfile(image, stored, srgb, outputMode="RGB") or image
+        except ImageCms.PyCMSError:
+            pass  # like other viewers, show the stored colours when the profile is broken
+    return image if image.mode == "RGB" else image.convert("RGB")
