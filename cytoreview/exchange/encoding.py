@@ -25,7 +25,7 @@ def decode_text(path: Path, data: bytes) -> str:
         text = data.decode(encoding)
     except UnicodeDecodeError as error:
         if b"\0" in data and encoding == "utf-8":
-            raise _not_text(path) from error
+            raise _not_text(path, data[: data.index(0)].count(b"\n") + 1) from error
         if encoding != "utf-8" or data.startswith(codecs.BOM_UTF8) or _SURELY_UTF8.search(data):
             raise _bad_character(path, data, encoding, error) from error
         try:
@@ -33,7 +33,7 @@ def decode_text(path: Path, data: bytes) -> str:
         except UnicodeDecodeError as second:
             raise _bad_character(path, data, encoding, second) from second
     if "\0" in text:
-        raise _not_text(path)
+        raise _not_text(path, text[: text.index("\0")].count("\n") + 1)
     return text.lstrip("\ufeff")
 
 
@@ -49,9 +49,10 @@ def _encoding(data: bytes) -> str:
     return "utf-8"
 
 
-def _not_text(path: Path) -> NotATable:
+def _not_text(path: Path, row: int) -> NotATable:
     return NotATable(
-        f"{path} is damaged, or is neither a text table nor an Excel workbook. Save it again as CSV or .xlsx."
+        f"{path}, row {row} holds data that is not text, so the file is damaged or is not a table. "
+        "Save it again as CSV or .xlsx."
     )
 
 

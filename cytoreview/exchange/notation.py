@@ -12,7 +12,10 @@ _PLAIN = re.compile(r"[-+]?(?:[0-9]+(?:([.,])[0-9]*)?|([.,])[0-9]+)(?:[eE][-+]?[
 _GROUPED = re.compile(r"[-+]?[1-9][0-9]{0,2}([.,' ])[0-9]{3}(?:\1[0-9]{3})*(?:(?!\1)([.,])[0-9]*)?")
 _EITHER_WAY = re.compile(r"[-+]?[1-9][0-9]{0,2}([.,])[0-9]{3}")
 _UNGROUPED_THOUSANDS = re.compile(r"[-+]?[0-9]{4}")
-_LOOKALIKES = str.maketrans({"−": "-", "’": "'", "\u00a0": " ", "\u202f": " ", "\u2009": " "})
+_LOOKALIKES = str.maketrans(
+    {"−": "-", "’": "'", "\u00a0": " ", "\u202f": " ", "\u2009": " "}
+    | {chr(code + 0xFEE0): chr(code) for code in b"0123456789+-.,"}  # full-width, from East Asian keyboards
+)
 
 
 class AmbiguousNumber(Exception):

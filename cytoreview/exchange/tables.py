@@ -1,5 +1,6 @@
 """The cell table and the patients table, from CSV, TSV or an Excel workbook."""
 
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -17,6 +18,7 @@ __all__ = ["TABLE_SUFFIXES", "NotATable", "Table", "TableRow", "read_table", "wr
 TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".txt", ".xlsx"})
 
 _MAX_BYTES = 1 << 30
+_SUMMARY = re.compile(r"((grand |sub)?totals?|sum|mean|average|count):?|[-=`*]{3,}", re.IGNORECASE)
 _NEEDED = (
     'A cell table needs a header row with the columns "image", "x" and "y" (or "image" and "label", for '
     'pictures of single cells). A patients table needs "image" and "patient".'
@@ -76,6 +78,8 @@ def _read_grids(path: Path) -> list[Grid]:
             f"{path} could not be opened ({getattr(error, 'strerror', None) or error}). Close it if it is "
             "open in another program, and check that it is a file that you are allowed to read."
         ) from error
+    if not data.strip():
+        raise NotATable(f"{path} is empty. {_NEEDED}")
     if data.startswith(b"PK\x03\x04"):
         return read_workbook(path, data)
     if data.startswith(b"\xd0\xcf\x11\xe0"):
@@ -101,7 +105,8 @@ def _find_columns(path: Path, number: int, names: list[str]) -> dict[str, int]:
     for name in known:
         if known.count(name) > 1:
             raise UserError(
-                f'{path}, row {number}: more than one column is named "{name}". Rename or remove the extra one.'
+                f'{path}, row {number}: more than one column is named "{name}". '
+                "Rename or remove the extra one."
             )
     if "label" in known and "x" not in known:
         # Taking these rows as single-cell pictures would silently drop their positions.
@@ -151,6 +156,8 @@ def _read_row(path: Path, number: int, cells: dict[str, str], notation: Notation
     image = text.pop("image").replace("\\", "/")
     if not image:
         raise _BadRow("it has no image name. Fill in the name of the image's file.")
+    if _SUMMARY.fullmatch(image) and not (text.get("label") or text.get("cell_id")):
+        raise _BadRow(f'"{image}" looks like a summary or a note, not the name of an image. Remove the row.')
     x, y = (
         _coordinate(path, number, axis, cells[axis], notation) if axis in cells else None for axis in "xy"
     )

@@ -33,7 +33,7 @@ def read_tiff(file: BinaryIO) -> Decoded:
         pages = [page.aspage() for page in tiff.pages[:_MAX_PAGES]]
         full_size = [page for page in pages if not page.is_reduced and not page.is_mask] or pages
         first = full_size[0]
-        stack = [page for page in full_size if page.shape == first.shape]
+        stack = [page for page in full_size if (page.shape, page.is_tiled) == (first.shape, first.is_tiled)]
         _check_layout(first)
         if any(_end_of_data(page) > tiff.filehandle.size for page in stack):
             raise ValueError("the pixels run past the end of the file")

@@ -16,7 +16,12 @@ _OLYMPUS_SIS_TAG = 33560
 # Inches are left out: ImageJ adopts a file's print resolution and saves it as a scale in inches.
 _MICROMETRES = {
     **dict.fromkeys(("µm", "μm", "um", r"\u00b5m", "micron", "microns", "micrometer", "micrometre"), 1.0),
-    **{"pm": 1e-6, "å": 1e-4, "nm": 1e-3, "mm": 1e3, "cm": 1e4, "m": 1e6},
+    "pm": 1e-6,
+    "å": 1e-4,
+    "nm": 1e-3,
+    "mm": 1e3,
+    "cm": 1e4,
+    "m": 1e6,
 }
 _COARSEST_MPP = 20.0  # anything above is a print resolution in disguise: 1200 dpi is 21 µm
 
