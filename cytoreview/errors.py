@@ -1,5 +1,24 @@
-"""The one kind of exception that is shown to users as it is."""
+"""The exceptions that are shown to users as they are."""
+
+from training.errors import TrainingError
 
 
 class UserError(Exception):
     """A problem that the user can mend. The message names the file, the cause and what to do."""
+
+
+EXPECTED_ERRORS = (UserError, TrainingError, OSError, MemoryError)
+
+
+def explain(error: BaseException) -> str:
+    """A sentence for any exception, without a traceback."""
+    if isinstance(error, UserError | TrainingError):
+        return str(error)
+    if isinstance(error, OSError):
+        return (
+            f"Cannot use {error.filename or 'a file'}: {error.strerror or error}. Check that its drive is "
+            "connected, has free space and can be written to."
+        )
+    if isinstance(error, MemoryError):
+        return "The computer ran out of memory. Close other programs and try again."
+    return f"CytoReview met a fault of its own ({type(error).__name__}: {error}). Saved labels are safe."

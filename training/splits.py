@@ -46,6 +46,15 @@ def patient_folds(
     return placed[patient_of_cell]
 
 
+def predictable_out_of_fold(folds: NDArray[np.int64], labels: NDArray[np.int64]) -> NDArray[np.bool_]:
+    """The cells whose fold leaves every class to the other folds.
+
+    A model that never saw a class is not the model being calibrated, and would mislead the calibration.
+    """
+    fair = [fold for fold in np.unique(folds) if set(labels[folds != fold]) == set(labels)]
+    return np.isin(folds, fair)
+
+
 def _place(
     counts: NDArray[np.float64],
     parts: NDArray[np.int64],

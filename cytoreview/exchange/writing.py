@@ -1,13 +1,10 @@
 """Write a table as CSV, TSV or a workbook, never leaving half a file."""
 
-import contextlib
 import csv
 import io
 import math
 import numbers
-import os
 import re
-import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
@@ -15,6 +12,7 @@ from pathlib import Path
 from cytoreview.errors import UserError
 from cytoreview.exchange.escaping import escape
 from cytoreview.exchange.workbook import MAX_ROWS, workbook_bytes
+from training.files import replacing
 
 Value = str | int | float | None
 
@@ -23,22 +21,26 @@ _NOT_IN_TEXT = re.compile(r"[\0\ud800-\udfff]")
 _NOT_IN_WORKBOOKS = re.compile(r"[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
-def write_table(path: Path, columns: Sequence[str], rows: Iterable[Sequence[Value]]) -> None:
-    """Write comma-separated text, or TSV or a workbook if the suffix says so. None and NaN are blanks."""
-    suffix = path.suffix.lower()
+def write_table(
+    path: Path, columns: Sequence[str], rows: Iterable[Sequence[Value]], file_format: str | None = None
+) -> None:
+    """Write comma-separated text, or TSV or a workbook if the format or suffix says so. None is blank."""
+    suffix = f".{file_format}" if file_format else path.suffix.lower()
     cells = _cells(path, chain([columns], rows), _NOT_IN_WORKBOOKS if suffix == ".xlsx" else _NOT_IN_TEXT)
     try:
         if suffix == ".xlsx":
             checked = list(islice(cells, MAX_ROWS + 1))
             if len(checked) > MAX_ROWS:
                 raise UserError(f"{path} would pass Excel's limit of {MAX_ROWS:,} rows. Save it as .csv.")
-            _replace(path, workbook_bytes(checked))
+            data = workbook_bytes(checked)
         else:
-            _replace(path, _text_bytes(cells, "\t" if suffix == ".tsv" else ","))
+            data = _text_bytes(cells, "\t" if suffix == ".tsv" else ",")
+        with replacing(path) as draft:
+            draft.write_bytes(data)
     except OSError as error:
         raise UserError(
             f"{path} could not be written ({error.strerror or error}). Close it if it is open in another "
-            "program, and check that its folder exists, can be written to and has free space."
+            "program, and check that its folder can be written to and has free space."
         ) from error
 
 
@@ -72,16 +74,3 @@ def _text_bytes(rows: Iterable[Sequence[Value]], delimiter: str) -> bytes:
     text = buffer.getvalue()
     # Excel needs the byte-order mark to recognise UTF-8; scripts are happier without it.
     return text.encode("ascii" if text.isascii() else "utf-8-sig")
-
-
-def _replace(path: Path, data: bytes) -> None:
-    temporary = path.parent / f".{uuid.uuid4().hex}.tmp"
-    try:
-        with temporary.open("xb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        temporary.replace(path)
-    finally:
-        with contextlib.suppress(OSError):
-            temporary.unlink()

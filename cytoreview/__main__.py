@@ -1,0 +1,12 @@
+"""`python -m cytoreview`, which does the same as the `cytoreview` command."""
+
+import sys
+from pathlib import Path
+
+# Python puts the working directory first, where a lab's own `training` script would shadow our package.
+_here, _ours = Path.cwd().resolve(), Path(__file__).resolve().parent.parent
+sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != _here or _here == _ours]
+
+from cytoreview.cli.main import main  # noqa: E402
+
+main()

@@ -1,0 +1,73 @@
+"""Sets a checkout up in `.venv`, then runs a command there. Needs nothing but Python.
+
+python -m cytoreview.bootstrap demo     any `cytoreview` command, or none for the window
+python -m cytoreview.bootstrap test     the tests; further arguments go to pytest
+"""
+
+import hashlib
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from cytoreview.system_libraries import install_command, missing_libraries_message
+
+_CHECKOUT = Path(__file__).resolve().parent.parent
+_ENVIRONMENT = _CHECKOUT / ".venv"
+_PYTHON = _ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+
+
+def main(arguments: list[str]) -> int:
+    if sys.version_info < (3, 11):  # noqa: UP036
+        sys.exit("CytoReview needs Python 3.11 or later. Get it from https://www.python.org/downloads.")
+    testing = arguments[:1] == ["test"]
+    _install_system_libraries(for_window=not testing)
+    _install_packages()
+    command = ["pytest", *arguments[1:]] if testing else ["cytoreview", *arguments]
+    return subprocess.call([str(_PYTHON), "-m", *command], cwd=_CHECKOUT if testing else None)
+
+
+def _install_system_libraries(*, for_window: bool) -> None:
+    command = install_command(for_window=for_window)
+    if not command:
+        return
+    # Only an administrator, as in a container, can install them. Anyone else is told how.
+    if hasattr(os, "geteuid") and os.geteuid() == 0:
+        _say(f"Installing the system libraries that Qt needs: {' '.join(command)}")
+        if command[0] == "apt-get":
+            _succeeds("apt-get", "update")
+        if _succeeds(*command):
+            return
+    sys.exit(missing_libraries_message(command))
+
+
+def _install_packages() -> None:
+    stamp = _ENVIRONMENT / "installed.txt"
+    wanted = f"{_CHECKOUT} {hashlib.sha256((_CHECKOUT / 'pyproject.toml').read_bytes()).hexdigest()}"
+    if _PYTHON.exists() and stamp.is_file() and stamp.read_text("utf-8") == wanted:
+        return
+    _say(f"Installing CytoReview and its libraries in {_ENVIRONMENT}. This takes some minutes, once.")
+    if not _succeeds(sys.executable, "-m", "venv", str(_ENVIRONMENT)):
+        sys.exit(
+            f"Python could not make {_ENVIRONMENT}. On Debian or Ubuntu: sudo apt-get install python3-venv"
+        )
+    if not _succeeds(str(_PYTHON), "-m", "pip", "install", "--editable", f"{_CHECKOUT}[test]"):
+        sys.exit(
+            "The installation failed, as shown above. Check the network and the free disk space, and try again."
+        )
+    stamp.write_text(wanted, "utf-8")
+
+
+def _succeeds(*command: str) -> bool:
+    try:
+        return subprocess.call(command, stdout=sys.stderr) == 0
+    except OSError:
+        return False
+
+
+def _say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

@@ -1,0 +1,78 @@
+"""What every command shares: progress and warnings on standard error, results on standard output."""
+
+import sys
+import time
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Annotated, TypeVar
+
+import typer
+
+from training.events import Epoch, Event, Hardware, Notice, Progress, Work, finish
+
+ProjectArgument = Annotated[Path, typer.Argument(metavar="PROJECT", help="The project's folder.")]
+JsonFlag = Annotated[bool, typer.Option("--json", help="Print the result as one JSON document.")]
+
+_Result = TypeVar("_Result")
+_SECONDS_BETWEEN_LOG_LINES = 10
+
+
+def say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+def report(
+    as_json: bool,
+    document: Mapping[str, object],
+    text: str,
+    warnings: Iterable[str] = (),
+    problems: Iterable[str] = (),
+) -> None:
+    """Print a command's result. With problems, the command has partly failed."""
+    import json
+
+    import msgspec
+
+    problems = list(problems)
+    for warning in warnings:
+        say(f"Warning: {warning}")
+    for problem in problems:
+        say(f"Error: {problem}")
+    print(json.dumps(msgspec.to_builtins(document), indent=2) if as_json else text)
+    if problems:
+        raise typer.Exit(1)
+
+
+def run(work: Work[_Result]) -> _Result:
+    """Run a workflow, with a progress bar on a terminal and an occasional line in a log."""
+    from rich.console import Console
+    from rich.progress import Progress as ProgressBar
+
+    with ProgressBar(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as bar:
+        task = bar.add_task("Starting", total=None)
+        step, logged = "", 0.0
+
+        def show(event: Event) -> None:
+            nonlocal step, logged
+            match event:
+                case Progress():
+                    if event.step != step:
+                        bar.reset(task)
+                    bar.update(task, description=event.step, completed=event.done, total=event.total or 1)
+                    if bar.disable and (
+                        event.step != step or time.monotonic() - logged > _SECONDS_BETWEEN_LOG_LINES
+                    ):
+                        say(event.step + (f": {event.done / event.total:.0%}" if event.total else ""))
+                        logged = time.monotonic()
+                    step = event.step
+                case Epoch():
+                    say(
+                        f"Epoch {event.number}/{event.total}: loss {event.train_loss:.3f}, validation loss "
+                        f"{event.validation_loss:.3f}, validation accuracy {event.validation_accuracy:.1%}"
+                    )
+                case Notice():
+                    say(f"Warning: {event.text}")
+                case Hardware():
+                    say(f"Running on the {event.description}")
+
+        return finish(work, show)

@@ -1,0 +1,71 @@
+"""The `cytoreview` command."""
+
+import io
+import json
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cytoreview import DISCLAIMER, __version__
+from cytoreview.cli import model_commands, project_commands, window_commands
+from cytoreview.cli.console import say
+from cytoreview.errors import explain
+
+_COMMANDS = {
+    "open": window_commands.open_window,
+    "demo": window_commands.demo,
+    "new": project_commands.new,
+    "import": project_commands.import_files,
+    "info": project_commands.info,
+    "train": model_commands.train,
+    "predict": model_commands.predict,
+    "export": project_commands.export,
+    "screenshot": window_commands.screenshot,
+}
+
+app = typer.Typer(
+    add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None, epilog=DISCLAIMER
+)
+for _name, _command in _COMMANDS.items():
+    app.command(_name)(_command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"CytoReview {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Label urine cytology cells, train a calibrated network, and review its predictions.
+
+    With no command, `cytoreview [PROJECT]` opens the window.
+    """
+
+
+def main(arguments: list[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # a Windows console cannot print every file name
+            stream.reconfigure(errors="backslashreplace")
+    if not arguments or (arguments[0] not in _COMMANDS and _looks_like_a_path(arguments[0])):
+        arguments = ["open", *arguments]
+    try:
+        app(arguments, prog_name="cytoreview")
+    except Exception as error:
+        say(f"Error: {explain(error)}")
+        if "--json" in arguments:
+            print(json.dumps({"error": explain(error)}))
+        sys.exit(1)
+
+
+def _looks_like_a_path(word: str) -> bool:
+    """Anything else is taken for a mistyped command."""
+    return not word.startswith("-") and (Path(word).name != word or Path(word).exists())

@@ -1,0 +1,134 @@
+"""Commands that make, fill, describe and export a project."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cytoreview.cli.console import JsonFlag, ProjectArgument, report, run
+from cytoreview.errors import UserError
+from cytoreview.project.edit import check_mpp
+from cytoreview.project.labels import LabelScheme
+from cytoreview.project.store import DATABASE_NAME, Project, default_reader, is_project
+from cytoreview.wording import counted
+
+
+def new(
+    project: ProjectArgument,
+    classes: Annotated[
+        str | None,
+        typer.Option(metavar="A,B,...", help="The project's own classes, in place of the Paris labels."),
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Make an empty project."""
+    try:
+        scheme = LabelScheme() if classes is None else LabelScheme.with_classes(classes.split(","))
+    except UserError as error:
+        raise typer.BadParameter(str(error), param_hint="--classes") from error
+    with Project.create(project, scheme) as made:
+        labels = [label.name for label in scheme.labels]
+        report(
+            as_json,
+            {"project": str(made.folder), "labels": labels},
+            f"Made {made.folder}. Labels: {', '.join(labels)}.",
+        )
+
+
+def import_files(
+    project: ProjectArgument,
+    paths: Annotated[
+        list[Path] | None, typer.Argument(metavar="PATH...", help="Images, folders and tables.")
+    ] = None,
+    cells: Annotated[
+        bool, typer.Option("--cells", help="Each image is one cell, labelled by its folder's name.")
+    ] = False,
+    patients: Annotated[
+        Path | None,
+        typer.Option(metavar="TABLE", help="A table with the columns image, patient and specimen."),
+    ] = None,
+    mpp: Annotated[float | None, typer.Option(metavar="X", help="The images' pixel size, in µm.")] = None,
+    label_map: Annotated[
+        list[str] | None,
+        typer.Option("--map", metavar="OLD=NEW", help="Read the label OLD as NEW. Repeatable."),
+    ] = None,
+    replace_labels: Annotated[
+        bool, typer.Option("--replace-labels", help="Also replace labels that were given in the window.")
+    ] = False,
+    reader: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Whose labels these are. [default: your login name]")
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Add images, folders and tables, making the project if need be."""
+    from cytoreview.workflows.import_report import ImportOptions
+    from cytoreview.workflows.importing import import_paths
+
+    pairs = [text.rpartition("=") for text in label_map or []]
+    if not all(old.strip() and new.strip() for old, _, new in pairs):
+        raise typer.BadParameter("Write it as OLD=NEW, such as benign=normal.", param_hint="--map")
+    if not paths and not patients:
+        raise typer.BadParameter("Name at least one image, folder or table.", param_hint="PATH")
+    try:
+        if mpp is not None:
+            check_mpp(mpp)
+    except UserError as error:
+        raise typer.BadParameter(str(error), param_hint="--mpp") from error
+    options = ImportOptions(cells, patients, mpp, {old: new for old, _, new in pairs}, replace_labels)
+    exists = is_project(project) or project.name == DATABASE_NAME
+    if not exists and paths and not any(path.exists() for path in paths):
+        raise UserError(f"{paths[0]} does not exist. Check its name, and that its drive is connected.")
+    with Project(project) if exists or not paths else Project.create(project) as opened:
+        result = run(import_paths(opened, paths or [], options, (reader or "").strip() or default_reader()))
+    report(as_json, asdict(result), result.summary, result.warnings, result.problems)
+
+
+def info(project: ProjectArgument, as_json: JsonFlag = False) -> None:
+    """Count a project's images, cells, patients, labels and models."""
+    with Project(project) as opened:
+        snapshot = opened.snapshot()
+    labels = snapshot.label_counts()
+    counts = {
+        "images": len(snapshot.images),
+        "cells": len(snapshot.cells),
+        "patients": len(snapshot.patients),
+    }
+    unlabelled = len(snapshot.cells) - sum(labels.values())
+    model = str(snapshot.model_in_use.path) if snapshot.model_in_use else None
+    lines = [
+        ", ".join(counted(count, name.removesuffix("s")) for name, count in counts.items()),
+        *(f"  {name}: {count:,}" for name, count in {**labels, "unlabelled": unlabelled}.items()),
+        counted(len(snapshot.models), "model") + (f"; in use: {model}" if model else ""),
+    ]
+    document = {
+        **counts,
+        "labels": labels,
+        "unlabelled": unlabelled,
+        "classes": snapshot.settings.scheme.classes,
+        "models": len(snapshot.models),
+        "model_in_use": model,
+        "synthetic": snapshot.settings.synthetic,
+    }
+    report(as_json, document, "\n".join(lines))
+
+
+def export(
+    project: ProjectArgument,
+    out: Annotated[Path, typer.Argument(metavar="OUT", help="The file to write.")],
+    file_format: Annotated[
+        str | None, typer.Option("--format", metavar="csv|tsv|xlsx", help="[default: OUT's extension]")
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Write the cell table: labels, and the predictions of the model in use."""
+    from cytoreview.workflows.export import FORMATS, export_table
+
+    if (file_format or out.suffix.removeprefix(".")).lower() not in FORMATS:
+        raise typer.BadParameter(
+            f"Give OUT one of these extensions, or name the format: {', '.join(FORMATS)}."
+        )
+    with Project(project) as opened:
+        cells, warnings = export_table(opened, out, file_format)
+    document = {"file": str(out), "cells": cells, "warnings": warnings}
+    report(as_json, document, f"Wrote {counted(cells, 'cell')} to {out}.", warnings)

@@ -1,0 +1,1 @@
+"""The window. The only package with Qt, and one that never imports torch."""

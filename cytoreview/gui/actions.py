@@ -1,0 +1,192 @@
+"""The one table of everything that the menus and keys do."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Literal
+
+from PySide6.QtGui import QAction, QKeySequence
+from PySide6.QtWidgets import QMenu
+
+from cytoreview.gui import marks
+from cytoreview.gui.dialogs import help_pages
+from cytoreview.gui.session import Session
+from cytoreview.gui.widgets import no_mnemonic
+from cytoreview.project.labels import FEATURES
+
+if TYPE_CHECKING:
+    from cytoreview.gui.main_window import MainWindow
+
+Need = Literal[
+    "",
+    "project",
+    "images",
+    "cells in view",
+    "slide",
+    "selection",
+    "undo",
+    "redo",
+    "idle",
+    "running",
+    "model",
+    "idle model",
+]
+MENUS = ("&File", "&Edit", "&Label", "&Project", "&Model", "&View", "&Help")
+_FILE, _EDIT, _LABEL, _PROJECT, _MODEL, _VIEW, _HELP = MENUS
+VIEWS = ("slide", "gallery", "training", "calibration")
+
+
+@dataclass(frozen=True)
+class Command:
+    name: str
+    menu: str
+    title: str
+    run: Callable[["MainWindow"], object]
+    keys: str = ""  # alternatives are parted by spaces
+    needs: Need = "project"
+    starts_group: bool = False
+    repeats: bool = False
+
+
+def _view(name: str, number: int) -> Command:
+    return Command(f"view:{name}", _VIEW, name.title(), lambda w: w.show_view(name), f"Ctrl+{number}")
+
+
+# fmt: off
+_COMMANDS = (
+    Command("new", _FILE, "New project…", lambda w: w.files.new_project(), "Ctrl+N", ""),
+    Command("open", _FILE, "Open project…", lambda w: w.files.open_project(), "Ctrl+O", ""),
+    Command("demo", _FILE, "Open the demo", lambda w: w.files.open_demo(), "", ""),
+    Command("import_files", _FILE, "Import images or tables…", lambda w: w.files.import_files(), "Ctrl+I", "", True),
+    Command("import_folder", _FILE, "Import a folder…", lambda w: w.files.import_folder(), "Ctrl+Shift+I", ""),
+    Command("export", _FILE, "Export the cell table…", lambda w: w.files.export_table(), "Ctrl+E", "images"),
+    Command("screenshot", _FILE, "Save a screenshot…", lambda w: w.files.save_screenshot(), "", ""),
+    Command("quit", _FILE, "Quit", lambda w: w.close(), "Ctrl+Q", "", True),
+
+    Command("undo", _EDIT, "Undo", lambda w: w.edits.undo(), "Ctrl+Z", "undo"),
+    Command("redo", _EDIT, "Redo", lambda w: w.open.editor.reverse("redo"), "Ctrl+Shift+Z Ctrl+Y", "redo"),
+    Command("delete", _EDIT, "Delete cell", lambda w: w.open.editor.delete_selected(), "Del Backspace",
+            "selection", True),
+    Command("history", _EDIT, "Label history…", lambda w: w.edits.show_history(), "", "selection"),
+
+    Command("clear_label", _LABEL, "Clear the label", lambda w: w.open.editor.label_selected(None), "0", "selection"),
+    Command("next_cell", _LABEL, "Next cell", lambda w: w.open.selection.step_cell(+1), "Right", "slide", True, True),
+    Command("previous_cell", _LABEL, "Previous cell", lambda w: w.open.selection.step_cell(-1), "Left",
+            "slide", repeats=True),
+    Command("next_unlabelled", _LABEL, "Next unlabelled cell", lambda w: w.edits.next_unlabelled(), "N",
+            "cells in view"),
+    Command("next_image", _LABEL, "Next image", lambda w: w.open.selection.step_image(+1), "D PgDown",
+            "slide", repeats=True),
+    Command("previous_image", _LABEL, "Previous image", lambda w: w.open.selection.step_image(-1), "A PgUp",
+            "slide", repeats=True),
+
+    Command("assign_patients", _PROJECT, "Assign patients…", lambda w: w.edits.assign_patients(), "", "images"),
+    Command("pixel_size", _PROJECT, "Set the pixel size…", lambda w: w.edits.set_pixel_size(), "", "images"),
+    Command("crop_size", _PROJECT, "Set the crop size…", lambda w: w.edits.set_crop_size()),
+    Command("remove_images", _PROJECT, "Remove the selected images…", lambda w: w.edits.remove_images(), "", "slide"),
+    Command("reader", _PROJECT, "Change the reader…", lambda w: w.edits.change_reader(), "", "project", True),
+
+    Command("train", _MODEL, "Train", lambda w: w.open.training.train(), "Ctrl+T", "idle"),
+    Command("score", _MODEL, "Score all cells", lambda w: w.open.training.score(), "P", "idle model"),
+    Command("cancel", _MODEL, "Cancel", lambda w: w.open.training.runner.cancel(), "", "running"),
+    Command("load_model", _MODEL, "Use a model file…", lambda w: w.files.load_model(), "", "idle", True),
+    Command("save_model", _MODEL, "Save the model as…", lambda w: w.files.save_model(), "", "model"),
+    Command("weights_folder", _MODEL, "Choose a weights folder…", lambda w: w.files.choose_weights(), "", ""),
+
+    *(_view(name, number) for number, name in enumerate(VIEWS, start=1)),
+    Command("overlay", _VIEW, "Show or hide the model's scores",
+            lambda w: w.open.overlay.set_visible(not w.open.overlay.visible), "O", "model", True),
+    Command("zoom_in", _VIEW, "Zoom in", lambda w: w.views.slide.canvas.zoom_by(1.4), "+ =", "slide"),
+    Command("zoom_out", _VIEW, "Zoom out", lambda w: w.views.slide.canvas.zoom_by(1 / 1.4), "-", "slide"),
+    Command("fit", _VIEW, "Fit the image", lambda w: w.views.slide.canvas.fit(), "F", "slide"),
+    Command("theme", _VIEW, "Switch between light and dark", lambda w: w.switch_theme(), "", "", True),
+
+    Command("keys", _HELP, "Keys and mouse", lambda w: help_pages.show_keys(w, w.commands.actions), "F1", ""),
+    Command("about", _HELP, "About CytoReview", help_pages.show_about, "", ""),
+)
+# fmt: on
+
+
+def _project_commands(session: Session) -> Iterator[Command]:
+    def label(name: str) -> Callable[["MainWindow"], object]:
+        return lambda window: window.open.editor.label_selected(name)
+
+    def feature(name: str) -> Callable[["MainWindow"], object]:
+        return lambda window: window.open.editor.toggle_feature(name)
+
+    if session.scheme.is_paris:
+        for name, key in zip(FEATURES, "QWE", strict=True):
+            yield Command(
+                f"feature:{name}", _LABEL, session.rules.features[name].title, feature(name), key, "selection"
+            )
+    for number, each in enumerate(session.scheme.labels, start=1):
+        command = Command(f"label:{each.name}", _LABEL, each.title, label(each.name), needs="selection")
+        yield replace(command, keys=str(number) if number < 10 else "", starts_group=number == 1)
+
+
+class Commands:
+    """Builds the menus for the open project, or for none, and keeps each action enabled only when it applies."""
+
+    def __init__(self, window: "MainWindow", session: Session | None) -> None:
+        self._window = window
+        self._commands = (*(_project_commands(session) if session else ()), *_COMMANDS)
+        self.actions: dict[str, QAction] = {}
+        self._menus = {title: QMenu(title, window) for title in MENUS}
+        for command in self._commands:
+            self._add(command)
+        for label in session.scheme.labels if session else ():
+            assert session is not None
+            self.actions[f"label:{label.name}"].setIcon(
+                marks.badge_icon(marks.label_look(session.scheme, label.name))
+            )
+        for menu in self._menus.values():
+            window.menuBar().addMenu(menu)
+
+    def discard(self) -> None:
+        self._window.menuBar().clear()
+        for action in self.actions.values():
+            action.setEnabled(False)
+        for menu in self._menus.values():
+            menu.deleteLater()
+
+    def refresh(self) -> None:
+        met = self._met_needs()
+        for command in self._commands:
+            self.actions[command.name].setEnabled(command.needs in met)
+        if context := self._window.context:
+            for name, edit in (("undo", context.session.next_undo), ("redo", context.session.next_redo)):
+                self.actions[name].setText(
+                    no_mnemonic(f"{name.title()}: {edit.description}" if edit else name.title())
+                )
+
+    def _add(self, command: Command) -> None:
+        menu = self._menus[command.menu]
+        if command.starts_group:
+            menu.addSeparator()
+        action = self.actions[command.name] = menu.addAction(no_mnemonic(command.title))
+        action.setShortcuts([QKeySequence(key) for key in command.keys.split()])
+        action.setAutoRepeat(command.repeats)  # a key held a moment too long must not label a dozen cells
+        action.triggered.connect(lambda: command.run(self._window))
+
+    def _met_needs(self) -> set[Need]:
+        context, view = self._window.context, self._window.view_name
+        if context is None:
+            return {""}
+        session, running = context.session, context.training.runner.running
+        has_images, has_model = bool(session.snapshot.images), session.model.scores is not None
+        in_view = has_images and view in ("slide", "gallery")
+        needs: dict[Need, bool] = {
+            "": True,
+            "project": True,
+            "images": has_images,
+            "cells in view": in_view,
+            "slide": has_images and view == "slide",
+            # While a write is under way, the keys may be meant for the cell that it adds, or for undoing it.
+            "selection": in_view and bool(context.selection.cells or session.unsaved),
+            "undo": bool(session.next_undo or session.unsaved),
+            "redo": bool(session.next_redo or session.unsaved),
+            "idle": not running,
+            "running": running,
+            "model": has_model,
+            "idle model": has_model and not running,
+        }
+        return {need for need, is_met in needs.items() if is_met}

@@ -1,0 +1,48 @@
+"""Starts Qt and the window."""
+
+import gc
+import signal
+import sys
+import traceback
+from pathlib import Path
+from types import TracebackType
+
+from pyqtgraph.util.garbage_collector import GarbageCollector
+from PySide6.QtCore import QSize
+from PySide6.QtWidgets import QApplication
+
+from cytoreview.errors import explain
+from cytoreview.gui.dialogs.messages import show_error
+from cytoreview.gui.main_window import MainWindow
+from cytoreview.gui.preferences import Preferences
+
+_collector: GarbageCollector | None = None
+
+
+def make_application() -> QApplication:
+    global _collector
+    application = QApplication.instance() or QApplication(["CytoReview"])
+    assert isinstance(application, QApplication)
+    # Qt's graphics items must die on the GUI thread, so Python may not collect on whichever thread is running.
+    _collector = _collector or GarbageCollector(interval=1.0)
+    # A busy background thread then holds up each step of a repaint for 1 ms at most.
+    sys.setswitchinterval(0.001)
+    return application
+
+
+def run_window(project: Path | None) -> int:
+    application = make_application()
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    window = MainWindow(Preferences())
+
+    def report(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
+        traceback.print_exception(kind, error, trace)
+        show_error(window, "Something went wrong", explain(error))
+
+    sys.excepthook = report
+    window.resize(QSize(1500, 940).boundedTo(window.screen().availableSize() - QSize(0, 40)))
+    if project:
+        window.open_project(project)
+    window.show()
+    gc.freeze()  # the libraries' objects never die, and walking them would stall the window
+    return application.exec()

@@ -1,0 +1,1 @@
+"""The calibration view and its plots."""

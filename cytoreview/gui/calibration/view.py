@@ -1,0 +1,137 @@
+"""The calibration view: how the model in use did on the test patients."""
+
+from PySide6.QtCore import QEvent, Signal
+from PySide6.QtWidgets import QGridLayout, QStackedWidget
+
+from cytoreview.gui.calibration.charts import (
+    ConfidenceHistogram,
+    ConfusionChart,
+    ExitsChart,
+    ReliabilityChart,
+    RocChart,
+)
+from cytoreview.gui.context import Context
+from cytoreview.gui.widgets import (
+    STRETCH,
+    ActionButton,
+    Banner,
+    ElidedText,
+    EmptyState,
+    clear_layout,
+    column,
+    frame,
+    row,
+    scrolled,
+    text,
+    tooltip,
+)
+from cytoreview.wording import local_time
+from cytoreview.workflows.model_text import figure_texts, test_size
+from cytoreview.workflows.review import Review
+
+
+class CalibrationView(QStackedWidget):
+    cells_chosen = Signal(list, str)
+
+    def __init__(self, context: Context) -> None:
+        super().__init__()
+        self._context = context
+        self._shown: Review | None = None
+        self._empty = EmptyState(
+            "chart-bar", "", "", ActionButton(context.actions["train"], "Train", "primary")
+        )
+        self.heading, self._subheading, self.warnings = text(role="title"), ElidedText(role="small"), Banner()
+        self._subheading_tip = tooltip(
+            "Temperature is one number, fitted on validation cells, that makes every answer more or less sure. "
+            "Above 1 it softens the answers, and below 1 it sharpens them."
+        )
+        self._figures = row(spacing=10, margins=(16, 8, 16, 8))
+        self.before, self.after, self.histogram = (
+            ReliabilityChart("before"),
+            ReliabilityChart("after"),
+            ConfidenceHistogram(),
+        )
+        self.exits, self.roc, self.confusion = ExitsChart(), RocChart(), ConfusionChart()
+        self.charts = (self.before, self.after, self.histogram, self.exits, self.roc, self.confusion)
+        grid = QGridLayout()
+        grid.setSpacing(10)
+        for position, chart in enumerate(self.charts):
+            grid.addWidget(chart, *divmod(position, 3))
+            grid.setColumnStretch(position % 3, 1)
+            grid.setRowStretch(position // 3, 1)
+        heading = row(self.heading, STRETCH, self._subheading)
+        page = column(
+            heading, frame(self._figures, "card"), self.warnings, grid, spacing=10, margins=(14, 10, 14, 12)
+        )
+        page.setStretch(3, 1)
+        self.addWidget(self._empty)
+        self.addWidget(scrolled(page))
+
+        for clickable in (self.before, self.after, self.histogram, self.confusion):
+            clickable.cells_chosen.connect(self.cells_chosen)
+        context.session.model_changed.connect(self._refresh)
+
+    def showEvent(self, event: QEvent) -> None:
+        self._refresh()
+
+    def _refresh(self) -> None:
+        if not self.isVisible():
+            return
+        model, overlay = self._context.session.model, self._context.overlay
+        review = model.review
+        self.setCurrentIndex(0 if review is None else 1)
+        if review is None:
+            self._explain_absence()
+            return
+        titles = [self._context.session.scheme.title(name) for name in review.card.classes.names]
+        target = (
+            overlay.target
+            if overlay.target is not None and overlay.target < len(titles)
+            else review.card.classes.positive or 0
+        )
+        self.roc.show_curve(review.after, target, titles[target], overlay.threshold)
+        if review is not self._shown:
+            self._shown = review
+            self._show_figures(review)
+            self.before.show_answers(review.before)
+            self.after.show_answers(review.after)
+            self.histogram.show_answers(review.after)
+            self.exits.show_review(review)
+            self.confusion.show_answers(review.after, titles)
+
+    def _explain_absence(self) -> None:
+        model = self._context.session.model
+        if model.problem:
+            self._empty.say("The model cannot be read", model.problem)
+        elif model.scores:
+            self._empty.say(
+                "This model was trained in another project",
+                "Its test cells are not here, so its calibration cannot be drawn. Train on this project's labels to "
+                "see how a model does on your own patients.",
+            )
+        else:
+            self._empty.say(
+                "No model yet", "Label some cells and train. This view then shows how far to trust the model."
+            )
+
+    def _show_figures(self, review: Review) -> None:
+        card = review.card
+        self.heading.setText(f"Tested on {test_size(card)}")
+        self._subheading.setText(
+            f"{card.recipe.preset.title()} model of {local_time(card.created)} · temperature {card.temperature:.2f} · "
+            f"ranges are 95% intervals over {card.source.grouped_by}s"
+        )
+        self._subheading.setToolTip(self._subheading_tip)
+        self.warnings.show_messages(card.warnings)
+        clear_layout(self._figures)
+        for figure in figure_texts(card):
+            tile = frame(
+                column(
+                    text(figure.title, "small"),
+                    text(figure.value, "figure"),
+                    text(figure.interval, "small"),
+                    spacing=0,
+                )
+            )
+            tile.setToolTip(tooltip(figure.meaning))
+            self._figures.addWidget(tile, 1)

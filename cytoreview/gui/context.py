@@ -1,0 +1,44 @@
+"""The state that all views of one open project share."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from PySide6.QtGui import QAction
+
+from cytoreview.gui.editor import Editor
+from cytoreview.gui.overlay_settings import OverlaySettings
+from cytoreview.gui.pictures import Pictures
+from cytoreview.gui.preferences import Preferences
+from cytoreview.gui.selection import Selection
+from cytoreview.gui.session import Session
+from cytoreview.gui.training.control import TrainingControl
+
+
+@dataclass(frozen=True)
+class Context:
+    session: Session
+    selection: Selection
+    editor: Editor
+    overlay: OverlaySettings
+    pictures: Pictures
+    training: TrainingControl
+    actions: Mapping[str, QAction]
+
+    @classmethod
+    def around(cls, session: Session, preferences: Preferences, actions: Mapping[str, QAction]) -> "Context":
+        selection = Selection(session)
+        parts = Editor(session, selection), OverlaySettings(session), Pictures(session)
+        return cls(session, selection, *parts, TrainingControl(session, preferences), actions)
+
+    @property
+    def is_idle(self) -> bool:
+        """Nothing is being read or saved."""
+        return not (
+            self.session.worker.pending or self.pictures.worker.pending or self.training.probe.running
+        )
+
+    def close(self) -> None:
+        self.training.close()
+        self.pictures.close()
+        self.session.close()
+        self.session.deleteLater()

@@ -1,0 +1,109 @@
+"""The options before an import, and its report afterwards."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from PySide6.QtWidgets import (
+    QCheckBox,
+    QComboBox,
+    QFileDialog,
+    QFormLayout,
+    QLineEdit,
+    QPlainTextEdit,
+    QRadioButton,
+    QWidget,
+)
+
+from cytoreview.gui.dialogs.messages import Dialog
+from cytoreview.gui.dialogs.sizes import PixelSizeBox
+from cytoreview.gui.widgets import ElidedText, button, column, row, scrolled, section, text
+from cytoreview.project.labels import LabelScheme
+from cytoreview.wording import listed
+from cytoreview.workflows.import_report import ImportOptions, ImportReport
+
+TABLE_FILTER = "Tables (*.csv *.tsv *.txt *.xlsx)"
+_MOST_MAPPED_NAMES = 30
+
+
+class ImportDialog(Dialog):
+    def __init__(
+        self, parent: QWidget, paths: Sequence[Path], on_accept: Callable[[ImportOptions], object]
+    ) -> None:
+        super().__init__(parent, f"Import {listed([path.name for path in paths], 2)}", "Import")
+        self.fields = QRadioButton("A field with many cells")
+        self.single_cells = QRadioButton("One cell, labelled by its folder's name")
+        self.fields.setChecked(True)
+        self.mpp = PixelSizeBox("From the files, if they say")
+        self.patients = QLineEdit(placeholderText="Optional: columns image and patient")
+        self.replace = QCheckBox("Replace labels that were given in the window")
+        form = QFormLayout()
+        form.addRow("Each image is", column(self.fields, self.single_cells, spacing=6))
+        form.addRow("Pixel size", self.mpp)
+        form.addRow("Patients table", row(self.patients, button("Choose…", self._choose_patients)))
+        form.addRow("", self.replace)
+        self.accepted.connect(lambda: on_accept(self._options()))
+        about = "Folders are searched for images, and for tables of cells or patients. Images are not copied."
+        self.present(text(about, "muted", wrap=True), form, width=560)
+
+    def _options(self) -> ImportOptions:
+        table = self.patients.text().strip()
+        return ImportOptions(
+            self.single_cells.isChecked(),
+            Path(table) if table else None,
+            self.mpp.mpp,
+            replace_labels=self.replace.isChecked(),
+        )
+
+    def _choose_patients(self) -> None:
+        self.patients.setText(
+            QFileDialog.getOpenFileName(self, "Patients table", "", TABLE_FILTER)[0] or self.patients.text()
+        )
+
+
+class ImportReportDialog(Dialog):
+    """Offers to import again with the unknown label names mapped to the project's."""
+
+    def __init__(
+        self,
+        parent: QWidget,
+        report: ImportReport,
+        scheme: LabelScheme,
+        on_map: Callable[[dict[str, str]], object],
+    ) -> None:
+        super().__init__(parent, report.summary, can_cancel=False)
+        self._on_map = on_map
+        blocks = (("Not imported", report.problems), ("Good to know", report.warnings))
+        self.details = QPlainTextEdit(readOnly=True)
+        self.details.setPlainText(
+            "\n\n".join("\n\n".join([title.upper(), *lines]) for title, lines in blocks if lines)
+        )
+        self.details.setMinimumHeight(min(90 + 55 * (len(report.problems) + len(report.warnings)), 260))
+        self.choices: dict[str, QComboBox] = {}
+        form = QFormLayout()
+        for name in report.unknown_labels[:_MOST_MAPPED_NAMES]:
+            choice = self.choices[name] = QComboBox()
+            choice.addItem("Leave unlabelled", "")
+            for label in scheme.labels:
+                choice.addItem(label.title, label.name)
+            choice.currentIndexChanged.connect(self._retitle)
+            shown = ElidedText(name)
+            shown.setFixedWidth(180)
+            form.addRow(shown, choice)
+        mapping = scrolled(form)
+        mapping.setFixedHeight(min(len(self.choices), 5) * 36 + 16)
+        self.present(
+            self.details,
+            *([section("What do these names mean?"), mapping] if self.choices else []),
+            width=640,
+        )
+
+    def accept(self) -> None:
+        super().accept()
+        if mapping := self._mapping():
+            self._on_map(mapping)
+
+    def _mapping(self) -> dict[str, str]:
+        return {name: choice.currentData() for name, choice in self.choices.items() if choice.currentData()}
+
+    def _retitle(self) -> None:
+        self.accept_button.setText("Apply these labels" if self._mapping() else "OK")

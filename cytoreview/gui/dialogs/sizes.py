@@ -1,0 +1,78 @@
+"""Dialogs for the pixel size of images and the crop size of a project."""
+
+from collections.abc import Callable, Sequence
+
+from PySide6.QtWidgets import QComboBox, QDoubleSpinBox, QFormLayout, QSpinBox, QWidget
+
+from cytoreview.gui.dialogs.messages import Dialog
+from cytoreview.gui.widgets import text
+from cytoreview.project.edit import CROP_PX_RANGE, CROP_UM_RANGE, MPP_RANGE
+from cytoreview.project.records import Image, Settings
+from cytoreview.wording import counted
+
+
+class PixelSizeBox(QDoubleSpinBox):
+    def __init__(self, when_empty: str) -> None:
+        super().__init__(decimals=4, maximum=MPP_RANGE[1], singleStep=0.05, suffix=" µm per pixel")
+        self.setSpecialValueText(when_empty)
+
+    @property
+    def mpp(self) -> float | None:
+        return self.value() or None
+
+
+class ImageScope(QComboBox):
+    """Chooses between all of a project's images and those selected in the list."""
+
+    def __init__(self, everything: Sequence[Image], selected: Sequence[Image]) -> None:
+        super().__init__()
+        self._scopes = (everything, selected)
+        self.addItem(f"All ({counted(len(everything), 'image')})")
+        if selected:
+            self.addItem(f"Selected in the list ({counted(len(selected), 'image')})")
+        self.setCurrentIndex(int(len(selected) > 1))
+
+    @property
+    def images(self) -> Sequence[Image]:
+        return self._scopes[self.currentIndex()]
+
+
+class PixelSizeDialog(Dialog):
+    def __init__(
+        self, parent: QWidget, scope: ImageScope, on_accept: Callable[[Sequence[Image], float | None], object]
+    ) -> None:
+        super().__init__(parent, "Pixel size", "Set")
+        self.scope, self.mpp = scope, PixelSizeBox("Unknown")
+        self.mpp.setValue(scope.images[0].mpp or 0)
+        form = QFormLayout()
+        form.addRow("Pixel size", self.mpp)
+        form.addRow("Images", scope)
+        self.accepted.connect(lambda: on_accept(scope.images, self.mpp.mpp))
+        about = (
+            "With it, cells are cropped at one physical size and the scale bar is in µm. A camera at x40 gives about "
+            "0.09 to 0.17 µm per pixel, and a scanner 0.25 or 0.5. Your camera's software shows the exact value."
+        )
+        self.present(text(about, "muted", wrap=True), form)
+        self.mpp.selectAll()
+
+
+class CropSizeDialog(Dialog):
+    def __init__(
+        self, parent: QWidget, settings: Settings, on_accept: Callable[[float, int], object]
+    ) -> None:
+        super().__init__(parent, "Crop size", "Set")
+        self.microns = QDoubleSpinBox(
+            decimals=1, minimum=CROP_UM_RANGE[0], maximum=CROP_UM_RANGE[1], suffix=" µm"
+        )
+        self.pixels = QSpinBox(minimum=CROP_PX_RANGE[0], maximum=CROP_PX_RANGE[1], suffix=" pixels")
+        self.microns.setValue(settings.crop_um)
+        self.pixels.setValue(settings.crop_px)
+        form = QFormLayout()
+        form.addRow("Where the scale is known", self.microns)
+        form.addRow("Where it is not", self.pixels)
+        self.accepted.connect(lambda: on_accept(self.microns.value(), self.pixels.value()))
+        about = (
+            "The square around each nucleus that the next model will see. It should hold a whole cell. You can also "
+            "drag a corner of the box on the slide."
+        )
+        self.present(text(about, "muted", wrap=True), form)

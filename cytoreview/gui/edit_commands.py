@@ -1,0 +1,114 @@
+"""The edits that need a dialog or a second thought."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from PySide6.QtWidgets import QLineEdit
+
+from cytoreview.gui.dialogs.history import HistoryDialog
+from cytoreview.gui.dialogs.messages import Dialog, confirm
+from cytoreview.gui.dialogs.patients import Assignments, PatientsDialog
+from cytoreview.gui.dialogs.sizes import CropSizeDialog, ImageScope, PixelSizeDialog
+from cytoreview.gui.widgets import text
+from cytoreview.project.edit import Edit
+from cytoreview.project.records import Image
+from cytoreview.wording import counted, local_time
+
+if TYPE_CHECKING:
+    from cytoreview.gui.main_window import MainWindow
+
+
+class EditCommands:
+    def __init__(self, window: "MainWindow") -> None:
+        self._window = window
+
+    def undo(self) -> None:
+        """One key too many must not take back a whole import, or what was done on another day."""
+        context = self._window.open
+
+        def ask(description: str, reader: str, time: str) -> None:
+            detail = f"{reader} did this on {local_time(time)}. Redo brings it back, until the next edit."
+            confirm(
+                self._window, f'Undo "{description}"?', detail, "Undo", lambda: context.editor.reverse("undo")
+            )
+
+        context.editor.reverse("undo", ask_first=lambda edit: ask(edit.description, edit.reader, edit.time))
+
+    def next_unlabelled(self) -> None:
+        if not self._window.open.selection.next_unlabelled():
+            self._window.say("No unlabelled cells are left.")
+
+    def show_history(self) -> None:
+        session, cell = self._window.open.session, self._window.open.selection.cell
+        if cell:
+            session.read(
+                lambda project: project.history(cell.id),
+                lambda events: HistoryDialog(self._window, events, session.scheme),
+                "The history cannot be read",
+            )
+
+    def assign_patients(self) -> None:
+        def assign(assignments: Assignments) -> None:
+            def steps(edit: Edit) -> None:
+                for image_id, (patient, specimen) in assignments.items():
+                    edit.set_patient(image_id, patient, specimen)
+
+            self._window.open.editor.save(f"Assign patients to {counted(len(assignments), 'image')}", steps)
+
+        PatientsDialog(self._window, self._scope(), assign)
+
+    def set_pixel_size(self) -> None:
+        def assign(images: Sequence[Image], mpp: float | None) -> None:
+            def steps(edit: Edit) -> None:
+                for image in images:
+                    edit.set_mpp(image.id, mpp)
+
+            self._window.open.editor.save(f"Set the pixel size of {counted(len(images), 'image')}", steps)
+
+        PixelSizeDialog(self._window, self._scope(), assign)
+
+    def set_crop_size(self) -> None:
+        def assign(microns: float, pixels: int) -> None:
+            def steps(edit: Edit) -> None:
+                edit.set_crop_um(microns)
+                edit.set_crop_px(pixels)
+
+            self._window.open.editor.save("Set the crop size", steps)
+
+        CropSizeDialog(self._window, self._window.open.session.snapshot.settings, assign)
+
+    def remove_images(self) -> None:
+        context, images = self._window.open, self._selected_images()
+        if not images:
+            return
+        what = counted(len(images), "image")
+        cells = counted(sum(len(context.session.snapshot.cells_of(image.id)) for image in images), "cell")
+
+        def steps(edit: Edit) -> None:
+            for image in images:
+                edit.remove_image(image.id)
+
+        detail = (
+            f"That takes {cells} out of the project too. No file is deleted, and Undo brings everything back."
+        )
+        confirm(
+            self._window,
+            f"Remove {what}?",
+            detail,
+            "Remove",
+            lambda: context.editor.save(f"Remove {what}", steps),
+        )
+
+    def change_reader(self) -> None:
+        dialog, name = Dialog(self._window, "Who is reading?"), QLineEdit(self._window.open.session.reader)
+        name.textChanged.connect(lambda typed: dialog.accept_button.setEnabled(bool(typed.strip())))
+        dialog.accepted.connect(lambda: self._window.set_reader(name.text().strip()))
+        dialog.present(text("This name is saved with each label that you give.", "muted"), name, width=400)
+        name.selectAll()
+
+    def _selected_images(self) -> list[Image]:
+        images = self._window.open.session.snapshot.images
+        return [images[image_id] for image_id in self._window.views.slide.images.rows.selected_ids()]
+
+    def _scope(self) -> ImageScope:
+        return ImageScope(list(self._window.open.session.snapshot.images.values()), self._selected_images())

@@ -1,0 +1,154 @@
+"""The edits that a reader makes to cells, and where the selection goes after each."""
+
+from collections.abc import Callable
+
+from PySide6.QtCore import QObject, Signal
+
+from cytoreview.gui.selection import Selection
+from cytoreview.gui.session import Session
+from cytoreview.project.edit import Edit
+from cytoreview.project.journal import Direction
+from cytoreview.project.records import EditSummary, Image, Touched
+from cytoreview.project.store import Project
+from cytoreview.wording import counted
+
+
+class Editor(QObject):
+    said = Signal(str)
+
+    def __init__(self, session: Session, selection: Selection) -> None:
+        super().__init__(session)
+        self._session, self._selection = session, selection
+        self._being_labelled: set[int] = set()
+        self._just_added: int | None = None
+        # Keys pressed while a new cell is still being saved are meant for that cell.
+        self._keys_for_new_cell: list[Callable[[], None]] | None = None
+
+    def add_cell(self, image: Image, x: float, y: float) -> None:
+        keys: list[Callable[[], None]] = []
+        self._keys_for_new_cell = keys
+
+        def stop_holding_keys() -> None:
+            if self._keys_for_new_cell is keys:
+                self._keys_for_new_cell = None
+
+        def added(cell_id: int) -> None:
+            stop_holding_keys()
+            self._just_added = cell_id
+            self._selection.select([cell_id])
+            later, self._keys_for_new_cell = self._keys_for_new_cell, None
+            for key in keys:
+                key()
+            self._keys_for_new_cell = later
+
+        x, y = round(x, 1), round(y, 1)
+        self._session.edit("Add cell", lambda edit: edit.add_cell(image.id, x, y), added, stop_holding_keys)
+
+    def move_cell(self, cell_id: int, x: float, y: float) -> None:
+        self._session.edit("Move cell", lambda edit: edit.move_cell(cell_id, round(x, 1), round(y, 1)))
+
+    def delete_selected(self) -> None:
+        cells = self._selection.cells
+        if self._held_back(self.delete_selected) or not cells:
+            return
+        what = counted(len(cells), "cell")
+
+        def delete(edit: Edit) -> None:
+            for cell in cells:
+                edit.delete_cell(cell.id)
+
+        self._session.edit(
+            f"Delete {what}",
+            delete,
+            lambda _: self.said.emit(
+                f"Deleted {what}. Undo brings {'it' if len(cells) == 1 else 'them'} back."
+            ),
+        )
+
+    def label_selected(self, name: str | None) -> None:
+        """The selection moves on at once, so that fast typing labels one cell per key."""
+        cells = self._selection.cells
+        if self._held_back(lambda: self.label_selected(name)) or not cells:
+            return
+        ids = [cell.id for cell in cells]
+        what, title = counted(len(cells), "cell"), self._session.scheme.title(name)
+        was_unlabelled = all(cell.label is None for cell in cells)
+
+        def label(edit: Edit) -> None:
+            for cell_id in ids:
+                edit.set_label(cell_id, name, "window")
+
+        def saved(_: None) -> None:
+            self._being_labelled.difference_update(ids)
+            self.said.emit(f"Saved: {title} for {what}.{ending}")
+
+        def not_saved() -> None:
+            self._being_labelled.difference_update(ids)
+            self._selection.select(ids)
+
+        self._being_labelled.update(ids)
+        self._session.edit(
+            f"Label {what} {title}" if name else f"Clear the label of {what}", label, saved, not_saved
+        )
+        ending = ""
+        if name is None:
+            return
+        # Someone who is marking cells one by one stays on the image, and someone labelling skips what is done.
+        marking = ids == [self._just_added] and not self._selection.custom_order
+        if not was_unlabelled and not marking:
+            self._selection.step_cell(+1)
+        elif (
+            not self._selection.next_unlabelled(self._being_labelled, this_image_only=marking) and not marking
+        ):
+            ending = " No unlabelled cells are left."
+
+    def toggle_feature(self, feature: str) -> None:
+        cells, title = self._selection.cells, self._session.rules.features[feature].title
+        if self._held_back(lambda: self.toggle_feature(feature)) or not cells:
+            return
+        ids = [cell.id for cell in cells]
+        self.save(f"{title} of {counted(len(ids), 'cell')}", lambda edit: edit.toggle_feature(ids, feature))
+
+    def resize_crop(self, image: Image, side: float) -> None:
+        """Set the project's crop size from a side in this image's pixels."""
+        self._session.edit(
+            "Resize the crop box",
+            lambda edit: (
+                edit.set_crop_um(round(side * image.mpp, 1)) if image.mpp else edit.set_crop_px(round(side))
+            ),
+            lambda _: self.said.emit(
+                "The crop size was changed for the whole project. It applies from the next training."
+            ),
+        )
+
+    def save(self, description: str, steps: Callable[[Edit], object]) -> None:
+        self._session.edit(description, steps, lambda _: self.said.emit(f"Saved: {description}."))
+
+    def reverse(self, direction: Direction, ask_first: Callable[[EditSummary], object] | None = None) -> None:
+        """With `ask_first`, an edit that this window did not make, or an import, goes there instead."""
+        session, reader = self._session, self._session.reader
+
+        def change(project: Project) -> tuple[Touched, tuple[Touched | None, EditSummary | None]]:
+            edit = project.next_edit(direction)
+            if edit is None or (ask_first and edit.id not in session.own_edits):
+                return Touched(), (None, edit)
+            touched = project.reverse(direction, reader)
+            return touched, (touched, edit)
+
+        def show(result: tuple[Touched | None, EditSummary | None]) -> None:
+            touched, edit = result
+            if edit is None:
+                self.said.emit(f"Nothing to {direction}.")
+            elif touched is None and ask_first:
+                ask_first(edit)
+            elif touched:
+                if touched.cell_ids and not touched.project:
+                    self._selection.select(sorted(touched.cell_ids))
+                self.said.emit(f"{'Undone' if direction == 'undo' else 'Redone'}: {edit.description}.")
+
+        session.write(change, show)
+
+    def _held_back(self, key: Callable[[], None]) -> bool:
+        if self._keys_for_new_cell is not None:
+            self._keys_for_new_cell.append(key)
+        return self._keys_for_new_cell is not None

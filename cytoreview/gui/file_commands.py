@@ -1,0 +1,206 @@
+"""What the File and Model menus do: ask for files, then hand the work to a background thread."""
+
+import threading
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QObject, QStandardPaths
+from PySide6.QtWidgets import QFileDialog
+
+from cytoreview.errors import UserError, explain
+from cytoreview.gui.dialogs.importing import TABLE_FILTER, ImportDialog, ImportReportDialog
+from cytoreview.gui.dialogs.messages import show_error
+from cytoreview.gui.dialogs.new_project import NewProjectDialog
+from cytoreview.gui.dialogs.progress import ProgressDialog
+from cytoreview.gui.job_runner import JobRunner
+from cytoreview.project.labels import LabelScheme
+from cytoreview.project.store import DATABASE_NAME, Project, is_project
+from cytoreview.wording import counted
+from cytoreview.workflows import jobs
+from cytoreview.workflows.import_report import ImportOptions, ImportReport
+from cytoreview.workflows.models import copy_model
+from training.events import Event, Progress, finish
+
+if TYPE_CHECKING:
+    from cytoreview.gui.main_window import MainWindow
+
+_IMAGES = "*.jpg *.jpeg *.png *.bmp *.tif *.tiff"
+_IMPORT_FILTER = f"Images and tables ({_IMAGES} *.csv *.tsv *.txt *.xlsx);;{TABLE_FILTER};;All files (*)"
+_MODEL_FILTER = "CytoReview models (*.safetensors);;All files (*)"
+
+
+class _Cancelled(Exception):
+    pass
+
+
+class FileCommands(QObject):
+    def __init__(self, window: "MainWindow") -> None:
+        super().__init__(window)
+        self._window = window
+        self._cancel_import = threading.Event()
+        self._demo = JobRunner(self)
+        self._demo_dialog: ProgressDialog | None = None
+        self._demo.changed.connect(self._show_demo_progress)
+        self._demo.ended.connect(self._demo_ended)
+
+    def stop(self) -> None:
+        self._cancel_import.set()
+        self._demo.close()
+
+    def new_project(self, then: Callable[[], object] = lambda: None) -> None:
+        def create(folder: Path, scheme: LabelScheme) -> None:
+            self._window.load(lambda: Project.create(folder, scheme), then)
+
+        documents = QStandardPaths.writableLocation(QStandardPaths.StandardLocation.DocumentsLocation)
+        last = self._window.preferences.get("last_project")
+        NewProjectDialog(self._window, str(Path(last).parent) if last else documents, create)
+
+    def open_project(self) -> None:
+        if folder := QFileDialog.getExistingDirectory(
+            self._window, "Open a project's folder", self._window.preferences.get("last_project")
+        ):
+            self._window.open_project(Path(folder))
+
+    def open_demo(self) -> None:
+        self._demo_dialog = ProgressDialog(
+            self._window, "Building the demo from synthetic cells", self._demo.cancel
+        )
+        self._demo.start(jobs.DemoJob(str(jobs.default_demo_folder())))
+
+    def import_files(self) -> None:
+        names, _ = QFileDialog.getOpenFileNames(
+            self._window, "Import", self._window.preferences.get("last_import"), _IMPORT_FILTER
+        )
+        self.receive([Path(name) for name in names])
+
+    def import_folder(self) -> None:
+        if folder := QFileDialog.getExistingDirectory(
+            self._window, "Import a folder", self._window.preferences.get("last_import")
+        ):
+            self.receive([Path(folder)])
+
+    def receive(self, paths: Sequence[Path]) -> None:
+        """Paths that were chosen or dropped: a project to open, or things to import."""
+        if not paths:
+            return
+        if len(paths) == 1 and (paths[0].name == DATABASE_NAME or is_project(paths[0])):
+            self._window.open_project(paths[0])
+        elif self._window.context is None:
+            self.new_project(then=lambda: self.receive(paths))
+        else:
+            self._window.preferences.set("last_import", str(paths[0].parent))
+            ImportDialog(self._window, paths, lambda options: self._import(paths, options))
+
+    def export_table(self) -> None:
+        def export(project: Project) -> tuple[int, list[str]]:
+            from cytoreview.workflows.export import export_table
+
+            return export_table(project, path)
+
+        def exported(result: tuple[int, list[str]]) -> None:
+            self._window.say(" ".join([f"Exported {counted(result[0], 'cell')} to {path}.", *result[1]]))
+
+        if chosen := self._ask_where(
+            "Export the cell table",
+            "cells.csv",
+            "CSV (*.csv);;Excel workbook (*.xlsx)",
+            (".csv", ".tsv", ".xlsx"),
+        ):
+            path = chosen
+            self._window.say("Exporting…")
+            self._window.open.session.read(export, exported, "The table was not exported")
+
+    def save_screenshot(self) -> None:
+        picture = self._window.grab()
+        path = self._ask_where("Save a screenshot", "cytoreview.png", "PNG picture (*.png)", (".png",))
+        if path and not picture.save(str(path)):
+            show_error(
+                self._window, "The screenshot was not saved", f"Cannot write {path}. Choose another folder."
+            )
+
+    def load_model(self) -> None:
+        if name := QFileDialog.getOpenFileName(self._window, "Use a model file", "", _MODEL_FILTER)[0]:
+            self._window.open.training.score(Path(name))
+
+    def save_model(self) -> None:
+        session = self._window.open.session
+        model = session.snapshot.model_in_use
+        if model and (
+            path := self._ask_where("Save the model", "model.safetensors", _MODEL_FILTER, (".safetensors",))
+        ):
+            session.read(
+                lambda _: copy_model(model.path, path),
+                lambda _: self._window.say(f"Saved {path}."),
+                "The model was not saved",
+            )
+
+    def choose_weights(self) -> None:
+        if folder := QFileDialog.getExistingDirectory(self._window, "The folder of pretrained weights"):
+            self._window.preferences.set("weights_folder", folder)
+            self._window.say("The weights folder is set. Press Train to use it.")
+            if self._window.context:
+                self._window.context.training.changed.emit()
+
+    def _ask_where(self, title: str, suggestion: str, kinds: str, suffixes: tuple[str, ...]) -> Path | None:
+        name, kind = QFileDialog.getSaveFileName(self._window, title, suggestion, kinds)
+        if not name:
+            return None
+        suffix = next((each for each in suffixes if each in kind), suffixes[0])
+        return Path(name if name.lower().endswith(suffixes) else name + suffix)
+
+    def _import(self, paths: Sequence[Path], options: ImportOptions) -> None:
+        session, cancelled = self._window.open.session, threading.Event()
+        self._cancel_import = cancelled
+        dialog = ProgressDialog(self._window, "Importing", cancelled.set)
+        shown_at = 0.0
+
+        def on_event(event: Event) -> None:
+            nonlocal shown_at
+            if cancelled.is_set():
+                raise _Cancelled
+            if isinstance(event, Progress) and time.monotonic() - shown_at > 0.05:
+                shown_at = time.monotonic()
+                session.worker.post(lambda: dialog.show_progress(event))
+
+        def work(project: Project) -> ImportReport | UserError | None:
+            from cytoreview.workflows.importing import import_paths
+
+            try:
+                return finish(import_paths(project, paths, options, session.reader), on_event)
+            except _Cancelled:
+                return None
+            except Exception as error:
+                return UserError(explain(error))
+
+        def import_mapped(mapping: dict[str, str]) -> None:
+            self._import(paths, replace(options, label_map={**options.label_map, **mapping}))
+
+        def ended(result: ImportReport | UserError | None) -> None:
+            dialog.finish()
+            if isinstance(result, UserError):
+                show_error(self._window, "Nothing was imported", str(result))
+                return
+            session.reload()
+            self._window.say(result.summary if result else "The import was cancelled. Nothing was changed.")
+            if result and (
+                result.problems or result.unknown_labels or (result.warnings and not options.label_map)
+            ):
+                ImportReportDialog(self._window, result, session.scheme, import_mapped)
+
+        session.read(work, ended, "Nothing was imported")
+
+    def _show_demo_progress(self) -> None:
+        if self._demo_dialog:
+            self._demo_dialog.show_progress(self._demo.progress, self._demo.status)
+
+    def _demo_ended(self, job: jobs.DemoJob, ending: jobs.Ending | None) -> None:
+        dialog, self._demo_dialog = self._demo_dialog, None
+        if dialog:
+            dialog.finish()
+        if isinstance(ending, jobs.Failure):
+            show_error(self._window, "The demo could not be built", ending.text)
+        elif ending:
+            self._window.open_project(Path(job.project))

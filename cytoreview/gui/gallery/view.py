@@ -1,0 +1,205 @@
+"""The gallery: cell crops to filter, sort, select and label together."""
+
+from collections.abc import Collection, Mapping
+
+from PySide6.QtCore import QEvent, QObject, QPointF, QRectF, QSize, Qt, Signal
+from PySide6.QtGui import QColor, QPainter, QPen
+from PySide6.QtWidgets import QComboBox, QListView, QStackedWidget, QWidget
+
+from cytoreview.gui import marks
+from cytoreview.gui.context import Context
+from cytoreview.gui.gallery.query import OPINIONS, ORDERS, UNLABELLED, Query
+from cytoreview.gui.overlay_bar import OverlayBar
+from cytoreview.gui.rows import IdList
+from cytoreview.gui.slide.image_list import describe_patient
+from cytoreview.gui.theme import colours
+from cytoreview.gui.widgets import STRETCH, Banner, EmptyState, button, column, frame, row, text
+from cytoreview.project.paths import reading_order
+from cytoreview.wording import counted
+from cytoreview.workflows.boxes import crop_box
+
+_TILE = 120
+_PIXELS = 128
+
+
+class GalleryView(QWidget):
+    cell_opened = Signal()
+
+    def __init__(self, context: Context) -> None:
+        super().__init__()
+        self._context = context
+        self._among: frozenset[int] | None = None
+        self._known_cells: set[int] = set()
+        self.label, self.patient, self.opinion, self.order = self._choosers = [
+            QComboBox(accessibleName=name) for name in ("Label", "Patient", "Score", "Order")
+        ]
+        for chooser in self._choosers:
+            chooser.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+            chooser.setFixedWidth(158)
+            chooser.activated.connect(self._run_query)
+        self.count = text(role="muted")
+        self.subset = Banner(button("Show all cells", self.show_all, "link"))
+        self.tiles = IdList(QSize(_TILE, _TILE), self._paint_tile, self._describe)
+        self.tiles.setAccessibleName("Cells")
+        self.tiles.setFlow(QListView.Flow.LeftToRight)
+        self.tiles.setWrapping(True)
+        self.tiles.setResizeMode(QListView.ResizeMode.Adjust)
+        self.tiles.setSelectionRectVisible(True)
+        self.tiles.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
+        self.tiles.viewport().installEventFilter(self)
+        self._empty = EmptyState("filter-off-outline", "", "", button("Show all cells", self.show_all))
+        self._pages = QStackedWidget()
+        self._pages.addWidget(frame(column(self.tiles, margins=(8, 8, 0, 0))))
+        self._pages.addWidget(self._empty)
+        self.overlay_bar = OverlayBar(context)
+        top = column(
+            row(*self._choosers, STRETCH, self.count), self.subset, spacing=6, margins=(12, 7, 12, 7)
+        )
+        layout = column(frame(top, "topBar"), self._pages, self.overlay_bar, spacing=0)
+        layout.setStretch(1, 1)
+        self.setLayout(layout)
+        self.setFocusProxy(self.tiles)
+
+        self.tiles.picked.connect(context.selection.select)
+        self.tiles.doubleClicked.connect(self.cell_opened)
+        context.selection.changed.connect(self._follow_selection)
+        context.session.project_changed.connect(self._run_query)
+        context.session.cells_changed.connect(self._cells_changed)
+        context.overlay.changed.connect(self._overlay_changed)
+        context.pictures.crops_ready.connect(self._repaint)
+
+    def show_only(self, cell_ids: Collection[int], description: str) -> None:
+        self._limit(frozenset(cell_ids), [description])
+        self._context.selection.select(self.tiles.ids[:1])
+
+    def show_all(self) -> None:
+        self._limit(None, [])
+
+    def showEvent(self, event: QEvent) -> None:
+        self._context.selection.custom_order = lambda: self.tiles.ids
+        self._run_query()
+
+    def hideEvent(self, event: QEvent) -> None:
+        self._context.selection.custom_order = None
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.Resize:  # tiles grow to fill each row
+            width = self.tiles.viewport().width() - 2
+            side = width // max(width // _TILE, 1)
+            self.tiles.set_row_size(QSize(side, side))
+        return False
+
+    def _limit(self, among: frozenset[int] | None, description: list[str]) -> None:
+        self._among = among
+        self.subset.show_messages(description)
+        for chooser in (self.label, self.patient, self.opinion):
+            chooser.setCurrentIndex(0)
+        self._run_query()
+
+    def _run_query(self) -> None:
+        if not self.isVisible():
+            return
+        snapshot, has_model = self._context.session.snapshot, self._context.session.model.scores is not None
+        labels = {label.name: label.title for label in snapshot.settings.scheme.labels}
+        _offer(self.label, {"": "All labels", UNLABELLED: "Unlabelled", **labels})
+        _offer(
+            self.patient,
+            {"": "All patients", **{name: name for name in sorted(snapshot.patients, key=reading_order)}},
+        )
+        _offer(self.opinion, OPINIONS)
+        _offer(self.order, ORDERS if has_model else {key: ORDERS[key] for key in ("image", "label")})
+        self.patient.setEnabled(bool(snapshot.patients))
+        self.opinion.setEnabled(has_model)
+        label, patient, opinion, order = (chooser.currentData() for chooser in self._choosers)
+        ids = Query(label, patient, opinion, order, self._among).run(self._context)
+        self._known_cells = set(snapshot.cells)
+        self._show(ids)
+
+    def _show(self, ids: list[int]) -> None:
+        total, position = len(self._context.session.snapshot.cells), self.tiles.verticalScrollBar().value()
+        shrank = set(ids) < set(self.tiles.ids) and total < len(self._known_cells)
+        self.tiles.set_ids(ids)
+        if shrank:
+            self.tiles.doItemsLayout()
+            self.tiles.verticalScrollBar().setValue(position)
+        self.count.setText(
+            counted(total, "cell") if len(ids) == total else f"{len(ids):,} of {total:,} cells"
+        )
+        if total:
+            self._empty.say("No cell matches", "Loosen the filters above.")
+        else:
+            self._empty.say("No cells yet", "In the Slide view, click a nucleus to add a cell.")
+        self._pages.setCurrentIndex(0 if ids else 1)
+        self.overlay_bar.count_among(ids, "of these")
+        # A key must never label a cell that the filter hides.
+        shown, selected = set(ids), [cell.id for cell in self._context.selection.cells]
+        if not shown.issuperset(selected):
+            self._context.selection.select([each for each in selected if each in shown])
+        self._follow_selection()
+
+    def _cells_changed(self, cell_ids: Collection[int]) -> None:
+        """A relabelled cell keeps its place until the filter is applied again, so that nothing jumps."""
+        cells = self._context.session.snapshot.cells
+        if not self.isVisible():
+            return
+        if any(each in cells and each not in self._known_cells for each in cell_ids):
+            self._run_query()
+        elif any(each not in cells for each in cell_ids):
+            self._show([each for each in self.tiles.ids if each in cells])
+            self._known_cells = set(cells)
+        self._repaint()
+
+    def _overlay_changed(self) -> None:
+        if self.opinion.currentData() in ("flagged", "unflagged") or self.order.currentData() in (
+            "high",
+            "low",
+        ):
+            self._run_query()
+        self._repaint()
+
+    def _follow_selection(self) -> None:
+        if self.isVisible():
+            self.tiles.show_selection([cell.id for cell in self._context.selection.cells])
+
+    def _repaint(self) -> None:
+        self.tiles.viewport().update()
+
+    def _describe(self, cell_id: int) -> str:
+        session = self._context.session
+        cell = session.snapshot.cells[cell_id]
+        image = session.image_of(cell)
+        return f"{session.scheme.title(cell.label)}\n{image.name}\n{describe_patient(image)}\nDouble-click to see it on the slide."
+
+    def _paint_tile(self, painter: QPainter, area: QRectF, cell_id: int, selected: bool) -> None:
+        session, overlay = self._context.session, self._context.overlay
+        cell = session.snapshot.cells[cell_id]
+        image, square = session.image_of(cell), area.adjusted(4, 4, -4, -4)
+        crop = self._context.pictures.crop(image, crop_box(cell, image, session.snapshot.settings), _PIXELS)
+        if crop is None or crop.isNull():
+            painter.fillRect(square, QColor(colours().canvas))
+            painter.setPen(QColor(colours().muted))
+            painter.drawText(square, Qt.AlignmentFlag.AlignCenter, "" if crop is None else "Image missing")
+        else:
+            painter.drawImage(square, crop)
+        if selected:
+            painter.setPen(QPen(QColor(colours().accent_text), 4, j=Qt.PenJoinStyle.MiterJoin))
+            painter.drawRect(area.adjusted(2, 2, -2, -2))
+        if score := overlay.score(cell) if overlay.visible else None:
+            if score.flagged:
+                marks.draw_brackets(painter, square.center(), square.width() / 2 - 4, arm=9)
+            top = QPointF(square.center().x(), square.bottom() - marks.TAG_HEIGHT - 2)
+            marks.draw_tag(painter, top, score.text, score.probability)
+        if cell.label:
+            marks.draw_badge(
+                painter, square.topLeft() + QPointF(15, 15), marks.label_look(session.scheme, cell.label)
+            )
+
+
+def _offer(chooser: QComboBox, choices: Mapping[str, str]) -> None:
+    """Fill the box, keeping its choice if that is still on offer."""
+    if list(choices) != [chooser.itemData(index) for index in range(chooser.count())]:
+        chosen = chooser.currentData()
+        chooser.clear()
+        for key, title in choices.items():
+            chooser.addItem(title, key)
+        chooser.setCurrentIndex(max(chooser.findData(chosen), 0))

@@ -1,0 +1,53 @@
+"""One button for each of the project's labels, showing its key."""
+
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtGui import QAction, QColor, QPainter, QPaintEvent
+from PySide6.QtWidgets import QGridLayout, QSizePolicy, QWidget
+
+from cytoreview.gui.context import Context
+from cytoreview.gui.theme import colours, font
+from cytoreview.gui.widgets import ActionButton, no_mnemonic, tooltip
+
+
+class _LabelButton(ActionButton):
+    def __init__(self, action: QAction, title: str) -> None:
+        super().__init__(action, role="label")
+        self._key = action.shortcut().toString()
+        self.setText(no_mnemonic(self.fontMetrics().elidedText(title, Qt.TextElideMode.ElideRight, 96)))
+        self.setToolTip(tooltip(f"{title} ({self._key})" if self._key else title))
+        self.setIcon(action.icon())
+        self.setIconSize(QSize(20, 20))
+        self.setCheckable(True)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+
+    def nextCheckState(self) -> None:
+        """A button lights up when its label has been saved, not when it is clicked."""
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        super().paintEvent(event)
+        with QPainter(self) as painter:
+            painter.setFont(font(12))
+            painter.setPen(QColor(colours().muted))
+            alignment = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
+            painter.drawText(self.rect().adjusted(0, 0, -8, 0), alignment, self._key)
+
+
+class LabelButtons(QWidget):
+    def __init__(self, context: Context) -> None:
+        super().__init__()
+        self._selection = context.selection
+        self.buttons = {
+            label.name: _LabelButton(context.actions[f"label:{label.name}"], label.title)
+            for label in context.session.scheme.labels
+        }
+        grid = QGridLayout(self)
+        grid.setContentsMargins(0, 0, 0, 0)
+        grid.setSpacing(4)
+        clear = _LabelButton(context.actions["clear_label"], "Clear")
+        for position, each in enumerate([*self.buttons.values(), clear]):
+            grid.addWidget(each, *divmod(position, 2))
+
+    def refresh(self) -> None:
+        labels = {cell.label for cell in self._selection.cells}
+        for name, each in self.buttons.items():
+            each.setChecked(labels == {name})

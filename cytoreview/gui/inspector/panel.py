@@ -1,0 +1,94 @@
+"""The selected cell: its picture, the Paris criteria, the reader's label and the model's opinion."""
+
+from PySide6.QtWidgets import QFrame
+
+from cytoreview.gui.context import Context
+from cytoreview.gui.inspector.close_up import CloseUp
+from cytoreview.gui.inspector.label_buttons import LabelButtons
+from cytoreview.gui.inspector.paris_panel import ParisPanel
+from cytoreview.gui.widgets import (
+    STRETCH,
+    ActionButton,
+    ElidedText,
+    column,
+    frame,
+    row,
+    scrolled,
+    section,
+    text,
+)
+from cytoreview.project.records import Cell
+from cytoreview.wording import counted, percent
+
+
+class Inspector(QFrame):
+    def __init__(self, context: Context) -> None:
+        super().__init__()
+        self._context = context
+        self.setObjectName("rightPanel")
+        self.setFixedWidth(324)
+        self.title, self._place = text(role="strong"), ElidedText(role="small")
+        self._close_up, self.labels = CloseUp(context), LabelButtons(context)
+        self.paris = ParisPanel(context) if context.session.scheme.is_paris else None
+        self._who = ElidedText(role="small")
+        self.answer, self._caveat = text(role="strong", wrap=True), text(role="small", wrap=True)
+        self._model = frame(column(section("Model, calibrated"), self.answer, self._caveat, spacing=2))
+        history = ActionButton(context.actions["history"], "History", "link")
+        layout = column(
+            row(self.title, STRETCH, self._place),
+            self._close_up,
+            *([self.paris] if self.paris else []),
+            column(row(section("Your label"), self._who, STRETCH, history), self.labels, spacing=2),
+            self._model,
+            spacing=9,
+            margins=(12, 10, 12, 8),
+        )
+        layout.setStretch(1, 100)
+        layout.addStretch(1)
+        self.setLayout(column(scrolled(layout), margins=(1, 0, 0, 0)))
+        session = context.session
+        for signal in (
+            context.selection.changed,
+            session.cells_changed,
+            session.project_changed,
+            context.overlay.changed,
+        ):
+            signal.connect(self._refresh)
+        self._refresh()
+
+    def _refresh(self) -> None:
+        session, cells = self._context.session, self._context.selection.cells
+        cell = cells[0] if len(cells) == 1 else None
+        if cell:
+            on_image = list(session.snapshot.cells_of(cell.image_id))
+            self.title.setText(f"Cell {on_image.index(cell.id) + 1} of {len(on_image)}")
+        else:
+            self.title.setText(f"{counted(len(cells), 'cell')} selected" if cells else "No cell selected")
+        self._place.setText(session.image_of(cell).name if cell else "")
+        self._who.setText(f"by {cell.reader}" if cell and cell.label else "")
+        self._close_up.update()
+        self.labels.refresh()
+        if self.paris:
+            self.paris.refresh()
+        # The block keeps its place without a cell, so that the buttons stay under the mouse.
+        self._model.setVisible(session.model.scores is not None and self._context.overlay.visible)
+        answer, caveat = self._opinion(cell) if cell else ("Select one cell.", "")
+        self.answer.setText(answer)
+        self._caveat.setText(caveat)
+
+    def _opinion(self, cell: Cell) -> tuple[str, str]:
+        session = self._context.session
+        scores, probabilities = session.model.scores, session.probabilities(cell)
+        if scores is None or probabilities is None:
+            return "Not scored yet.", "It is new or has moved. Press P to score it."
+        ranked = sorted(range(len(scores.classes.names)), key=lambda index: -probabilities[index])
+        shown = [index for rank, index in enumerate(ranked) if rank < 2 or index == scores.classes.positive]
+        answer = "  ·  ".join(
+            f"{session.scheme.title(scores.columns[i])} {percent(probabilities[i])}" for i in shown
+        )
+        image = session.image_of(cell)
+        if session.model.review is None:
+            return answer, "This model was trained in another project."
+        if (image.patient_side or image.side) in ("train", "validation"):
+            return answer, "Training patient: the model may be too sure here."
+        return answer, "The model has not trained on this patient."

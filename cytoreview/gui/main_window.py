@@ -1,0 +1,186 @@
+"""The main window: it holds one open project, or the welcome page."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
+from PySide6.QtWidgets import QMainWindow
+
+from cytoreview.gui.actions import Commands
+from cytoreview.gui.bars import Header, StatusBar
+from cytoreview.gui.context import Context
+from cytoreview.gui.dialogs.messages import confirm, show_error
+from cytoreview.gui.edit_commands import EditCommands
+from cytoreview.gui.file_commands import FileCommands
+from cytoreview.gui.preferences import Preferences
+from cytoreview.gui.session import Session
+from cytoreview.gui.theme import app_icon, apply_theme
+from cytoreview.gui.training.control import LastRun
+from cytoreview.gui.views import Views
+from cytoreview.gui.welcome import Welcome
+from cytoreview.gui.widgets import column, frame
+from cytoreview.project.store import Project, default_reader
+
+_WORTH_ASKING_SECONDS = 60  # a run that is shorter than this is stopped without a question
+
+
+class MainWindow(QMainWindow):
+    commands: Commands
+    header: Header
+    views: Views
+    status: StatusBar
+
+    def __init__(self, preferences: Preferences) -> None:
+        super().__init__()
+        self.preferences = preferences
+        self.context: Context | None = None
+        self.opening: Session | None = None
+        self.view_name = "slide"
+        self.files, self.edits = FileCommands(self), EditCommands(self)
+        self._wants_to_close = False
+        apply_theme(preferences.get("theme", "light"))
+        self.setWindowIcon(app_icon())
+        self.setAcceptDrops(True)
+        self.commands = Commands(self, None)
+        self._build_pages()
+
+    @property
+    def open(self) -> Context:
+        """The open project, for the commands that are enabled only with one."""
+        assert self.context is not None
+        return self.context
+
+    def open_project(self, folder: Path) -> None:
+        self.load(lambda: Project(folder))
+
+    def load(self, connect: Callable[[], Project], then: Callable[[], object] = lambda: None) -> None:
+        """The present project stays open until the new one has been read."""
+        if self.opening or not self._may_stop_training(lambda: self.load(connect, then)):
+            return
+        session = self.opening = Session(self.preferences.get("reader", default_reader()), self)
+
+        def opened() -> None:
+            self.opening = None
+            self._adopt(session)
+            then()
+
+        def failed(title: str, message: str) -> None:
+            if self.opening is session:
+                self.opening = None
+                session.close()
+                session.deleteLater()
+            self._wants_to_close = False
+            show_error(self, title, message)
+
+        session.opened.connect(opened)
+        session.failed.connect(failed)
+        session.open(connect)
+
+    def show_view(self, name: str) -> None:
+        self.view_name = name
+        self.header.tabs[name].setChecked(True)
+        self.views.show_view(name)
+        self.commands.refresh()
+
+    def say(self, sentence: str) -> None:
+        self.status.say(sentence)
+
+    def set_reader(self, name: str) -> None:
+        self.preferences.set("reader", name)
+        self.open.session.reader = name
+        self.status.refresh()
+
+    def switch_theme(self) -> None:
+        self.preferences.set("theme", "light" if self.preferences.get("theme") == "dark" else "dark")
+        self.takeCentralWidget().deleteLater()
+        apply_theme(self.preferences.get("theme"))
+        self._build_pages()
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        if any(url.isLocalFile() for url in event.mimeData().urls()):
+            event.acceptProposedAction()
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        event.acceptProposedAction()
+        self.files.receive([Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()])
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        # A label on its way to the disk is waited for, so that a failure can still be shown.
+        self._wants_to_close = bool(self.context and self.context.session.unsaved)
+        if self._wants_to_close or not self._may_stop_training(self.close):
+            event.ignore()
+            return
+        self.files.stop()
+        if self.opening:
+            self.opening.close()
+        self._release_project()
+
+    def _may_stop_training(self, retry: Callable[[], object]) -> bool:
+        runner = self.context.training.runner if self.context else None
+        if runner is None or not runner.running or runner.seconds < _WORTH_ASKING_SECONDS:
+            return True
+
+        def stop() -> None:
+            runner.close()
+            runner.changed.emit()
+            retry()
+
+        confirm(
+            self, "Stop training?", "This run is lost. Your labels and the last model are kept.", "Stop", stop
+        )
+        return False
+
+    def _release_project(self) -> None:
+        if self.context:
+            self.takeCentralWidget().deleteLater()
+            self.context.close()
+            self.context = None
+
+    def _adopt(self, session: Session) -> None:
+        self._release_project()
+        self.commands.discard()
+        self.commands = Commands(self, session)
+        context = self.context = Context.around(session, self.preferences, self.commands.actions)
+        self.preferences.set("last_project", str(session.folder))
+        self.view_name = "slide"
+        self._build_pages()
+        for signal in (
+            session.project_changed,
+            session.saving_changed,
+            context.selection.changed,
+            context.training.changed,
+        ):
+            signal.connect(self._state_changed)
+        context.editor.said.connect(self.say)
+        context.training.ended.connect(self._job_ended)
+
+    def _build_pages(self) -> None:
+        context = self.context
+        self.status = StatusBar(context)
+        self.setStatusBar(self.status)
+        self.setWindowTitle(f"{context.session.folder.name} – CytoReview" if context else "CytoReview")
+        if context is None:
+            self.setCentralWidget(
+                Welcome(self.commands.actions, self.preferences.get("last_project"), self.open_project)
+            )
+            self.commands.refresh()
+            return
+        self.header, self.views = Header(context), Views(context)
+        page = column(self.header, self.views, spacing=0)
+        page.setStretch(1, 1)
+        self.setCentralWidget(frame(page))
+        self.show_view(self.view_name)
+
+    def _state_changed(self) -> None:
+        self.commands.refresh()
+        if self._wants_to_close and self.context and not self.context.session.unsaved:
+            self._wants_to_close = False
+            if not self.context.session.last_save_failed:
+                self.close()
+
+    def _job_ended(self, last_run: LastRun) -> None:
+        self.say(" ".join([last_run.headline.rstrip(".") + ".", *last_run.details[:1]]))
+        if last_run.needs_weights:
+            self.show_view("training")
+        elif last_run.failed and self.view_name != "training":
+            show_error(self, last_run.headline, "\n\n".join(last_run.details[:5]))

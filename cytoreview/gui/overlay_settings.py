@@ -1,0 +1,71 @@
+"""Which of the model's numbers the views show, and from where on a cell is flagged."""
+
+from dataclasses import dataclass
+
+from PySide6.QtCore import QObject, Signal
+
+from cytoreview.gui.session import Session
+from cytoreview.project.records import Cell
+from cytoreview.wording import percent
+
+
+@dataclass(frozen=True)
+class ShownScore:
+    probability: float
+    text: str
+    flagged: bool
+
+
+class OverlaySettings(QObject):
+    changed = Signal()
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self._session = session
+        self.visible = True
+        self.threshold = 0.5
+        self._chosen: str | None = None
+
+    @property
+    def target(self) -> int | None:
+        """The model's column that is shown, or None for each cell's most likely class."""
+        scores = self._session.model.scores
+        if scores is None:
+            return None
+        if self._chosen is None:
+            return scores.classes.positive
+        return scores.columns.index(self._chosen) if self._chosen in scores.columns else None
+
+    @property
+    def target_title(self) -> str:
+        scores, target = self._session.model.scores, self.target
+        return (
+            "Most likely class"
+            if scores is None or target is None
+            else self._session.scheme.title(scores.columns[target])
+        )
+
+    def score(self, cell: Cell) -> ShownScore | None:
+        scores, probabilities = self._session.model.scores, self._session.probabilities(cell)
+        if scores is None or probabilities is None:
+            return None
+        target, name = self.target, ""
+        if target is None:
+            target = scores.most_likely(probabilities)
+            title = self._session.scheme.title(scores.columns[target])
+            name = f"{title} " if len(title) <= 10 else f"{title[:9]}… "
+        probability = float(probabilities[target])
+        return ShownScore(probability, name + percent(probability), probability >= self.threshold)
+
+    def set_visible(self, visible: bool) -> None:
+        self.visible = visible
+        self.changed.emit()
+
+    def set_threshold(self, threshold: float) -> None:
+        self.threshold = threshold
+        self.changed.emit()
+
+    def show_class(self, name: str) -> None:
+        """A name that the model lacks, such as "", stands for the most likely class."""
+        self._chosen = name
+        self.changed.emit()

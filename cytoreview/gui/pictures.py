@@ -1,0 +1,133 @@
+"""Loads images and cell crops in the background, into bounded caches."""
+
+from collections import OrderedDict
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+from PySide6.QtCore import QObject, Signal
+from PySide6.QtGui import QImage
+
+from cytoreview.errors import EXPECTED_ERRORS, explain
+from cytoreview.gui.worker import Worker
+from cytoreview.project.records import Image
+from cytoreview.workflows.boxes import Box
+
+if TYPE_CHECKING:
+    from cytoreview.imaging.source import ImageSource
+
+Pyramid = list[NDArray[np.uint8]]
+_CropKey = tuple[Image, Box, int]
+
+_CACHED_IMAGE_PIXELS = 100_000_000
+_CACHED_CROP_BYTES = 120_000_000
+_WAITING_CROPS = 600
+_CROPS_PER_CALL = 6
+_SMALLEST_LEVEL = 600
+
+
+class Pictures(QObject):
+    crops_ready = Signal()
+
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
+        self.worker = Worker("pictures", self)
+        self._sources: OrderedDict[str, ImageSource] = OrderedDict()  # touched by the worker alone
+        self._crops: OrderedDict[_CropKey, QImage] = OrderedDict()
+        self._crop_bytes = 0
+        self._wanted: dict[_CropKey, None] = {}
+        self._cutting: list[_CropKey] = []
+        self._slide_request = 0
+
+    def close(self) -> None:
+        self._slide_request += 1
+        self.worker.close()
+
+    def load_slide(
+        self, image: Image, on_load: Callable[[Pyramid], object], on_error: Callable[[str], object]
+    ) -> None:
+        """Only the latest request is answered, so paging quickly never shows an earlier image."""
+        self._slide_request = request = self._slide_request + 1
+
+        def is_latest() -> bool:
+            return request == self._slide_request
+
+        self.worker.run(
+            lambda: self._pyramid(image) if is_latest() else [],
+            lambda levels: is_latest() and on_load(levels),
+            lambda error: is_latest() and on_error(explain(error)),
+        )
+
+    def crop(self, image: Image, box: Box, size: int) -> QImage | None:
+        """The crop if it is ready, or else None, with `crops_ready` to follow. It is null if unreadable."""
+        key = (image, box, size)
+        if key in self._crops:
+            self._crops.move_to_end(key)
+            return self._crops[key]
+        if key not in self._cutting:
+            self._wanted.pop(key, None)
+            self._wanted[key] = None
+            if len(self._wanted) > _WAITING_CROPS:
+                del self._wanted[next(iter(self._wanted))]
+            self._cut_next()
+        return None
+
+    def retry_unreadable(self) -> None:
+        for key in [key for key, crop in self._crops.items() if crop.isNull()]:
+            del self._crops[key]
+
+    def _cut_next(self) -> None:
+        """Newest first: what was asked for last is what is on the screen."""
+        if self._cutting or not self._wanted:
+            return
+        keys = self._cutting = [
+            self._wanted.popitem()[0] for _ in range(min(len(self._wanted), _CROPS_PER_CALL))
+        ]
+
+        def store(crops: list[QImage]) -> None:
+            self._crops.update(zip(keys, crops, strict=True))
+            self._crop_bytes += sum(crop.sizeInBytes() for crop in crops)
+            while self._crop_bytes > _CACHED_CROP_BYTES:
+                self._crop_bytes -= self._crops.popitem(last=False)[1].sizeInBytes()
+            self._cutting = []
+            self._cut_next()
+            self.crops_ready.emit()
+
+        self.worker.run(
+            lambda: [self._cut(*key) for key in keys], store, lambda _: store([QImage()] * len(keys))
+        )
+
+    # The rest runs on the worker, which also pays for importing OpenCV and Pillow.
+
+    def _source(self, image: Image) -> "ImageSource":
+        from cytoreview.workflows.images import load_image
+
+        sources = self._sources
+        if image.pixel_hash not in sources:
+            sources[image.pixel_hash] = load_image(image)
+        sources.move_to_end(image.pixel_hash)
+        while (
+            len(sources) > 1
+            and sum(each.width * each.height for each in sources.values()) > _CACHED_IMAGE_PIXELS
+        ):
+            sources.popitem(last=False)
+        return sources[image.pixel_hash]
+
+    def _pyramid(self, image: Image) -> Pyramid:
+        from cytoreview.imaging.crops import resize
+
+        source = self._source(image)
+        levels = [np.ascontiguousarray(source.read_region(0, 0, source.width, source.height))]
+        while min(levels[-1].shape[:2]) > _SMALLEST_LEVEL:
+            levels.append(resize(levels[-1], levels[-1].shape[1] // 2, levels[-1].shape[0] // 2))
+        return levels
+
+    def _cut(self, image: Image, box: Box, size: int) -> QImage:
+        from cytoreview.imaging.crops import cut_square
+
+        try:
+            pixels = cut_square(self._source(image), *box, size)
+        except EXPECTED_ERRORS:
+            return QImage()
+        return QImage(pixels.data, size, size, 3 * size, QImage.Format.Format_RGB888).copy()

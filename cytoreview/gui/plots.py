@@ -1,0 +1,140 @@
+"""A pyqtgraph plot in a card, which can be saved as PNG or SVG."""
+
+import html
+from pathlib import Path
+from typing import Any
+
+import pyqtgraph as pg
+from PySide6.QtCore import QPointF, QRectF, QSize, Qt, Signal
+from PySide6.QtGui import QColor, QImage, QPainter, QResizeEvent
+from PySide6.QtSvg import QSvgGenerator
+from PySide6.QtWidgets import QFileDialog, QFrame, QToolButton
+
+from cytoreview.errors import explain
+from cytoreview.gui.dialogs.messages import show_error
+from cytoreview.gui.theme import colours, font, icon
+from cytoreview.gui.widgets import column, tooltip
+from training.files import replacing
+
+_PNG_SCALE = 3
+
+
+def percent_ticks(low: int = 0, high: int = 100, step: int = 20) -> list[list[tuple[float, str]]]:
+    return [[(value / 100, f"{value}%") for value in range(low, high + 1, step)]]
+
+
+def dashed(colour: str, width: float = 1.2) -> Any:
+    return pg.mkPen(colour, width=width, style=Qt.PenStyle.DashLine)
+
+
+class PlotCard(QFrame):
+    """The headings are part of the plot, so that a saved picture explains itself."""
+
+    clicked_at = Signal(QPointF)
+
+    def __init__(self, title: str, x_label: str, y_label: str, explanation: str) -> None:
+        super().__init__()
+        self.setObjectName("card")
+        self.title = title
+        self.view = pg.GraphicsLayoutWidget()
+        self.view.setAccessibleName(title)
+        self.view.setToolTip(tooltip(explanation))
+        self.view.setMinimumSize(220, 170)
+        self.view.setAcceptDrops(False)
+        self.view.ci.setContentsMargins(4, 0, 10, 2)
+        self.view.ci.setSpacing(0)
+        self._heading = self.view.addLabel(row=0, col=0, colspan=2, justify="left")
+        self.plot = self.add_plot(0, x_label, y_label)
+        self.set_caption("")
+        self.save_button = QToolButton(
+            self, toolTip="Save this plot as PNG or SVG", accessibleName=f"Save {title}"
+        )
+        self.save_button.setIcon(icon("tray-arrow-down"))
+        self.save_button.clicked.connect(self._ask_and_save)
+        self.view.scene().sigMouseClicked.connect(self._clicked)
+        self.setLayout(column(self.view, margins=6))
+        self.save_button.raise_()
+
+    def add_plot(self, position: int, x_label: str, y_label: str) -> pg.PlotItem:
+        plot = self.view.addPlot(row=1, col=position, enableMenu=False)
+        plot.setMouseEnabled(False, False)
+        plot.hideButtons()
+        for side, label in (("bottom", x_label), ("left", y_label)):
+            axis = plot.getAxis(side)
+            axis.setPen(colours().faint)
+            axis.setTextPen(colours().muted)
+            axis.enableAutoSIPrefix(False)
+            axis.setStyle(tickFont=font(11), tickLength=3, maxTickLevel=0, hideOverlappingLabels=False)
+            if label:
+                axis.setLabel(html.escape(label), **{"color": colours().muted, "font-size": "11px"})
+        return plot
+
+    def set_caption(self, *parts: str | tuple[str, str]) -> None:
+        """The line under the title. A part with a colour comes after a swatch of it, as a legend."""
+        pieces = [
+            html.escape(part)
+            if isinstance(part, str)
+            else f'<span style="color:{part[1]}">■</span> {html.escape(part[0])}'
+            for part in parts
+        ]
+        self._heading.setText(
+            f'<span style="font-size:13px; font-weight:500; color:{colours().text}">{html.escape(self.title)}</span>'
+            f'<br><span style="font-size:11px">{"&nbsp; ".join(pieces) or "&nbsp;"}</span>'
+        )
+        self._heading.setMinimumWidth(0)
+
+    def write(
+        self,
+        content: str,
+        x: float,
+        y: float,
+        anchor: tuple[float, float],
+        colour: str | QColor = "",
+        size: int = 10,
+    ) -> None:
+        item = pg.TextItem(content, color=colour or colours().muted, anchor=anchor)
+        item.setFont(font(size))
+        item.setPos(x, y)
+        self.plot.addItem(item, ignoreBounds=True)
+
+    def save(self, path: Path) -> None:
+        area = QRectF(self.view.rect())
+        with replacing(path) as draft:
+            target: QSvgGenerator | QImage
+            if path.suffix.lower() == ".svg":
+                target = QSvgGenerator()
+                target.setFileName(str(draft))
+                target.setSize(self.view.size())
+                target.setViewBox(area)
+                target.setTitle(self.title)
+            else:
+                target = QImage(QSize(self.view.size()) * _PNG_SCALE, QImage.Format.Format_RGB32)
+                target.setDevicePixelRatio(_PNG_SCALE)
+            with QPainter(target) as painter:
+                painter.fillRect(area, QColor(colours().panel))
+                self.view.scene().render(painter, area, self.view.sceneRect())
+            if isinstance(target, QImage):
+                target.save(str(draft))
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self.save_button.setGeometry(self.width() - 32, 6, 26, 26)
+
+    def _clicked(self, event: Any) -> None:
+        if event.button() == Qt.MouseButton.LeftButton and self.plot.vb.sceneBoundingRect().contains(
+            event.scenePos()
+        ):
+            self.clicked_at.emit(self.plot.vb.mapSceneToView(event.scenePos()))
+
+    def _ask_and_save(self) -> None:
+        suggestion = self.title.lower().replace(",", "").replace(" ", "-")
+        name, kind = QFileDialog.getSaveFileName(
+            self, "Save plot", suggestion, "PNG picture (*.png);;SVG drawing (*.svg)"
+        )
+        if not name:
+            return
+        if not name.lower().endswith((".png", ".svg")):
+            name += ".svg" if "svg" in kind else ".png"
+        try:
+            self.save(Path(name))
+        except OSError as error:
+            show_error(self, "The plot was not saved", explain(error))

@@ -1,0 +1,112 @@
+"""A list view over database ids, whose rows are painted from the snapshot."""
+
+from collections.abc import Callable, Sequence
+
+from PySide6.QtCore import (
+    QEvent,
+    QItemSelection,
+    QItemSelectionModel,
+    QModelIndex,
+    QPersistentModelIndex,
+    QRectF,
+    QSize,
+    QStringListModel,
+    Signal,
+)
+from PySide6.QtGui import QHelpEvent, QPainter
+from PySide6.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem, QToolTip
+
+from cytoreview.gui.widgets import tooltip
+
+_Index = QModelIndex | QPersistentModelIndex
+PaintRow = Callable[[QPainter, QRectF, int, bool], None]  # the id, and whether it is selected
+
+
+class _Delegate(QStyledItemDelegate):
+    def __init__(self, view: "IdList") -> None:
+        super().__init__(view)
+        self._view = view
+
+    def sizeHint(self, option: QStyleOptionViewItem, index: _Index) -> QSize:
+        return self._view.row_size
+
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: _Index) -> None:
+        painter.save()
+        painter.setRenderHints(QPainter.RenderHint.Antialiasing | QPainter.RenderHint.SmoothPixmapTransform)
+        selected = bool(option.state & QStyle.StateFlag.State_Selected)
+        self._view.paint_row(painter, QRectF(option.rect), self._view.ids[index.row()], selected)
+        painter.restore()
+
+
+class IdList(QListView):
+    """Its model holds only blank strings: one written in Python would be called for every row at each layout."""
+
+    picked = Signal(list)  # the ids that the user has selected, the current one last
+
+    def __init__(self, row_size: QSize, paint_row: PaintRow, describe: Callable[[int], str]) -> None:
+        super().__init__()
+        self.ids: list[int] = []
+        self.row_size, self.paint_row, self._describe = row_size, paint_row, describe
+        self._rows: dict[int, int] = {}
+        self._model = QStringListModel(self)
+        self._quiet = False
+        self.setObjectName("plain")
+        self.setModel(self._model)
+        self.setItemDelegate(_Delegate(self))
+        self.setUniformItemSizes(True)
+        self.setEditTriggers(QListView.EditTrigger.NoEditTriggers)
+        self.setSelectionMode(QListView.SelectionMode.ExtendedSelection)
+        self.setVerticalScrollMode(QListView.ScrollMode.ScrollPerPixel)
+        self.selectionModel().selectionChanged.connect(self._announce)
+
+    def set_ids(self, ids: list[int]) -> None:
+        if ids != self.ids:
+            self._quiet = True
+            self.ids, self._rows = ids, {each: row for row, each in enumerate(ids)}
+            self._model.setStringList([""] * len(ids))
+            self._quiet = False
+        self.viewport().update()
+
+    def set_row_size(self, size: QSize) -> None:
+        self.row_size = size
+        self.setGridSize(size)
+
+    def index_of(self, row_id: int) -> QModelIndex:
+        return self._model.index(self._rows.get(row_id, -1))
+
+    def selected_ids(self) -> list[int]:
+        spans = self.selectionModel().selection()
+        rows = {
+            row
+            for index in range(spans.count())
+            for row in range(spans.at(index).top(), spans.at(index).bottom() + 1)
+        }
+        current = self.currentIndex().row()
+        return [self.ids[row] for row in sorted(rows, key=lambda row: (row == current, row))]
+
+    def show_selection(self, ids: Sequence[int]) -> None:
+        rows = [self._rows[each] for each in ids if each in self._rows]
+        if set(ids) == set(self.selected_ids()):
+            return
+        self._quiet = True
+        chosen, members = QItemSelection(), set(rows)
+        starts, ends = (sorted(row for row in members if row + step not in members) for step in (-1, 1))
+        for first, last in zip(starts, ends, strict=True):
+            chosen.select(self._model.index(first), self._model.index(last))
+        self.selectionModel().select(chosen, QItemSelectionModel.SelectionFlag.ClearAndSelect)
+        if rows:
+            self.selectionModel().setCurrentIndex(
+                self._model.index(rows[-1]), QItemSelectionModel.SelectionFlag.NoUpdate
+            )
+            self.scrollTo(self._model.index(rows[-1]))
+        self._quiet = False
+
+    def viewportEvent(self, event: QEvent) -> bool:
+        if isinstance(event, QHelpEvent) and (index := self.indexAt(event.pos())).isValid():
+            QToolTip.showText(event.globalPos(), tooltip(self._describe(self.ids[index.row()])), self)
+            return True
+        return super().viewportEvent(event)
+
+    def _announce(self) -> None:
+        if not self._quiet:
+            self.picked.emit(self.selected_ids())

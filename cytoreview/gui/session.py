@@ -1,0 +1,173 @@
+"""An open project as the views see it. All access to its store goes through one background thread."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+from PySide6.QtCore import QObject, QTimer, Signal
+
+from cytoreview.errors import UserError, explain
+from cytoreview.gui.worker import Worker
+from cytoreview.project.edit import Edit
+from cytoreview.project.labels import LabelScheme
+from cytoreview.project.records import Cell, EditSummary, Image, Snapshot, Touched
+from cytoreview.project.store import Project
+from cytoreview.workflows.paris import ParisRules, load_rules
+from cytoreview.workflows.project_state import ModelState, ProjectReader, Update
+from training.calibration import Floats
+
+_Result = TypeVar("_Result")
+_LOOK_FOR_CHANGES_MS = 3000
+
+
+class Session(QObject):
+    """The snapshot changes only after a write has reached the disk, so what is shown is what is saved."""
+
+    opened = Signal()
+    project_changed = Signal()
+    cells_changed = Signal(object)  # their ids
+    model_changed = Signal()
+    saving_changed = Signal()
+    failed = Signal(str, str)  # what could not be done, and why
+
+    folder: Path
+    snapshot: Snapshot
+    rules: ParisRules
+
+    def __init__(self, reader: str, parent: QObject | None = None) -> None:
+        super().__init__(parent)
+        self.reader = reader
+        self.model = ModelState()
+        self.next_undo: EditSummary | None = None
+        self.next_redo: EditSummary | None = None
+        self.own_edits: set[int | None] = set()  # touched by the store's thread alone
+        self.unsaved = 0
+        self.last_save_failed = False
+        self.worker = Worker("store", self)
+        self._store: ProjectReader | None = None
+        self._watch = QTimer(self, interval=_LOOK_FOR_CHANGES_MS)
+        self._watch.timeout.connect(self._look_for_changes)
+
+    def open(self, connect: Callable[[], Project]) -> None:
+        """Emits `opened` or `failed`."""
+
+        def load() -> tuple[Update, str]:
+            self._store = ProjectReader(connect())
+            self.folder, problem = self._store.project.folder, ""
+            try:
+                self.rules = load_rules(self.folder)
+            except UserError as error:
+                self.rules, problem = load_rules(), str(error)
+            return self._store.update(Touched(project=True)), problem
+
+        def loaded(result: tuple[Update, str]) -> None:
+            update, problem = result
+            self._apply(update)
+            self._watch.start()
+            self.opened.emit()
+            if problem:
+                self.failed.emit("The standard Paris rules are shown", problem)
+
+        self.worker.run(
+            load, loaded, lambda error: self.failed.emit("The project cannot be opened", explain(error))
+        )
+
+    def close(self) -> None:
+        self._watch.stop()
+        self.worker.close(lambda: self._store and self._store.project.close())
+
+    @property
+    def scheme(self) -> LabelScheme:
+        return self.snapshot.settings.scheme
+
+    def image_of(self, cell: Cell) -> Image:
+        return self.snapshot.images[cell.image_id]
+
+    def probabilities(self, cell: Cell) -> Floats | None:
+        return self.model.scores.of(cell, self.image_of(cell)) if self.model.scores else None
+
+    def read(
+        self, query: Callable[[Project], _Result], then: Callable[[_Result], object], failure: str
+    ) -> None:
+        self.worker.run(
+            lambda: query(self._opened.project), then, lambda e: self.failed.emit(failure, explain(e))
+        )
+
+    def edit(
+        self,
+        description: str,
+        steps: Callable[[Edit], _Result],
+        then: Callable[[_Result], object] = lambda result: None,
+        otherwise: Callable[[], object] = lambda: None,
+    ) -> None:
+        """Save one undoable edit."""
+        reader = self.reader
+
+        def change(project: Project) -> tuple[Touched, _Result]:
+            with project.edit(description, reader) as edit:
+                result = steps(edit)
+            self.own_edits.add(edit.id)
+            return edit.touched, result
+
+        self.write(change, then, otherwise)
+
+    def write(
+        self,
+        change: Callable[[Project], tuple[Touched, _Result]],
+        then: Callable[[_Result], object] = lambda result: None,
+        otherwise: Callable[[], object] = lambda: None,
+    ) -> None:
+        def save() -> tuple[Update, _Result]:
+            touched, result = change(self._opened.project)
+            return self._opened.update(touched), result
+
+        def saved(answer: tuple[Update, _Result]) -> None:
+            self._apply(answer[0])
+            then(answer[1])
+            self._count_write(-1, failed=False)
+
+        def refused(error: Exception) -> None:
+            otherwise()
+            self._count_write(-1, failed=True)
+            self.failed.emit("That change was not saved", explain(error))
+
+        self._count_write(+1, failed=self.last_save_failed)
+        self.worker.run(save, saved, refused)
+
+    def reload(self, then: Callable[[], object] = lambda: None) -> None:
+        def reloaded(update: Update) -> None:
+            self._apply(update)
+            then()
+
+        self.read(
+            lambda _: self._opened.update(Touched(project=True)), reloaded, "The project cannot be read"
+        )
+
+    @property
+    def _opened(self) -> ProjectReader:
+        assert self._store is not None
+        return self._store
+
+    def _look_for_changes(self) -> None:
+        """Another window, or a command, may be working on the same project."""
+        if not self.worker.pending:
+            self.worker.run(
+                self._opened.changed_elsewhere, lambda changed: changed and self.reload(), lambda _: None
+            )
+
+    def _count_write(self, change: int, *, failed: bool) -> None:
+        self.unsaved += change
+        self.last_save_failed = failed
+        self.saving_changed.emit()
+
+    def _apply(self, update: Update) -> None:
+        self.next_undo, self.next_redo = update.undo, update.redo
+        new_model, self.model = update.model is not self.model, update.model
+        if update.snapshot is None:
+            self.snapshot.update_cells(update.touched.cell_ids, update.cells)
+            self.cells_changed.emit(update.touched.cell_ids)
+            return
+        self.snapshot = update.snapshot
+        self.project_changed.emit()
+        if new_model:
+            self.model_changed.emit()

@@ -1,0 +1,107 @@
+"""The project's images, each with how far its labelling has come."""
+
+from PySide6.QtCore import QRectF, QSize, Qt
+from PySide6.QtGui import QColor, QFont, QPainter
+from PySide6.QtWidgets import QFrame, QLineEdit, QProgressBar
+
+from cytoreview.gui.context import Context
+from cytoreview.gui.rows import IdList
+from cytoreview.gui.theme import colours, font
+from cytoreview.gui.widgets import column, section, text
+from cytoreview.project.records import Image
+
+
+def describe_patient(image: Image) -> str:
+    return " · ".join(filter(None, [image.patient or "No patient id", image.specimen]))
+
+
+class ImageList(QFrame):
+    def __init__(self, context: Context) -> None:
+        super().__init__()
+        self._session, self._selection = context.session, context.selection
+        self.setObjectName("leftPanel")
+        self.setFixedWidth(236)
+        self._heading, self.total, self._bar = section(""), text(role="small"), QProgressBar()
+        self.search = QLineEdit(placeholderText="Find an image or patient", clearButtonEnabled=True)
+        self.search.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
+        self.rows = IdList(QSize(100, 50), self._paint_row, self._describe)
+        self.rows.setAccessibleName("Images")
+        self.rows.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.rows.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
+        self.rows.addActions(
+            [context.actions[name] for name in ("assign_patients", "pixel_size", "remove_images")]
+        )
+        top = column(self._heading, self._bar, self.total, self.search, spacing=6, margins=(12, 12, 12, 4))
+        self.setLayout(column(top, self.rows, spacing=4, margins=(0, 0, 1, 0)))
+
+        self.search.textChanged.connect(self._fill)
+        self.rows.picked.connect(self._open)
+        self._session.project_changed.connect(self._fill)
+        self._session.cells_changed.connect(self._show_progress)
+        self._selection.changed.connect(self._follow_selection)
+        self._fill()
+
+    def _fill(self) -> None:
+        images, wanted = self._session.snapshot.images, self.search.text().strip().casefold()
+        self.rows.set_ids(
+            [each.id for each in images.values() if wanted in f"{each.name} {each.patient or ''}".casefold()]
+        )
+        shown = f"{len(self.rows.ids):,} of {len(images):,}" if wanted else f"{len(images):,}"
+        self._heading.setText(f"IMAGES ({shown})")
+        self._show_progress()
+        self._follow_selection()
+
+    def _show_progress(self) -> None:
+        cells = self._session.snapshot.cells
+        labelled = sum(cell.label is not None for cell in cells.values())
+        self._bar.setRange(0, max(len(cells), 1))
+        self._bar.setValue(labelled)
+        self.total.setText(
+            f"{labelled:,} of {len(cells):,} cells labelled" if cells else "No cells marked yet"
+        )
+        self.rows.viewport().update()
+
+    def _follow_selection(self) -> None:
+        image = self._selection.image
+        if image and image.id not in self.rows.selected_ids():
+            self.rows.show_selection([image.id])
+
+    def _open(self, ids: list[int]) -> None:
+        if ids and (self._selection.image is None or self._selection.image.id != ids[-1]):
+            self._selection.open_image(ids[-1])
+
+    def _describe(self, image_id: int) -> str:
+        image = self._session.snapshot.images[image_id]
+        return f"{image.path}\n{describe_patient(image)}"
+
+    def _paint_row(self, painter: QPainter, area: QRectF, image_id: int, selected: bool) -> None:
+        snapshot, theme, align = self._session.snapshot, colours(), Qt.AlignmentFlag
+        image, cells = snapshot.images[image_id], snapshot.cells_of(image_id)
+        labelled = sum(cell.label is not None for cell in cells.values())
+        if selected:
+            painter.fillRect(area, QColor(theme.accent_soft))
+            painter.fillRect(QRectF(area.left(), area.top(), 3, area.height()), QColor(theme.accent_text))
+        inner = area.adjusted(12, 7, -10, -8)
+
+        def write(content: str, room: float, colour: str, alignment: Qt.AlignmentFlag) -> None:
+            painter.setPen(QColor(colour))
+            shown = painter.fontMetrics().elidedText(content, Qt.TextElideMode.ElideMiddle, int(room))
+            painter.drawText(inner, alignment, shown)
+
+        painter.setFont(font(13, QFont.Weight.Medium if selected else QFont.Weight.Normal))
+        write(image.name, inner.width(), theme.text, align.AlignTop)
+        painter.setFont(font(11))
+        write(describe_patient(image), inner.width() - 84, theme.muted, align.AlignBottom)
+        write(
+            f"{labelled}/{len(cells)}" if cells else "no cells",
+            80,
+            theme.muted,
+            align.AlignBottom | align.AlignRight,
+        )
+        if cells:
+            bar = QRectF(inner.right() - 80, inner.bottom() - 8.5, 34, 4)
+            painter.fillRect(bar, QColor(theme.border))
+            bar.setWidth(bar.width() * labelled / len(cells))
+            painter.fillRect(
+                bar, QColor(theme.accent_text if labelled == len(cells) else theme.second_series)
+            )

@@ -1,0 +1,139 @@
+"""Draws the cells, their labels and scores, the crop box and the scale bar over a slide."""
+
+from dataclasses import replace
+
+import pyqtgraph as pg
+from PySide6.QtCore import QPointF, QRectF, QSizeF, Qt
+from PySide6.QtGui import QColor, QPainter, QPen
+
+from cytoreview.gui import marks
+from cytoreview.gui.context import Context
+from cytoreview.gui.slide.scale_bar import draw_scale_bar
+from cytoreview.project.records import Cell, Image
+from cytoreview.workflows.boxes import Box, crop_box
+
+_RING_SHARE = 0.22  # of the crop's side: wide enough to leave the nucleus uncovered
+_SMALLEST_RING, _LETTERED_RING = 5.0, 10.0
+_HANDLE = 5.0
+_HALO = QColor(255, 255, 255, 200)
+
+
+class Markers(pg.GraphicsWidget):  # type: ignore[misc]
+    """One item for all of it, painted in screen pixels, so that text and lines keep their size."""
+
+    def __init__(self, context: Context, view: pg.ViewBox) -> None:
+        super().__init__(view)
+        self._context, self._view = context, view
+        self.image: Image | None = None
+        self.hidden = False
+        self.dragged_to: QPointF | None = None
+        self.resized_to: float | None = None
+        self.setAcceptedMouseButtons(Qt.MouseButton.NoButton)
+        self.setZValue(100)
+
+    @property
+    def zoom(self) -> float:
+        return float(max(self._view.width(), 1) / self._view.viewRect().width())
+
+    def to_screen(self, x: float, y: float) -> QPointF:
+        return (QPointF(x, y) - self._view.viewRect().topLeft()) * self.zoom  # type: ignore[no-any-return]
+
+    def cell_at(self, point: QPointF) -> Cell | None:
+        """The nearest cell whose ring holds this point of the image."""
+        if self.image is None:
+            return None
+        cells = self._context.session.snapshot.cells_of(self.image.id).values()
+
+        def distance(cell: Cell) -> float:
+            return float(((cell.x - point.x()) ** 2 + (cell.y - point.y()) ** 2) ** 0.5) * self.zoom
+
+        nearest = min(cells, key=distance, default=None)
+        return nearest if nearest and distance(nearest) <= self._ring_radius(nearest) + 2 else None
+
+    def is_on_handle(self, point: QPointF) -> bool:
+        box = self.selected_box()
+        if box is None or not self._is_resizable():
+            return False
+        off_x, off_y = (
+            abs(abs(offset) - box.side / 2) * self.zoom for offset in (point.x() - box.x, point.y() - box.y)
+        )
+        return max(off_x, off_y) <= _HANDLE + 3
+
+    def selected_box(self) -> Box | None:
+        cell = self._context.selection.cell
+        if cell is None or self.image is None or cell.image_id != self.image.id:
+            return None
+        box = crop_box(self._as_dragged(cell), self.image, self._context.session.snapshot.settings)
+        return box._replace(side=self.resized_to or box.side)
+
+    def paint(self, painter: QPainter, *_: object) -> None:
+        if self.image is None or self.hidden:
+            return
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        if box := self.selected_box():
+            self._draw_box(painter, box)
+        reach = 200 / self.zoom
+        visible = self._view.viewRect().adjusted(-reach, -reach, reach, reach)
+        cells = [
+            self._as_dragged(cell) for cell in self._context.session.snapshot.cells_of(self.image.id).values()
+        ]
+        placed = [
+            (cell, self.to_screen(cell.x, cell.y)) for cell in cells if visible.contains(cell.x, cell.y)
+        ]
+        radius = self._ring_radius(cells[0]) if cells else 0
+        # Layer by layer, so that a neighbour's ring never crosses out a number.
+        for draw in (self._draw_ring, self._draw_score, self._draw_badge):
+            for cell, centre in placed:
+                draw(painter, cell, centre, radius)
+        draw_scale_bar(painter, QPointF(12, self._view.height() - 12), self.zoom, self.image.mpp, 150)
+
+    def _as_dragged(self, cell: Cell) -> Cell:
+        if self.dragged_to is None or cell != self._context.selection.cell:
+            return cell
+        return replace(cell, x=self.dragged_to.x(), y=self.dragged_to.y())
+
+    def _is_resizable(self) -> bool:
+        return self.image is not None and (self.image.kind == "field" or self.image.mpp is not None)
+
+    def _ring_radius(self, cell: Cell) -> float:
+        assert self.image is not None
+        side = crop_box(cell, self.image, self._context.session.snapshot.settings).side
+        share = _RING_SHARE if self.image.kind == "field" else 0.4
+        return max(side * share * self.zoom, _SMALLEST_RING)
+
+    def _draw_box(self, painter: QPainter, box: Box) -> None:
+        side = box.side * self.zoom
+        square = QRectF(self.to_screen(box.x - box.side / 2, box.y - box.side / 2), QSizeF(side, side))
+        painter.setBrush(Qt.BrushStyle.NoBrush)
+        for pen in (QPen(_HALO, 3.5), QPen(marks.INK, 1.5)):
+            painter.setPen(pen)
+            painter.drawRect(square)
+        if self._is_resizable():
+            painter.setBrush(QColor("white"))
+            for corner in (square.topLeft(), square.topRight(), square.bottomLeft(), square.bottomRight()):
+                painter.drawRect(QRectF(corner.x() - 3.5, corner.y() - 3.5, 7, 7))
+
+    def _draw_ring(self, painter: QPainter, cell: Cell, centre: QPointF, radius: float) -> None:
+        if cell.label:
+            pen = QPen(marks.label_look(self._context.session.scheme, cell.label).colour, 2)
+        else:
+            pen = QPen(marks.INK, 1.3, Qt.PenStyle.DashLine)
+        painter.setBrush(Qt.BrushStyle.NoBrush)
+        for each in (QPen(_HALO, pen.widthF() + 1.6), pen):
+            painter.setPen(each)
+            painter.drawEllipse(centre, radius, radius)
+
+    def _draw_badge(self, painter: QPainter, cell: Cell, centre: QPointF, radius: float) -> None:
+        if cell.label and radius >= _LETTERED_RING:
+            look = marks.label_look(self._context.session.scheme, cell.label)
+            marks.draw_badge(painter, centre - QPointF(0, radius + 4), look)
+
+    def _draw_score(self, painter: QPainter, cell: Cell, centre: QPointF, radius: float) -> None:
+        score = self._context.overlay.score(cell) if self._context.overlay.visible else None
+        if score is None:
+            return
+        if score.flagged:
+            marks.draw_brackets(painter, centre, radius + 3)
+        if score.flagged or radius >= _LETTERED_RING:
+            top = min(centre.y() + radius + 2, max(self._view.height() - marks.TAG_HEIGHT, centre.y()))
+            marks.draw_tag(painter, QPointF(centre.x(), top), score.text, score.probability)

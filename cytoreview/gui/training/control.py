@@ -1,0 +1,105 @@
+"""Starts training and scoring for a project, and keeps how the last run ended."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtCore import QObject, Signal
+
+from cytoreview.gui.job_runner import JobRunner
+from cytoreview.gui.preferences import Preferences
+from cytoreview.gui.session import Session
+from cytoreview.wording import counted
+from cytoreview.workflows import jobs
+from cytoreview.workflows.outcomes import ScoringOutcome, TrainingOutcome, TrainRequest
+from training.errors import TrainingError
+from training.events import Hardware
+from training.recipe import DeviceChoice, Preset, make_recipe
+
+_UNCHANGED = "Your labels and the last model are as they were."
+
+
+@dataclass(frozen=True)
+class LastRun:
+    headline: str
+    details: tuple[str, ...] = ()
+    failed: bool = False
+    needs_weights: bool = False
+
+
+class TrainingControl(QObject):
+    changed = Signal()
+    ended = Signal(object)  # a LastRun
+
+    def __init__(self, session: Session, preferences: Preferences) -> None:
+        super().__init__(session)
+        self._session, self.preferences = session, preferences
+        self.runner, self.probe = JobRunner(self), JobRunner(self)
+        self.preset: Preset = "quick"
+        self.changes: dict[str, Any] = {}
+        self.device: DeviceChoice = "auto"
+        self.last_run: LastRun | None = None
+        self._model_before: object = None
+        self.runner.changed.connect(self.changed)
+        self.probe.changed.connect(self.changed)
+        self.runner.ended.connect(self._job_ended)
+
+    @property
+    def hardware(self) -> Hardware | None:
+        return self.runner.hardware or self.probe.hardware
+
+    @property
+    def is_training(self) -> bool:
+        return self.runner.running and isinstance(self.runner.job, jobs.TrainJob)
+
+    def find_hardware(self) -> None:
+        if self.hardware is None and not self.runner.running:
+            self.probe.start(jobs.HardwareJob())
+
+    def train(self) -> None:
+        try:
+            recipe = make_recipe(self.preset, **self.changes)
+        except TrainingError as error:
+            self._report(LastRun("Training could not start", (str(error),), failed=True))
+            return
+        request = TrainRequest(recipe, self.device, self.preferences.get("weights_folder") or None)
+        self._start(jobs.TrainJob(str(self._session.folder), request))
+
+    def score(self, model_file: Path | None = None) -> None:
+        self._start(jobs.PredictJob(str(self._session.folder), str(model_file) if model_file else None))
+
+    def close(self) -> None:
+        self.runner.close()
+        self.probe.close()
+
+    def _start(self, job: jobs.Job) -> None:
+        if not self.runner.running:
+            self.last_run, self._model_before = None, self._session.snapshot.models
+            # Queued behind the labels that are still being saved, so that the run includes them.
+            self._session.read(lambda _: None, lambda _: self.runner.start(job), "")
+
+    def _job_ended(self, job: jobs.Job, ending: jobs.Ending | None) -> None:
+        self._session.reload(lambda: self._report(self._describe(job, ending)))
+
+    def _describe(self, job: jobs.Job, ending: jobs.Ending | None) -> LastRun:
+        work = "Training" if isinstance(job, jobs.TrainJob) else "Scoring"
+        match ending:
+            case TrainingOutcome():
+                return LastRun(
+                    "Training finished", tuple(ending.scoring.problems), failed=bool(ending.scoring.problems)
+                )
+            case ScoringOutcome():
+                details = (*ending.problems, *ending.warnings)
+                return LastRun(
+                    f"Scored {counted(ending.cells, 'cell')}", details, failed=bool(ending.problems)
+                )
+        if self._session.snapshot.models != self._model_before:  # stopped just after its last step
+            return LastRun(f"{work} finished")
+        if isinstance(ending, jobs.Failure):
+            return LastRun(f"{work} failed", (ending.text, _UNCHANGED), True, ending.needs_weights)
+        return LastRun(f"{work} was cancelled. {_UNCHANGED}")
+
+    def _report(self, last_run: LastRun) -> None:
+        self.last_run = last_run
+        self.ended.emit(last_run)
+        self.changed.emit()

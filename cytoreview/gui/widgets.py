@@ -1,0 +1,186 @@
+"""Small building blocks. Text is always shown as typed, never as markup."""
+
+import html
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtGui import QAction, QPainter, QPaintEvent
+from PySide6.QtWidgets import (
+    QBoxLayout,
+    QFrame,
+    QHBoxLayout,
+    QLabel,
+    QLayout,
+    QPushButton,
+    QScrollArea,
+    QVBoxLayout,
+    QWidget,
+)
+
+from cytoreview.gui.theme import colours, icon
+
+STRETCH = None
+Part = QWidget | QLayout | int | None  # a number is a gap in pixels
+Margins = int | tuple[int, int, int, int]
+_Layout = TypeVar("_Layout", bound=QBoxLayout)
+
+
+def text(content: str = "", role: str = "", *, wrap: bool = False) -> QLabel:
+    label = QLabel()
+    label.setTextFormat(Qt.TextFormat.PlainText)
+    label.setText(content)
+    label.setProperty("role", role)
+    label.setWordWrap(wrap)
+    return label
+
+
+def section(title: str) -> QLabel:
+    return text(title.upper(), "section")
+
+
+def tooltip(content: str) -> str:
+    """Qt guesses whether a tooltip is markup, so it is escaped and marked as such. That also wraps it."""
+    return f"<qt>{html.escape(content).replace(chr(10), '<br>')}</qt>" if content else ""
+
+
+def no_mnemonic(content: str) -> str:
+    return content.replace("&", "&&")
+
+
+def button(title: str, on_click: Callable[[], object], role: str = "") -> QPushButton:
+    made = QPushButton(no_mnemonic(title))
+    made.setProperty("role", role)
+    made.setAutoDefault(False)
+    made.setFocusPolicy(Qt.FocusPolicy.TabFocus)  # a click leaves the keys with the slide or the gallery
+    made.setCursor(Qt.CursorShape.PointingHandCursor)
+    made.clicked.connect(lambda: on_click())
+    return made
+
+
+class ActionButton(QPushButton):
+    """A push button that follows an action's state."""
+
+    def __init__(self, action: QAction, title: str = "", role: str = "") -> None:
+        super().__init__(title or action.text())
+        self.setProperty("role", role)
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.setCursor(Qt.CursorShape.PointingHandCursor)
+        self.setToolTip(action.toolTip())
+        self.setEnabled(action.isEnabled())
+        self.clicked.connect(action.trigger)
+        action.enabledChanged.connect(self.setEnabled)
+
+
+def _filled(layout: _Layout, parts: Sequence[Part], spacing: int, margins: Margins) -> _Layout:
+    layout.setSpacing(spacing)
+    layout.setContentsMargins(*((margins,) * 4 if isinstance(margins, int) else margins))
+    for part in parts:
+        if part is STRETCH:
+            layout.addStretch(1)
+        elif isinstance(part, int):
+            layout.addSpacing(part)
+        elif isinstance(part, QLayout):
+            layout.addLayout(part)
+        else:
+            layout.addWidget(part)
+    return layout
+
+
+def row(*parts: Part, spacing: int = 8, margins: Margins = 0) -> QHBoxLayout:
+    return _filled(QHBoxLayout(), parts, spacing, margins)
+
+
+def column(*parts: Part, spacing: int = 8, margins: Margins = 0) -> QVBoxLayout:
+    return _filled(QVBoxLayout(), parts, spacing, margins)
+
+
+def frame(layout: QLayout, name: str = "") -> QFrame:
+    """`name` picks its look from the style sheet."""
+    made = QFrame()
+    made.setObjectName(name)
+    made.setLayout(layout)
+    return made
+
+
+def card(*parts: Part, spacing: int = 8) -> QFrame:
+    return frame(column(*parts, spacing=spacing, margins=(16, 14, 16, 14)), "card")
+
+
+def scrolled(layout: QLayout) -> QScrollArea:
+    area = QScrollArea()
+    area.setWidgetResizable(True)
+    area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+    area.setWidget(frame(layout, "scrolled"))
+    return area
+
+
+def clear_layout(layout: QLayout) -> None:
+    while item := layout.takeAt(0):
+        if widget := item.widget():
+            widget.hide()
+            widget.deleteLater()
+
+
+class ElidedText(QLabel):
+    """One line that gives way in the middle when space is short. The tooltip has all of it."""
+
+    def __init__(self, content: str = "", role: str = "") -> None:
+        super().__init__()
+        self.setTextFormat(Qt.TextFormat.PlainText)
+        self.setProperty("role", role)
+        self.setText(content)
+
+    def setText(self, content: str) -> None:
+        super().setText(content)
+        self.setToolTip(tooltip(content))
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(20, super().minimumSizeHint().height())
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        shown = self.fontMetrics().elidedText(self.text(), Qt.TextElideMode.ElideMiddle, self.width() + 1)
+        with QPainter(self) as painter:
+            painter.drawText(self.rect(), self.alignment(), shown)
+
+
+class Banner(QFrame):
+    """Warnings that stay in view. It hides itself when it has none."""
+
+    def __init__(self, *extra: Part) -> None:
+        super().__init__()
+        self.setObjectName("banner")
+        sign = QLabel()
+        sign.setPixmap(icon("alert-outline", colours().warning).pixmap(16, 16))
+        sign.setAlignment(Qt.AlignmentFlag.AlignTop)
+        self.label = text(wrap=True)
+        layout = row(sign, self.label, *extra, margins=(10, 7, 10, 7))
+        layout.setStretch(1, 1)
+        self.setLayout(layout)
+        self.hide()
+
+    def show_messages(self, messages: Sequence[str]) -> None:
+        self.label.setText("\n".join(messages))
+        self.setVisible(bool(messages))
+
+
+class EmptyState(QWidget):
+    """Says why a view has nothing to show, and what to do about it."""
+
+    def __init__(self, icon_name: str, title: str = "", advice: str = "", *buttons: QWidget) -> None:
+        super().__init__()
+        picture = QLabel()
+        picture.setPixmap(icon(icon_name, colours().faint).pixmap(56, 56))
+        self.title, self.advice = text(title, "title"), text(advice, "muted", wrap=True)
+        self.advice.setFixedWidth(460)
+        for label in (picture, self.title, self.advice):
+            label.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        centre = column(
+            STRETCH, picture, self.title, self.advice, 6, row(STRETCH, *buttons, STRETCH), STRETCH
+        )
+        self.setLayout(row(STRETCH, centre, STRETCH))
+
+    def say(self, title: str, advice: str) -> None:
+        self.title.setText(title)
+        self.advice.setText(advice)

@@ -1,0 +1,153 @@
+"""Everything that a person can change in a project, as steps of one undoable edit."""
+
+import math
+import uuid
+from collections.abc import Iterable
+from pathlib import Path
+
+from cytoreview.errors import UserError
+from cytoreview.project.database import Database
+from cytoreview.project.journal import JournalEntry
+from cytoreview.project.labels import FEATURES, LabelScheme
+from cytoreview.project.paths import stored_path
+from cytoreview.project.records import ImageFile, ImageKind, LabelOrigin, Touched
+
+CROP_UM_RANGE = (5.0, 200.0)
+CROP_PX_RANGE = (16, 2000)
+MPP_RANGE = (0.005, 50.0)
+
+
+def check_mpp(mpp: float) -> None:
+    if not MPP_RANGE[0] <= mpp <= MPP_RANGE[1]:
+        raise UserError(
+            f"A pixel size of {mpp:g} µm cannot be right. Give it in µm per pixel: x40 is about 0.1 to 0.25."
+        )
+
+
+class Edit:
+    """Made by `Project.edit`. All of its steps are saved together, or none is."""
+
+    def __init__(self, database: Database, entry: JournalEntry, folder: Path, scheme: LabelScheme) -> None:
+        self._database = database
+        self._entry = entry
+        self._folder = folder
+        self._scheme = scheme
+
+    @property
+    def id(self) -> int | None:
+        """None while the edit has changed nothing."""
+        return self._entry.id
+
+    @property
+    def touched(self) -> Touched:
+        return self._entry.touched
+
+    def add_image(self, file: ImageFile, kind: ImageKind) -> int:
+        """Add a picture. One that was removed comes back with its cells and its side of the split."""
+        image_id = self._database.number("SELECT id FROM images WHERE pixel_hash = ?", file.pixel_hash)
+        if image_id is None:
+            image_id = self._database.insert(
+                "INSERT INTO images (path, imported_path, file_hash, pixel_hash, width, height, kind, removed)"
+                " VALUES ('', '', '', ?, ?, ?, ?, 1)",
+                *(file.pixel_hash, file.width, file.height, kind),
+            )
+        self.relink_image(image_id, file)
+        self._entry.change("images.removed", image_id, 0)
+        self.set_kind(image_id, kind)
+        if file.mpp is not None:
+            self._entry.change("images.mpp", image_id, file.mpp)
+        return image_id
+
+    def relink_image(self, image_id: int, file: ImageFile) -> None:
+        """Record where the picture is now. That is a fact about the disk, so undo leaves it."""
+        self._database.execute(
+            "UPDATE images SET path = ?, imported_path = ?, file_hash = ? WHERE id = ? AND pixel_hash = ?",
+            *(
+                stored_path(file.path, self._folder),
+                str(file.path),
+                file.file_hash,
+                image_id,
+                file.pixel_hash,
+            ),
+        )
+
+    def note_copy(self, image_id: int, path: Path) -> None:
+        self._database.execute(
+            "INSERT OR REPLACE INTO image_copies VALUES (?, ?)", stored_path(path, self._folder), image_id
+        )
+
+    def remove_image(self, image_id: int) -> None:
+        self._entry.change("images.removed", image_id, 1)
+
+    def set_kind(self, image_id: int, kind: ImageKind) -> None:
+        self._entry.change("images.kind", image_id, kind)
+
+    def set_mpp(self, image_id: int, mpp: float | None) -> None:
+        if mpp is not None:
+            check_mpp(mpp)
+        self._entry.change("images.mpp", image_id, mpp)
+
+    def set_patient(self, image_id: int, patient: str | None, specimen: str | None = None) -> None:
+        patient_id = specimen_id = None
+        if patient:
+            self._database.execute("INSERT OR IGNORE INTO patients (name) VALUES (?)", patient)
+            patient_id = self._database.number("SELECT id FROM patients WHERE name = ?", patient)
+        if patient and specimen:
+            key = (patient_id, specimen)
+            self._database.execute("INSERT OR IGNORE INTO specimens (patient_id, name) VALUES (?, ?)", *key)
+            specimen_id = self._database.number(
+                "SELECT id FROM specimens WHERE patient_id = ? AND name = ?", *key
+            )
+        self._entry.change("images.patient_id", image_id, patient_id)
+        self._entry.change("images.specimen_id", image_id, specimen_id)
+
+    def set_crop_um(self, side: float) -> None:
+        self._entry.change("settings.crop_um", 1, min(max(side, CROP_UM_RANGE[0]), CROP_UM_RANGE[1]))
+
+    def set_crop_px(self, side: int) -> None:
+        self._entry.change("settings.crop_px", 1, min(max(side, CROP_PX_RANGE[0]), CROP_PX_RANGE[1]))
+
+    def add_cell(self, image_id: int, x: float, y: float) -> int:
+        self._check_inside(image_id, x, y)
+        cell_id = self._database.insert(
+            "INSERT INTO cells (uid, image_id, x, y, first_x, first_y, removed) VALUES (?, ?, ?, ?, ?, ?, 1)",
+            *(str(uuid.uuid4()), image_id, x, y, x, y),
+        )
+        self._entry.change("cells.removed", cell_id, 0)
+        return cell_id
+
+    def move_cell(self, cell_id: int, x: float, y: float) -> None:
+        self._check_inside(self._database.number("SELECT image_id FROM cells WHERE id = ?", cell_id), x, y)
+        self._entry.change("cells.x", cell_id, x)
+        self._entry.change("cells.y", cell_id, y)
+
+    def delete_cell(self, cell_id: int) -> None:
+        self._entry.change("cells.removed", cell_id, 1)
+
+    def set_label(self, cell_id: int, name: str | None, origin: LabelOrigin) -> None:
+        """Add a label to the cell's history and make it the one that stands. None clears the label."""
+        if name is not None and name not in (label.name for label in self._scheme.labels):
+            raise UserError(f'"{name}" is not one of this project\'s labels.')
+        label_id = self._database.insert(
+            "INSERT INTO labels (uid, cell_id, name, origin, edit_id) VALUES (?, ?, ?, ?, ?)",
+            *(str(uuid.uuid4()), cell_id, name, origin, self._entry.begin()),
+        )
+        self._entry.change("cells.label_id", cell_id, label_id)
+
+    def set_features(self, cell_id: int, features: Iterable[str]) -> None:
+        self._entry.change("cells.features", cell_id, " ".join(sorted(set(features), key=FEATURES.index)))
+
+    def toggle_feature(self, cell_ids: Iterable[int], feature: str) -> None:
+        """Tick the feature on all of the cells, or untick it if all of them have it."""
+        query = "SELECT features FROM cells WHERE id = ?"
+        ticked = {each: set(self._database.execute(query, each).fetchone()[0].split()) for each in cell_ids}
+        everywhere = all(feature in features for features in ticked.values())
+        for cell_id, features in ticked.items():
+            self.set_features(cell_id, features - {feature} if everywhere else features | {feature})
+
+    def _check_inside(self, image_id: int | None, x: float, y: float) -> None:
+        width, height = self._database.execute(
+            "SELECT width, height FROM images WHERE id = ?", image_id
+        ).fetchone()
+        if not (math.isfinite(x + y) and 0 <= x <= width and 0 <= y <= height):
+            raise UserError(f"({x:g}, {y:g}) lies outside the image, which is {width} by {height} pixels.")

@@ -1,0 +1,95 @@
+"""The labels that a project offers, and the class that each one trains as."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from cytoreview.errors import UserError
+
+NORMAL = "normal"
+ABNORMAL = "abnormal"
+NOT_UROTHELIAL = "not-urothelial"
+CANT_TELL = "cant-tell"
+FEATURES = ("hyperchromasia", "coarse-chromatin", "irregular-membrane")
+
+
+@dataclass(frozen=True)
+class Label:
+    name: str
+    title: str
+    trains_as: str | None
+
+    @property
+    def is_grade(self) -> bool:
+        return self.trains_as not in (None, self.name)
+
+
+_CANT_TELL = Label(CANT_TELL, "Can't tell", None)
+_PARIS = (
+    Label(NORMAL, "Normal", NORMAL),
+    Label(ABNORMAL, "Abnormal", ABNORMAL),
+    Label("atypical", "Atypical", ABNORMAL),
+    Label("suspicious", "Suspicious", ABNORMAL),
+    Label("high-grade", "High-grade", ABNORMAL),
+    Label(NOT_UROTHELIAL, "Not urothelial", NOT_UROTHELIAL),
+    _CANT_TELL,
+)
+
+
+def plain_spelling(name: str) -> str:
+    """What is left of a label's name without case, spaces, hyphens, underscores and apostrophes."""
+    return re.sub(r"[\s_'’-]", "", unicodedata.normalize("NFC", name).casefold())
+
+
+@dataclass(frozen=True)
+class LabelScheme:
+    """The Paris labels, or a project's own classes. Both offer "can't tell", which never trains."""
+
+    own_classes: tuple[str, ...] = ()
+
+    @classmethod
+    def with_classes(cls, names: Sequence[str]) -> "LabelScheme":
+        """A scheme from names as a user typed them."""
+        classes = tuple(name.strip() for name in names if plain_spelling(name) not in ("", "canttell"))
+        if len(classes) < 2 or len({plain_spelling(name) for name in classes}) < len(classes):
+            raise UserError(
+                "Give two or more classes, each once, with commas between them: benign,malignant."
+            )
+        return cls(classes)
+
+    @property
+    def is_paris(self) -> bool:
+        return not self.own_classes
+
+    @cached_property
+    def labels(self) -> tuple[Label, ...]:
+        if self.is_paris:
+            return _PARIS
+        return (*(Label(name, name, name) for name in self.own_classes), _CANT_TELL)
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(label.trains_as for label in self.labels if label.trains_as))
+
+    @cached_property
+    def _by_spelling(self) -> dict[str, Label]:
+        return {plain_spelling(label.name): label for label in self.labels}
+
+    @cached_property
+    def _by_name(self) -> dict[str, Label]:
+        return {label.name: label for label in self.labels}
+
+    def find(self, text: str) -> Label | None:
+        """The label that `text` names, however it is spelt."""
+        return self._by_name.get(text) or self._by_spelling.get(plain_spelling(text))
+
+    def title(self, name: str | None) -> str:
+        if name is None:
+            return "Unlabelled"
+        label = self.find(name)
+        return label.title if label else name
+
+    def trains_as(self, name: str | None) -> str | None:
+        return self._by_name[name].trains_as if name else None

@@ -1,0 +1,95 @@
+"""The project format. A released migration is never edited: a change is a new entry in `MIGRATIONS`."""
+
+APPLICATION_ID = 0x43795276  # "CyRv", in the SQLite header
+
+_VERSION_1 = """
+CREATE TABLE settings (
+    id INTEGER PRIMARY KEY CHECK (id = 1),
+    uid TEXT NOT NULL,
+    own_classes TEXT NOT NULL,  -- a JSON list; empty for the Paris labels
+    crop_um REAL NOT NULL,
+    crop_px INTEGER NOT NULL,
+    synthetic INTEGER NOT NULL,
+    model_id INTEGER REFERENCES models
+);
+CREATE TABLE readers (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE);
+CREATE TABLE patients (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, side TEXT);
+CREATE TABLE specimens (
+    id INTEGER PRIMARY KEY,
+    patient_id INTEGER NOT NULL REFERENCES patients,
+    name TEXT NOT NULL,
+    UNIQUE (patient_id, name)
+);
+CREATE TABLE images (
+    id INTEGER PRIMARY KEY,
+    path TEXT NOT NULL,           -- relative to the project folder
+    imported_path TEXT NOT NULL,  -- absolute, for when the project moves without its images
+    file_hash TEXT NOT NULL,
+    pixel_hash TEXT NOT NULL UNIQUE,
+    width INTEGER NOT NULL,
+    height INTEGER NOT NULL,
+    mpp REAL,
+    kind TEXT NOT NULL,
+    patient_id INTEGER REFERENCES patients,
+    specimen_id INTEGER REFERENCES specimens,
+    side TEXT,                    -- where training last put it; outlives a change of patient
+    removed INTEGER NOT NULL
+);
+-- Other files that hold the same picture, so that a table may name any of them.
+CREATE TABLE image_copies (path TEXT PRIMARY KEY, image_id INTEGER NOT NULL REFERENCES images);
+CREATE TABLE cells (
+    id INTEGER PRIMARY KEY,
+    uid TEXT NOT NULL UNIQUE,
+    image_id INTEGER NOT NULL REFERENCES images,
+    x REAL NOT NULL,
+    y REAL NOT NULL,
+    first_x REAL NOT NULL,        -- recognises a moved cell when its table is imported again
+    first_y REAL NOT NULL,
+    label_id INTEGER REFERENCES labels,  -- the label that stands
+    features TEXT NOT NULL DEFAULT '',
+    removed INTEGER NOT NULL
+);
+CREATE INDEX cells_by_image ON cells (image_id);
+CREATE TABLE labels (
+    id INTEGER PRIMARY KEY,
+    uid TEXT NOT NULL UNIQUE,
+    cell_id INTEGER NOT NULL REFERENCES cells,
+    name TEXT,                    -- NULL clears the label
+    origin TEXT NOT NULL,
+    edit_id INTEGER NOT NULL REFERENCES edits  -- who and when
+);
+CREATE INDEX labels_by_cell ON labels (cell_id);
+CREATE TRIGGER labels_never_change BEFORE UPDATE ON labels
+    BEGIN SELECT RAISE(ABORT, 'labels are append-only'); END;
+CREATE TRIGGER labels_never_vanish BEFORE DELETE ON labels
+    BEGIN SELECT RAISE(ABORT, 'labels are append-only'); END;
+CREATE TABLE edits (
+    id INTEGER PRIMARY KEY,
+    description TEXT NOT NULL,
+    reader_id INTEGER NOT NULL REFERENCES readers,
+    time TEXT NOT NULL,
+    state TEXT NOT NULL           -- done, undone, or dropped (undone, and past redoing)
+);
+CREATE INDEX edits_by_state ON edits (state, id);
+CREATE TABLE changes (
+    id INTEGER PRIMARY KEY,
+    edit_id INTEGER NOT NULL REFERENCES edits,
+    field TEXT NOT NULL,          -- table.column
+    row_id INTEGER NOT NULL,
+    old,
+    new
+);
+CREATE INDEX changes_by_edit ON changes (edit_id);
+CREATE TABLE reversals (
+    id INTEGER PRIMARY KEY,
+    edit_id INTEGER NOT NULL REFERENCES edits,
+    action TEXT NOT NULL,         -- undo or redo
+    reader_id INTEGER NOT NULL REFERENCES readers,
+    time TEXT NOT NULL
+);
+CREATE INDEX reversals_by_edit ON reversals (edit_id);
+CREATE TABLE models (id INTEGER PRIMARY KEY AUTOINCREMENT, uid TEXT NOT NULL UNIQUE, time TEXT NOT NULL);
+"""
+
+MIGRATIONS = (_VERSION_1,)
+FORMAT_VERSION = len(MIGRATIONS)

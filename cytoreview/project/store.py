@@ -1,0 +1,223 @@
+"""A project folder: its database, its models and its cache."""
+
+import getpass
+import json
+import uuid
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from sqlite3 import Row
+from typing import Self
+
+from cytoreview.errors import UserError
+from cytoreview.project import journal
+from cytoreview.project.database import Database, now
+from cytoreview.project.edit import Edit
+from cytoreview.project.labels import LabelScheme
+from cytoreview.project.paths import full_path, reading_order, unique_names
+from cytoreview.project.records import (
+    Cell,
+    EditSummary,
+    Image,
+    LabelEvent,
+    Settings,
+    Snapshot,
+    StoredModel,
+    Touched,
+)
+from training.splits import Side
+
+DATABASE_NAME = "project.sqlite"
+DEFAULT_CROP_UM = 32.0
+DEFAULT_CROP_PX = 128
+
+_CELLS = """
+    SELECT cells.id, cells.uid, image_id, x, y, labels.name, origin, readers.name, features
+    FROM cells JOIN images ON images.id = image_id
+    LEFT JOIN labels ON labels.id = label_id AND labels.name IS NOT NULL
+    LEFT JOIN edits ON edits.id = edit_id LEFT JOIN readers ON readers.id = reader_id
+    WHERE NOT cells.removed AND NOT images.removed
+"""
+_IMAGES = """
+    SELECT images.*, patients.name AS patient, specimens.name AS specimen, patients.side AS patient_side
+    FROM images LEFT JOIN patients ON patients.id = images.patient_id
+    LEFT JOIN specimens ON specimens.id = specimen_id WHERE NOT removed
+"""
+_HISTORY = """
+    SELECT 'label', labels.name, origin, readers.name, time FROM labels
+    JOIN edits ON edits.id = edit_id JOIN readers ON readers.id = reader_id WHERE cell_id = ?
+    UNION ALL
+    SELECT action, labels.name, origin, readers.name, time FROM labels
+    JOIN reversals USING (edit_id) JOIN readers ON readers.id = reader_id WHERE cell_id = ?
+    ORDER BY time
+"""
+
+
+def default_reader() -> str:
+    try:
+        return getpass.getuser()
+    except (OSError, KeyError, ImportError):
+        return "reader"
+
+
+def is_project(folder: Path) -> bool:
+    return (folder / DATABASE_NAME).is_file()
+
+
+class Project:
+    """An open project. Use it from the thread that opened it, and close it (or use `with`)."""
+
+    def __init__(self, folder: Path) -> None:
+        if folder.name == DATABASE_NAME:
+            folder = folder.parent
+        if not is_project(folder):
+            raise UserError(
+                f"{folder} is not a CytoReview project: it holds no {DATABASE_NAME}. "
+                "Check the path, or make a new project there."
+            )
+        self.folder = folder.resolve()
+        self.cache_folder = self.folder / "cache"
+        self._database = Database(self.folder / DATABASE_NAME)
+
+    @classmethod
+    def create(cls, folder: Path, scheme: LabelScheme | None = None, *, synthetic: bool = False) -> Self:
+        if is_project(folder):
+            raise UserError(f"{folder} already holds a project. Open it, or choose another folder.")
+        # Built under another name, so that an interrupted start leaves no half-made project.
+        draft = folder / f"{DATABASE_NAME}.{uuid.uuid4().hex}"
+        try:
+            (folder / "models").mkdir(parents=True, exist_ok=True)
+            database = Database(draft, create=True)
+            try:
+                with database.writing():
+                    database.execute(
+                        "INSERT INTO settings (id, uid, own_classes, crop_um, crop_px, synthetic)"
+                        " VALUES (1, ?, ?, ?, ?, ?)",
+                        *(str(uuid.uuid4()), json.dumps(scheme.own_classes if scheme else [])),
+                        *(DEFAULT_CROP_UM, DEFAULT_CROP_PX, synthetic),
+                    )
+            finally:
+                database.close()
+            draft.rename(folder / DATABASE_NAME)
+        except OSError as error:
+            raise UserError(
+                f"Cannot make a project in {folder}: {error.strerror}. Choose another folder."
+            ) from error
+        return cls(folder)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._database.close()
+
+    def snapshot(self) -> Snapshot:
+        with self._database.reading():
+            settings, models = self.settings(), self.models()
+            image_rows = self._database.execute(_IMAGES).fetchall()
+            cell_rows = self._database.execute(_CELLS + "ORDER BY cells.id").fetchall()
+        return Snapshot(settings, self._images(image_rows), {row[0]: _cell(row) for row in cell_rows}, models)
+
+    def settings(self) -> Settings:
+        with self._database.reading():
+            row = self._database.execute("SELECT * FROM settings").fetchone()
+        scheme = LabelScheme(tuple(json.loads(row["own_classes"])))
+        return Settings(scheme, row["crop_um"], row["crop_px"], bool(row["synthetic"]))
+
+    def cells(self, cell_ids: Collection[int]) -> dict[int, Cell]:
+        with self._database.reading():
+            rows = self._database.execute(
+                _CELLS + "AND cells.id IN (SELECT value FROM json_each(?))", json.dumps(list(cell_ids))
+            )
+            return {row[0]: _cell(row) for row in rows}
+
+    def first_positions(self) -> dict[int, tuple[float, float]]:
+        """Where each cell that has been moved was first put."""
+        with self._database.reading():
+            rows = self._database.execute(
+                "SELECT id, first_x, first_y FROM cells WHERE x != first_x OR y != first_y"
+            )
+            return {cell_id: (x, y) for cell_id, x, y in rows}
+
+    def image_copies(self) -> dict[Path, int]:
+        with self._database.reading():
+            rows = self._database.execute(
+                "SELECT image_copies.path, id FROM image_copies JOIN images ON id = image_id WHERE NOT removed"
+            )
+            return {full_path(path, self.folder): image_id for path, image_id in rows}
+
+    def history(self, cell_id: int) -> list[LabelEvent]:
+        with self._database.reading():
+            return [LabelEvent(*row) for row in self._database.execute(_HISTORY, cell_id, cell_id)]
+
+    def outside_revision(self) -> int | None:
+        """A number that changes whenever another connection writes to the project."""
+        with self._database.reading():
+            return self._database.number("PRAGMA data_version")
+
+    @contextmanager
+    def edit(self, description: str, reader: str) -> Iterator[Edit]:
+        """One undoable edit, which is on disk when the block ends."""
+        with self._database.writing():
+            entry = journal.JournalEntry(self._database, description, reader)
+            yield Edit(self._database, entry, self.folder, self.settings().scheme)
+
+    def next_edit(self, direction: journal.Direction) -> EditSummary | None:
+        with self._database.reading():
+            return journal.next_edit(self._database, direction)
+
+    def reverse(self, direction: journal.Direction, reader: str) -> Touched:
+        """Undo the last edit, or redo the last one undone."""
+        with self._database.writing():
+            return journal.reverse(self._database, direction, reader)
+
+    def models(self) -> list[StoredModel]:
+        with self._database.reading():
+            in_use = self._database.number("SELECT model_id FROM settings")
+            rows = self._database.execute("SELECT id, uid FROM models ORDER BY id").fetchall()
+        return [StoredModel(number, uid, self.model_path(uid), number == in_use) for number, uid in rows]
+
+    def model_path(self, uid: str) -> Path:
+        return self.folder / "models" / f"{uuid.UUID(uid)}.safetensors"
+
+    def add_model(self, uid: str, image_sides: Mapping[int, Side], *, use: bool = True) -> None:
+        """List the model whose files are in place, and store the split that it was trained with."""
+        with self._database.writing():
+            self._database.execute("INSERT OR IGNORE INTO models (uid, time) VALUES (?, ?)", uid, now())
+            sides = [(side, image_id) for image_id, side in image_sides.items()]
+            self._database.execute_many("UPDATE images SET side = ? WHERE id = ?", sides)
+            self._database.execute_many(
+                "UPDATE patients SET side = ? WHERE id = (SELECT patient_id FROM images WHERE id = ?)", sides
+            )
+            if use:
+                self.use_model(uid)
+
+    def use_model(self, uid: str) -> None:
+        with self._database.writing():
+            self._database.execute(
+                "UPDATE settings SET model_id = (SELECT id FROM models WHERE uid = ?)", uid
+            )
+
+    def _images(self, rows: list[Row]) -> dict[int, Image]:
+        paths = {row["id"]: full_path(row["path"], self.folder) for row in rows}
+        names = unique_names(paths)
+        copied = ("id", "file_hash", "pixel_hash", "width", "height", "mpp", "kind", "patient", "specimen")
+        return {
+            row["id"]: Image(
+                name=names[row["id"]],
+                path=paths[row["id"]],
+                imported_path=Path(row["imported_path"]),
+                side=row["side"],
+                patient_side=row["patient_side"],
+                **{column: row[column] for column in copied},
+            )
+            for row in sorted(rows, key=lambda row: reading_order(row["path"]))
+        }
+
+
+def _cell(row: Row) -> Cell:
+    cell_id, uid, image_id, x, y, label, origin, reader, features = row
+    return Cell(cell_id, uid, image_id, x, y, label, origin, reader, frozenset(features.split()))

@@ -1,0 +1,81 @@
+"""The child process that runs one job for the window, so that torch never enters the window's process."""
+
+import os
+import sys
+import threading
+import time
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from cytoreview.errors import explain
+from cytoreview.project.store import Project
+from cytoreview.workflows import jobs
+from training.errors import WeightsUnavailableError
+from training.events import Event, Progress, Work, finish
+
+_SECONDS_BETWEEN_PROGRESS = 0.1
+
+
+def _work(job: jobs.Job) -> Work[Any]:
+    match job:
+        case jobs.TrainJob():
+            from cytoreview.workflows.train import train
+
+            with Project(Path(job.project)) as project:
+                return (yield from train(project, job.request))
+        case jobs.PredictJob():
+            from cytoreview.workflows.predict import predict
+
+            with Project(Path(job.project)) as project:
+                return (yield from predict(project, Path(job.model_file) if job.model_file else None))
+        case jobs.DemoJob():
+            from cytoreview.workflows.demo import make_demo
+
+            yield from make_demo(Path(job.project))
+        case jobs.HardwareJob():
+            from training.device import find_hardware
+
+            yield find_hardware()
+    return jobs.Done()
+
+
+def _take_pipes() -> tuple[BinaryIO, BinaryIO]:
+    """Move the pipes off the standard streams, which libraries print to and, on Windows, block on."""
+    incoming, outgoing = os.fdopen(os.dup(0), "rb", buffering=0), os.fdopen(os.dup(1), "wb")
+    nothing = os.open(os.devnull, os.O_RDWR)
+    os.dup2(nothing, 0)
+    os.dup2(nothing, 1)
+    return incoming, outgoing
+
+
+def _end_with_parent(incoming: BinaryIO) -> None:
+    incoming.read()
+    os._exit(1)
+
+
+def main() -> None:
+    incoming, outgoing = _take_pipes()
+    if sys.platform != "win32":
+        os.nice(10)
+    job = jobs.decode(incoming.readline())
+    threading.Thread(target=_end_with_parent, args=(incoming,), daemon=True).start()
+    step, sent = "", 0.0
+
+    def send(message: Event | jobs.Ending) -> None:
+        nonlocal step, sent
+        if isinstance(message, Progress):
+            if message.step == step and time.monotonic() - sent < _SECONDS_BETWEEN_PROGRESS:
+                return
+            step, sent = message.step, time.monotonic()
+        outgoing.write(jobs.encode(message))
+        outgoing.flush()
+
+    try:
+        send(finish(_work(job), send))
+    except Exception as error:
+        send(jobs.Failure(explain(error), needs_weights=isinstance(error, WeightsUnavailableError)))
+    os._exit(0)  # everything is on disk, and torch takes a second to shut down
+
+
+if __name__ == "__main__":
+    main()

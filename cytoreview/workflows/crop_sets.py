@@ -1,0 +1,33 @@
+"""Turns a training plan into the arrays that `training` works on."""
+
+import numpy as np
+
+from cytoreview.errors import UserError
+from cytoreview.project.records import Snapshot
+from cytoreview.workflows.cropping import crops_by_image
+from cytoreview.workflows.training_plan import TrainingPlan
+from training.crop_set import UNGRADED, CropSet
+from training.events import Progress, Work
+from training.splits import SIDES
+
+
+def build_crop_set(snapshot: Snapshot, plan: TrainingPlan, size: int) -> Work[CropSet]:
+    crops = np.empty((len(plan.cells), size, size, 3), np.uint8)
+    done = 0
+    for cells, cut in crops_by_image(snapshot, plan.cells, plan.source, size):
+        if isinstance(cut, UserError):
+            raise cut
+        crops[done : done + len(cells)] = cut
+        done += len(cells)
+        yield Progress("Cutting out the cells", done, len(crops))
+    grades = plan.classes.grades
+    return CropSet(
+        plan.classes,
+        crops,
+        labels=np.array(plan.labels),
+        grades=np.array(
+            [grades.index(cell.label) if cell.label in grades else UNGRADED for cell in plan.cells]
+        ),
+        patients=np.unique(plan.groups, return_inverse=True)[1],
+        sides=np.array([SIDES.index(plan.sides[group]) for group in plan.groups]),
+    )

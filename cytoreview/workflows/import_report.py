@@ -1,0 +1,53 @@
+"""What an import was asked to do, and what came of it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from cytoreview.errors import UserError
+from cytoreview.project.labels import Label, LabelScheme, plain_spelling
+from cytoreview.wording import counted, listed
+
+
+@dataclass(frozen=True)
+class ImportOptions:
+    single_cells: bool = False
+    patients_table: Path | None = None
+    mpp: float | None = None
+    label_map: Mapping[str, str] = field(default_factory=dict)
+    replace_labels: bool = False
+
+    def check(self, scheme: LabelScheme) -> None:
+        for old, new in self.label_map.items():
+            if scheme.find(new) is None:
+                raise UserError(f'Cannot map "{old}" to "{new}". Choose from {label_names(scheme)}.')
+
+    def find_label(self, text: str, scheme: LabelScheme) -> Label | None:
+        mapped = (new for old, new in self.label_map.items() if plain_spelling(old) == plain_spelling(text))
+        return scheme.find(next(mapped, text))
+
+
+@dataclass
+class ImportReport:
+    """`problems` are things that were left out. `warnings` are not."""
+
+    images: int = 0
+    cells: int = 0
+    labels: int = 0
+    patients: int = 0  # images that got a patient
+    duplicates: int = 0
+    unknown_labels: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+
+    @property
+    def summary(self) -> str:
+        added = [(self.images, "image"), (self.cells, "cell"), (self.labels, "label")]
+        parts = [counted(count, noun) for count, noun in added if count]
+        if self.patients:
+            parts.append(f"the patients of {counted(self.patients, 'image')}")
+        return f"Imported {listed(parts)}." if parts else "Nothing new was imported."
+
+
+def label_names(scheme: LabelScheme) -> str:
+    return ", ".join(label.name for label in scheme.labels)

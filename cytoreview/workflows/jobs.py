@@ -1,0 +1,91 @@
+"""The messages between the window and its child process, one JSON document per line. Needs no torch."""
+
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from platformdirs import user_data_path
+
+from cytoreview.workflows.outcomes import ScoringOutcome, TrainingOutcome, TrainRequest
+from training.events import Epoch, Hardware, Notice, Progress
+
+
+@dataclass(frozen=True)
+class TrainJob:
+    project: str
+    request: TrainRequest
+
+
+@dataclass(frozen=True)
+class PredictJob:
+    project: str
+    model_file: str | None = None
+
+
+@dataclass(frozen=True)
+class DemoJob:
+    project: str
+
+
+@dataclass(frozen=True)
+class HardwareJob:
+    """Only finds out whether there is a GPU."""
+
+
+@dataclass(frozen=True)
+class Done:
+    """The end of a job that has nothing more to say."""
+
+
+@dataclass(frozen=True)
+class Failure:
+    text: str
+    needs_weights: bool = False
+
+
+Job = TrainJob | PredictJob | DemoJob | HardwareJob
+Ending = TrainingOutcome | ScoringOutcome | Done | Failure
+
+_KINDS = {
+    kind.__name__: kind for kind in (*Job.__args__, *Ending.__args__, Progress, Epoch, Notice, Hardware)
+}
+
+
+def default_demo_folder() -> Path:
+    return user_data_path("CytoReview", appauthor=False) / "demo"
+
+
+def encode(message: object) -> bytes:
+    return msgspec.json.encode([type(message).__name__, message]) + b"\n"
+
+
+def decode(line: bytes) -> Any:
+    kind, fields = msgspec.json.decode(line)
+    return msgspec.convert(fields, _KINDS[kind])
+
+
+def start_child(job: Job) -> "subprocess.Popen[bytes]":
+    """Start the job at low priority. The child ends by itself as soon as its standard input closes."""
+    # -P keeps the working directory off the path, where a lab's own `training` script would shadow ours.
+    # The child gets our own path instead, so that it runs the very code that the window does.
+    here, ours = Path.cwd().resolve(), Path(__file__).resolve().parents[2]
+    path = [
+        str(entry) for entry in (Path(each).resolve() for each in sys.path) if entry != here or here == ours
+    ]
+    quiet = getattr(subprocess, "CREATE_NO_WINDOW", 0) | getattr(subprocess, "BELOW_NORMAL_PRIORITY_CLASS", 0)
+    child = subprocess.Popen(
+        [sys.executable, "-P", "-m", "cytoreview.workflows.child"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL if sys.stderr is None else None,
+        env={**os.environ, "PYTHONPATH": os.pathsep.join(path)},
+        creationflags=quiet,
+    )
+    assert child.stdin is not None
+    child.stdin.write(encode(job))
+    child.stdin.flush()
+    return child

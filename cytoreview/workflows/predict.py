@@ -1,0 +1,117 @@
+"""Scores every cell of a project with a model."""
+
+import time
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cytoreview.errors import UserError
+from cytoreview.project.predictions import Predictions
+from cytoreview.project.records import Cell, Snapshot, StoredModel
+from cytoreview.project.store import Project
+from cytoreview.wording import listed
+from cytoreview.workflows.boxes import Box, crop_box
+from cytoreview.workflows.cropping import crops_by_image
+from cytoreview.workflows.models import copy_model
+from cytoreview.workflows.outcomes import ScoringOutcome
+from cytoreview.workflows.scores import mismatch_warnings
+from training.calibration import Floats
+from training.card import ModelCard
+from training.device import find_hardware
+from training.events import Notice, Progress, Work, as_part_of
+from training.features import FeatureCache
+from training.model import Model
+from training.recipe import DeviceChoice
+
+_CELLS_AT_ONCE = 512
+
+Scored = Mapping[tuple[int, Box], Floats]
+
+
+def predict(
+    project: Project, model_file: Path | None = None, device: DeviceChoice = "auto"
+) -> Work[ScoringOutcome]:
+    """A model from a file is copied into the project, and becomes the one in use."""
+    snapshot = project.snapshot()
+    if model_file is None:
+        if snapshot.model_in_use is None:
+            raise UserError(
+                f"{project.folder} has no model yet. Train one, or choose a model file (--model)."
+            )
+        model_file = snapshot.model_in_use.path
+    yield Progress("Loading the model")
+    model = Model.load(model_file)
+    model.network.to(find_hardware(device).device)
+    warnings = _check_classes(model.card, model_file, snapshot)
+    warnings += mismatch_warnings(
+        model.card, [image for image in snapshot.images.values() if snapshot.cells_of(image.id)]
+    )
+    if model.card.source.synthetic and not snapshot.settings.synthetic:
+        warnings.append(
+            "This model learnt from synthetic cells. Its probabilities mean nothing on real ones."
+        )
+    yield from map(Notice, warnings)
+
+    started = time.perf_counter()
+    predictions, problems = yield from score_cells(project, snapshot, model, {})
+    if problems and len(predictions.cells) == 0:
+        raise UserError(problems[0])
+    stored = StoredModel(0, model.card.uid, project.model_path(model.card.uid), in_use=True)
+    if stored.path != model_file.resolve():
+        copy_model(model_file, stored.path)
+    predictions.save(stored.predictions_path)
+    project.add_model(stored.uid, {})
+    return ScoringOutcome(len(predictions.cells), time.perf_counter() - started, warnings, problems)
+
+
+def score_cells(
+    project: Project, snapshot: Snapshot, model: Model, known: Scored
+) -> Work[tuple[Predictions, list[str]]]:
+    """Scores for all cells that can be read, and a sentence for each image that cannot."""
+    card, problems = model.card, []
+    boxes = {
+        cell.id: crop_box(cell, snapshot.images[cell.image_id], card.source)
+        for cell in snapshot.cells.values()
+    }
+    scored = {cell_id: known[cell_id, box] for cell_id, box in boxes.items() if (cell_id, box) in known}
+    cells = [cell for cell in snapshot.cells_in_image_order() if cell.id not in scored]
+    cache = (
+        FeatureCache(project.cache_folder, model.network) if cells and card.recipe.preset == "quick" else None
+    )
+    waiting: list[Cell] = []
+    crops: list[NDArray[np.uint8]] = []
+    done = 0
+    for run, cut in crops_by_image(snapshot, cells, card.source, card.recipe.input_size):
+        done += len(run)
+        if isinstance(cut, UserError):
+            problems.append(str(cut))
+        else:
+            waiting += run
+            crops.append(cut)
+        if waiting and (len(waiting) >= _CELLS_AT_ONCE or done == len(cells)):
+            work = model.predict(np.concatenate(crops), cache)
+            answers = yield from as_part_of(
+                work, "Scoring cells", done - len(waiting), len(waiting), len(cells)
+            )
+            scored.update(zip((cell.id for cell in waiting), answers, strict=True))
+            waiting, crops = [], []
+    predictions = Predictions(
+        np.array(list(scored), np.int64),
+        np.array([boxes[cell_id] for cell_id in scored]).reshape(-1, 3),
+        np.array(list(scored.values())).reshape(-1, card.classes.outputs),
+    )
+    return predictions, problems
+
+
+def _check_classes(card: ModelCard, path: Path, snapshot: Snapshot) -> list[str]:
+    scheme = snapshot.settings.scheme
+    foreign = [name for name in card.classes.names if scheme.find(name) is None]
+    if not foreign:
+        return []
+    difference = f"{path} tells apart {listed(card.classes.names, 10)}, but this project's classes are {listed(scheme.classes, 10)}."
+    # A project that nobody has labelled is only a place for scores, so there is nothing to contradict.
+    if not snapshot.label_counts() and scheme.is_paris:
+        return [f"{difference} To label with the model's classes, make a project that has them."]
+    raise UserError(f"{difference} Choose another model, or make a project with the model's classes.")

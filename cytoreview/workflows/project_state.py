@@ -1,0 +1,65 @@
+"""Reads what the window shows of a project, and after an edit only what has changed."""
+
+from dataclasses import dataclass, field
+
+from cytoreview.errors import EXPECTED_ERRORS, explain
+from cytoreview.project.records import Cell, EditSummary, Snapshot, StoredModel, Touched
+from cytoreview.project.store import Project
+from cytoreview.workflows.review import Review, review_model
+from cytoreview.workflows.scores import Scores
+
+
+@dataclass(frozen=True)
+class ModelState:
+    """The model in use. A broken one is a `problem` to show, and never keeps the labels from opening."""
+
+    scores: Scores | None = None
+    review: Review | None = None
+    problem: str | None = None
+
+
+@dataclass(frozen=True)
+class Update:
+    """Either a whole new `snapshot`, or the present state of the `touched` cells."""
+
+    touched: Touched
+    undo: EditSummary | None
+    redo: EditSummary | None
+    model: ModelState
+    snapshot: Snapshot | None = None
+    cells: dict[int, Cell] = field(default_factory=dict)
+
+
+class ProjectReader:
+    def __init__(self, project: Project) -> None:
+        self.project = project
+        self._revision: int | None = None
+        self._model = ModelState()
+        self._model_key: object = None
+
+    def changed_elsewhere(self) -> bool:
+        return self.project.outside_revision() != self._revision
+
+    def update(self, touched: Touched) -> Update:
+        project = self.project
+        revision = project.outside_revision()
+        edits = project.next_edit("undo"), project.next_edit("redo")
+        if not touched.project and revision == self._revision:
+            return Update(touched, *edits, self._model, cells=project.cells(touched.cell_ids))
+        snapshot = project.snapshot()
+        self._revision = revision
+        self._load_model(snapshot.model_in_use)
+        return Update(touched, *edits, self._model, snapshot)
+
+    def _load_model(self, model: StoredModel | None) -> None:
+        if model is None:
+            self._model, self._model_key = ModelState(), None
+            return
+        scores = None
+        try:
+            key = (model, model.predictions_path.exists() and model.predictions_path.stat().st_mtime_ns)
+            if key != self._model_key:
+                scores = Scores(model)
+                self._model, self._model_key = ModelState(scores, review_model(model, scores.card)), key
+        except EXPECTED_ERRORS as error:
+            self._model, self._model_key = ModelState(scores, problem=explain(error)), None

@@ -1,0 +1,70 @@
+"""Trains a model on a project's labels, scores its cells, and stores both."""
+
+import time
+from dataclasses import replace
+
+import numpy as np
+
+from cytoreview.errors import UserError
+from cytoreview.project.records import StoredModel
+from cytoreview.project.store import Project
+from cytoreview.wording import listed
+from cytoreview.workflows.boxes import crop_box
+from cytoreview.workflows.crop_sets import build_crop_set
+from cytoreview.workflows.outcomes import ScoringOutcome, TrainingOutcome, TrainRequest
+from cytoreview.workflows.predict import score_cells
+from cytoreview.workflows.training_plan import plan_training
+from training.device import find_hardware
+from training.evaluation import Results, figures
+from training.events import Notice, Progress, Work
+from training.fit import fit, pretrained_weights
+from training.splits import SIDES
+
+
+def train(project: Project, request: TrainRequest) -> Work[TrainingOutcome]:
+    """The project changes only in the last step, at once, so a failed or cancelled run leaves it as it was."""
+    snapshot, recipe = project.snapshot(), request.recipe
+    plan = plan_training(snapshot, recipe.seed)
+    if recipe.preset != "quick" and (unlearnable := plan.classes_missing_from("train")):
+        raise UserError(
+            f"No training patient has cells labelled {listed(unlearnable)}. Label such cells in more patients, or "
+            "use the quick preset, which also learns from the validation patients."
+        )
+    hardware = find_hardware(request.device)
+    yield hardware
+    yield from map(Notice, filter(None, [hardware.advice, *plan.warnings]))
+    weights = yield from pretrained_weights(recipe, request.weights_folder)
+    data = yield from build_crop_set(snapshot, plan, recipe.input_size)
+    fitted = yield from fit(
+        data, recipe, hardware, plan.source, weights, project.cache_folder, tuple(plan.warnings)
+    )
+    model, card = fitted.model, fitted.model.card
+
+    started = time.perf_counter()
+    known = {
+        (cell.id, crop_box(cell, snapshot.images[cell.image_id], plan.source)): answer
+        for cell, answer in zip(plan.cells, card.probabilities(fitted.logits), strict=True)
+    }
+    # A new snapshot takes in the cells that the reader has added or moved in the meantime.
+    predictions, problems = yield from score_cells(project, project.snapshot(), model, known)
+    scoring = ScoringOutcome(len(predictions.cells), time.perf_counter() - started, problems=problems)
+
+    yield Progress("Saving the model")
+    cell_ids = np.array([cell.id for cell in plan.cells])
+    validation, test = (replace(side, cells=cell_ids[side.cells]) for side in vars(fitted.results).values())
+    stored = StoredModel(0, card.uid, project.model_path(card.uid), in_use=True)
+    model.save(stored.path)
+    Results(validation, test).save(stored.test_results_path)
+    predictions.save(stored.predictions_path)
+    project.add_model(
+        card.uid,
+        {cell.image_id: plan.sides[group] for cell, group in zip(plan.cells, plan.groups, strict=True)},
+    )
+    by_exit = card.class_probabilities(test.logits).swapaxes(0, 1)
+    return TrainingOutcome(
+        card,
+        hardware.device,
+        {side: plan.groups_on(side) for side in SIDES},
+        [figures(probabilities, test.labels, card.classes.positive) for probabilities in by_exit],
+        scoring,
+    )

@@ -1,0 +1,183 @@
+"""Decides what a project can train: its classes, its cells and their split. Needs no torch."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from statistics import median
+
+from cytoreview import __version__
+from cytoreview.errors import UserError
+from cytoreview.project.labels import ABNORMAL, NORMAL, NOT_UROTHELIAL, plain_spelling
+from cytoreview.project.records import Cell, Image, Snapshot
+from cytoreview.wording import counted, listed
+from training.card import Source
+from training.crop_set import Classes
+from training.splits import SIDES, Side, split_patients
+
+MIN_CELLS_PER_CLASS = 5
+MIN_NOT_UROTHELIAL = 20
+MIN_CELLS_PER_GRADE = 10
+_FEW_TEST_CELLS = 100
+_FEW_TEST_PATIENTS = 5
+
+
+@dataclass(frozen=True)
+class TrainingPlan:
+    classes: Classes
+    cells: list[Cell]
+    labels: list[int]
+    groups: list[str]  # each cell's patient, or its image when it has none
+    sides: dict[str, Side]
+    source: Source
+    warnings: list[str]
+
+    def groups_on(self, side: Side) -> list[str]:
+        return [group for group, place in self.sides.items() if place == side]
+
+    def classes_missing_from(self, *sides: Side) -> list[str]:
+        present = {
+            label for label, group in zip(self.labels, self.groups, strict=True) if self.sides[group] in sides
+        }
+        return [name for index, name in enumerate(self.classes.names) if index not in present]
+
+
+def plan_training(snapshot: Snapshot, seed: int = 0) -> TrainingPlan:
+    """Raises `UserError`, saying what to label, if the project cannot train yet."""
+    scheme, warnings = snapshot.settings.scheme, list[str]()
+    classes = _choose_classes(snapshot, warnings)
+    cells = [
+        cell for cell in snapshot.cells_in_image_order() if scheme.trains_as(cell.label) in classes.names
+    ]
+    labels = [classes.names.index(scheme.trains_as(cell.label)) for cell in cells]
+    groups = [snapshot.images[cell.image_id].group for cell in cells]
+    counts: dict[str, list[int]] = defaultdict(lambda: [0] * len(classes.names))
+    for group, label in zip(groups, labels, strict=True):
+        counts[group][label] += 1
+    images = [snapshot.images[image_id] for image_id in dict.fromkeys(cell.image_id for cell in cells)]
+    source = _describe_source(snapshot, images, warnings)
+    if len(counts) < len(SIDES):
+        raise UserError(
+            f"The labelled cells come from only {counted(len(counts), source.grouped_by)}. Label cells of at least "
+            "3 patients: training, calibration and the test each need their own."
+        )
+
+    sides = split_patients(counts, _settled_sides(snapshot, set(counts), warnings), seed)
+    plan = TrainingPlan(classes, cells, labels, groups, sides, source, warnings)
+    if not plan.groups_on("test"):
+        raise UserError(
+            "Every patient has cells that an earlier model trained on, so none is left for an honest test. Label "
+            "cells of a new patient. Or, for a fresh split, export the cell table and import it into a new project."
+        )
+    if unlearnable := plan.classes_missing_from("train", "validation"):
+        raise UserError(
+            f"Only test patients have cells labelled {listed(unlearnable)}, and they are never trained on. Label "
+            "such cells in other patients."
+        )
+    _warn_of_a_weak_test(plan)
+    return plan
+
+
+def _choose_classes(snapshot: Snapshot, warnings: list[str]) -> Classes:
+    scheme, by_label = snapshot.settings.scheme, snapshot.label_counts()
+    counts: Counter[str | None] = Counter()
+    for name, count in by_label.items():
+        counts[scheme.trains_as(name)] += count
+    needed = {
+        name: MIN_NOT_UROTHELIAL if scheme.is_paris and name == NOT_UROTHELIAL else MIN_CELLS_PER_CLASS
+        for name in scheme.classes
+    }
+    names = tuple(name for name in scheme.classes if counts[name] >= needed[name])
+    required = (NORMAL, ABNORMAL) if scheme.is_paris else scheme.classes
+    if len(set(names) & set(required)) < 2:
+        have = listed([f"{counts[name]:,} {name}" for name in required])
+        raise UserError(
+            f"Training needs two classes with at least {MIN_CELLS_PER_CLASS} labelled cells each, and the project "
+            f"has {have}. Label more cells."
+        )
+    warnings += [
+        f'"{name}" is left out: it has {counted(counts[name], "cell")} and needs {needed[name]}. Until then, such '
+        "cells are scored as one of the other classes."
+        for name in scheme.classes
+        if name not in names and (counts[name] or not scheme.is_paris)
+    ]
+    spellings = [plain_spelling(name) for name in names]
+    positive = spellings.index(ABNORMAL) if ABNORMAL in spellings else 1 if len(names) == 2 else None
+    grades = tuple(label.name for label in scheme.labels if label.is_grade)
+    graded = all(by_label.get(grade, 0) >= MIN_CELLS_PER_GRADE for grade in grades)
+    return Classes(names, positive, grades if graded else ())
+
+
+def _describe_source(snapshot: Snapshot, images: list[Image], warnings: list[str]) -> Source:
+    settings = snapshot.settings
+    scales = [image.mpp for image in images if image.mpp]
+    kinds = tuple(sorted({image.kind for image in images}))
+    anonymous = sum(image.patient is None for image in images)
+    if anonymous:
+        warnings.append(
+            f"There is no patient id for {counted(anonymous, 'image')}, so each counts as a patient of its own. If "
+            "some share a patient, the test figures are too good."
+        )
+    if not scales:
+        warnings.append(
+            "The pixel size is unknown, so the model suits only images taken at this magnification."
+        )
+    elif len(scales) < len(images):
+        warnings.append(
+            f"The pixel size of {counted(len(images) - len(scales), 'image')} is unknown, so their cells may be "
+            "cropped at another scale than the rest. Set their pixel size."
+        )
+    if len(kinds) > 1:
+        warnings.append(
+            "Fields and single-cell pictures are mixed. The model may learn that difference instead."
+        )
+    if settings.synthetic:
+        warnings.append("These cells are synthetic. The figures say nothing about real specimens.")
+    return Source(
+        crop_um=settings.crop_um if scales else None,
+        crop_px=round(settings.crop_um / median(scales)) if len(scales) == len(images) else settings.crop_px,
+        mpp=median(scales) if scales else None,
+        kinds=kinds,
+        grouped_by="image" if anonymous == len(images) else "patient",
+        synthetic=settings.synthetic,
+        software=f"CytoReview {__version__}",
+    )
+
+
+def _settled_sides(snapshot: Snapshot, groups: set[str], warnings: list[str]) -> dict[str, Side]:
+    """Sides from earlier runs. An image carries its past to a new patient, so no trained cell is ever tested."""
+    stored: dict[str, Side] = {}
+    past: dict[str, set[Side]] = defaultdict(set)
+    for image in snapshot.images.values():
+        if image.group in groups:
+            if image.patient_side:
+                stored[image.group] = image.patient_side
+            if image.side:
+                past[image.group].add(image.side)
+    regrouped = 0
+    for group, sides in sorted(past.items()):
+        if stored.get(group) == "test" and sides != {"test"}:
+            stored[group] = "train"
+            warnings.append(
+                "A test patient was given images that had been trained on, and now trains instead."
+            )
+        elif group not in stored and len(sides) == 1:
+            (stored[group],) = sides
+        elif group not in stored:
+            stored[group] = "validation" if regrouped % 4 == 1 else "train"
+            regrouped += 1
+    warnings[:] = dict.fromkeys(warnings)
+    return stored
+
+
+def _warn_of_a_weak_test(plan: TrainingPlan) -> None:
+    patients = plan.groups_on("test")
+    cells = sum(plan.sides[group] == "test" for group in plan.groups)
+    if cells < _FEW_TEST_CELLS or len(patients) < _FEW_TEST_PATIENTS:
+        plan.warnings.append(
+            f"The test has only {counted(cells, 'cell')} from {counted(len(patients), plan.source.grouped_by)}, so "
+            "its figures and their intervals are rough. Label more cells, from more patients, before relying on them."
+        )
+    if untested := plan.classes_missing_from("test"):
+        plan.warnings.append(
+            f"No test patient has cells labelled {listed(untested)}, so the test says nothing about them. Label such "
+            "cells in more patients."
+        )

@@ -1,0 +1,110 @@
+"""What a model file says about itself. Reading it needs no torch."""
+
+import uuid
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+from safetensors import SafetensorError, safe_open
+
+from training.calibration import Floats, softmax
+from training.crop_set import Classes
+from training.errors import TrainingError
+from training.evaluation import Figures, Interval
+from training.events import Epoch
+from training.recipe import Recipe
+from training.splits import Side
+
+FORMAT_VERSION = 1
+_VERSION_KEY = "cytoreview_model_format"
+
+
+@dataclass(frozen=True)
+class Source:
+    """The pictures that a model learnt from, and how its crops are cut.
+
+    `crop_um` and `mpp` are None when no picture had a scale. `crop_px` serves where either side lacks one.
+    """
+
+    crop_um: float | None = None
+    crop_px: int = 128
+    mpp: float | None = None
+    kinds: tuple[str, ...] = ()
+    grouped_by: str = "patient"
+    synthetic: bool = False
+    software: str = ""
+
+
+@dataclass(frozen=True)
+class SideCounts:
+    patients: int
+    cells: tuple[int, ...]  # by class
+
+
+@dataclass(frozen=True)
+class ModelCard:
+    """Holds no patient ids, since model files get passed around."""
+
+    uid: str
+    created: str
+    recipe: Recipe
+    classes: Classes
+    source: Source
+    temperature: float
+    exit_temperatures: tuple[float, ...]
+    grade_temperature: float
+    prevalence: float | None  # the positive class's share of the cells that the weights trained on
+    sides: dict[Side, SideCounts]
+    test: Figures
+    test_intervals: dict[str, Interval]
+    test_ece_floor: float
+    curves: tuple[Epoch, ...]
+    device: str
+    seconds: float
+    warnings: tuple[str, ...]
+
+    def class_probabilities(self, logits: NDArray[np.floating], *, scaled: bool = True) -> Floats:
+        """(cells, exits + 1, classes) from the network's logits, each exit at its own temperature."""
+        temperatures = np.array([*self.exit_temperatures, self.temperature])[:, None] if scaled else 1
+        return softmax(logits[..., : len(self.classes.names)] / temperatures)
+
+    def probabilities(self, logits: NDArray[np.floating]) -> Floats:
+        """The model's answer, (cells, outputs). The grades add up to the positive class."""
+        classes = self.class_probabilities(logits)[:, -1]
+        if not self.classes.grades:
+            return classes
+        grades = softmax(logits[:, -1, len(self.classes.names) :] / self.grade_temperature)
+        return np.column_stack([classes, grades * classes[:, self.classes.positive, None]])
+
+    @property
+    def exit_names(self) -> list[str]:
+        early = [f"exit {number}" for number in range(1, len(self.exit_temperatures))]
+        return [*early, "backbone", "combined"]
+
+    def metadata(self) -> dict[str, str]:
+        return {_VERSION_KEY: str(FORMAT_VERSION), "card": msgspec.json.encode(self).decode()}
+
+
+def damaged_model(path: Path) -> TrainingError:
+    return TrainingError(f"{path} is damaged: it is not a whole CytoReview model. Copy it again, or retrain.")
+
+
+def read_card(path: Path) -> ModelCard:
+    if not path.is_file():
+        raise TrainingError(f"There is no model file at {path}. Check the path, or retrain.")
+    try:
+        with safe_open(path, "np") as file:
+            metadata = file.metadata() or {}
+        if _VERSION_KEY not in metadata:
+            raise TrainingError(f"{path} was not made by CytoReview. Choose a model that CytoReview trained.")
+        if int(metadata[_VERSION_KEY]) > FORMAT_VERSION:
+            raise TrainingError(f"{path} was made by a newer CytoReview. Update CytoReview to use it.")
+        card = msgspec.json.decode(metadata["card"], type=ModelCard)
+        uuid.UUID(card.uid)
+    except (OSError, SafetensorError, ValueError, KeyError, msgspec.MsgspecError) as error:
+        raise damaged_model(path) from error
+    if min(card.temperature, card.grade_temperature, *card.exit_temperatures) <= 0:
+        raise damaged_model(path)
+    return card

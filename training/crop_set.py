@@ -1,0 +1,40 @@
+"""The arrays that training starts from."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from training.calibration import Integers
+from training.splits import SIDES, Side
+
+UNGRADED = -1
+
+
+@dataclass(frozen=True)
+class Classes:
+    """What a model tells apart. Its outputs are the classes, followed by the grades of the positive class."""
+
+    names: tuple[str, ...]
+    positive: int | None = None
+    grades: tuple[str, ...] = ()
+
+    @property
+    def outputs(self) -> int:
+        return len(self.names) + len(self.grades)
+
+
+@dataclass(frozen=True)
+class CropSet:
+    """One entry per cell. Labels, grades and sides are indices; patients are any distinct numbers."""
+
+    classes: Classes
+    crops: NDArray[np.uint8]  # (cells, size, size, 3) RGB
+    labels: Integers
+    grades: Integers
+    patients: Integers
+    sides: Integers
+
+    def on(self, *sides: Side) -> Integers:
+        """The positions of the cells on these sides."""
+        return np.flatnonzero(np.isin(self.sides, [SIDES.index(side) for side in sides]))

@@ -1,0 +1,102 @@
+"""A model's figures on held-out cells, with intervals over patients. Needs no torch."""
+
+from dataclasses import dataclass, fields
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from training import metrics
+from training.calibration import Floats, Integers
+from training.files import replacing
+
+Interval = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Figures:
+    """Fractions, not percent. A figure is None when the cells lack a class that it needs."""
+
+    accuracy: float
+    ece: float
+    nll: float
+    brier: float
+    roc_auc: float | None
+    sensitivity: float | None
+    specificity: float | None
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """What a network said of cells that its weights had not trained on, before temperature scaling."""
+
+    cells: Integers
+    patients: Integers
+    labels: Integers
+    logits: NDArray[np.float32]  # (cells, exits + 1, outputs), the combination last
+
+
+@dataclass(frozen=True)
+class Results:
+    """`validation` may be used for choices. `test` is only ever reported."""
+
+    validation: HeldOut
+    test: HeldOut
+
+    def save(self, path: Path) -> None:
+        arrays = {
+            f"{side}_{key}": value for side in vars(self) for key, value in vars(getattr(self, side)).items()
+        }
+        with replacing(path) as draft:
+            np.savez(draft, **arrays)
+
+    @classmethod
+    def load(cls, path: Path) -> "Results":
+        with np.load(path, allow_pickle=False) as arrays:
+            return cls(
+                *(HeldOut(*(arrays[f"{s.name}_{f.name}"] for f in fields(HeldOut))) for s in fields(cls))
+            )
+
+
+def figures(probabilities: Floats, labels: Integers, positive: int | None) -> Figures:
+    return Figures(
+        metrics.accuracy(probabilities, labels),
+        metrics.ece(probabilities, labels),
+        metrics.nll(probabilities, labels),
+        metrics.brier(probabilities, labels),
+        metrics.roc_auc(probabilities, labels, positive),
+        *metrics.sensitivity_and_specificity(probabilities, labels, positive),
+    )
+
+
+def patient_resamples(patients: Integers, draws: int) -> list[Integers]:
+    """Cell positions for each bootstrap draw. A patient's cells are not independent, so they go together."""
+    order = np.argsort(patients, kind="stable")
+    members = np.split(order, np.flatnonzero(np.diff(patients[order])) + 1)
+    picks = np.random.default_rng(0).integers(len(members), size=(draws, len(members)))
+    return [np.concatenate([members[patient] for patient in pick]) for pick in picks]
+
+
+def intervals(
+    probabilities: Floats, labels: Integers, patients: Integers, positive: int | None, draws: int = 1000
+) -> dict[str, Interval]:
+    """95% percentile intervals, by figure. Left out where resampling can say nothing.
+
+    That is so with a single patient, and when every draw gives the same value: 100% on a few cells is
+    not 100% to 100%.
+    """
+    if len(np.unique(patients)) < 2:
+        return {}
+    samples = [
+        figures(probabilities[cells], labels[cells], positive) for cells in patient_resamples(patients, draws)
+    ]
+    found = {}
+    for name, estimate in vars(figures(probabilities, labels, positive)).items():
+        values = np.array([value for sample in samples if (value := getattr(sample, name)) is not None])
+        if estimate is None or np.ptp(values) < 1e-12:
+            continue
+        if name == "ece":  # resampling adds noise, which can only raise ECE
+            values = np.maximum(values - (values.mean() - estimate), 0)
+        low, high = np.quantile(values, [0.025, 0.975])
+        found[name] = (float(low), float(high))
+    return found

@@ -1,0 +1,78 @@
+"""Features of a frozen backbone, cached by the content of each crop."""
+
+import hashlib
+from contextlib import suppress
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
+from torch import Tensor
+
+from training.events import Work, finish
+from training.exits import KernelExits
+from training.files import replacing
+from training.inference import in_batches
+from training.network import MultiExitNetwork
+
+
+def _digest(tensor: Tensor) -> bytes:
+    return hashlib.sha256(tensor.detach().cpu().contiguous().numpy().data).digest()
+
+
+class FeatureCache:
+    """One file per backbone. It is only ever a shortcut, so a missing or damaged file counts as empty."""
+
+    def __init__(self, folder: Path, network: MultiExitNetwork) -> None:
+        weights = b"".join(_digest(each) for each in network.backbone.parameters())
+        self._path = folder / f"features-{hashlib.sha256(weights).hexdigest()[:16]}.safetensors"
+        self.known: dict[bytes, Tensor] = {}
+        with suppress(OSError, SafetensorError, KeyError, ValueError):
+            stored = load_file(self._path)
+            self.known = dict(
+                zip(map(bytes, stored["keys"].numpy()), stored["features"].clone(), strict=True)
+            )
+
+    def replace(self, features: dict[bytes, Tensor]) -> None:
+        """Keep these features and no others, so that the cache never outgrows the labelled cells."""
+        if features.keys() == self.known.keys():
+            return
+        self.known = features
+        keys = torch.frombuffer(bytearray(b"".join(features)), dtype=torch.uint8).view(len(features), -1)
+        with suppress(OSError, SafetensorError), replacing(self._path) as draft:
+            save_file({"keys": keys, "features": torch.stack(list(features.values()))}, draft)
+
+
+def frozen_features(
+    network: MultiExitNetwork, crops: Tensor, cache: FeatureCache | None, step: str, *, remember: bool = False
+) -> Work[Tensor]:
+    keys = [_digest(crop) for crop in crops]
+    found = {key: cache.known[key] for key in keys if key in cache.known} if cache else {}
+    if missing := [position for position, key in enumerate(keys) if key not in found]:
+        computed = yield from in_batches(
+            lambda batch: KernelExits.features(network.stage_maps(batch)),
+            crops[missing],
+            network.pixel_mean.device,
+            step,
+        )
+        found.update(zip((keys[position] for position in missing), computed, strict=True))
+    if cache and remember:
+        cache.replace(found)
+    return torch.stack([found[key] for key in keys])
+
+
+def logits_from_features(network: MultiExitNetwork, features: Tensor) -> Tensor:
+    exits = network.exits
+    assert isinstance(exits, KernelExits)
+    device = network.pixel_mean.device
+    return finish(
+        in_batches(
+            lambda rows: network.with_combination(exits.from_features(rows)), features, device, "", 256
+        )
+    )
+
+
+def frozen_logits(
+    network: MultiExitNetwork, crops: Tensor, cache: FeatureCache | None, step: str
+) -> Work[Tensor]:
+    return logits_from_features(network, (yield from frozen_features(network, crops, cache, step)))

@@ -1,0 +1,135 @@
+"""From a crop set to a calibrated, tested model, by any preset."""
+
+import time
+import uuid
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from training.backbones import hub_name
+from training.calibration import Integers, fit_temperature, is_at_bound, softmax
+from training.card import ModelCard, SideCounts, Source
+from training.crop_set import CropSet
+from training.evaluation import HeldOut, Results, figures, intervals
+from training.events import Epoch, Event, Hardware, Notice, Progress, Work, observed
+from training.features import FeatureCache
+from training.inference import network_logits
+from training.metrics import ece_noise_floor
+from training.model import Model
+from training.network import MultiExitNetwork
+from training.quick import fit_quick
+from training.recipe import Recipe
+from training.splits import SIDES
+from training.trainer import Trainer
+from training.weights import find_weights
+
+
+@dataclass(frozen=True)
+class Fitted:
+    model: Model
+    results: Results
+    logits: NDArray[np.float32]  # the finished network's, for every cell of the crop set
+
+
+def pretrained_weights(recipe: Recipe, folder: str | None = None) -> Work[Path | None]:
+    if not recipe.is_pretrained:
+        return None
+    return (yield from find_weights(hub_name(recipe.backbone), Path(folder) if folder else None))
+
+
+def fit(
+    data: CropSet,
+    recipe: Recipe,
+    hardware: Hardware,
+    source: Source,
+    weights: Path | None = None,
+    cache_folder: Path | None = None,
+    warnings: tuple[str, ...] = (),
+) -> Work[Fitted]:
+    """Train, calibrate and test. `warnings` about the data go on the model's card, with those raised here."""
+    started = time.monotonic()
+    torch.manual_seed(recipe.seed)
+    device = torch.device(hardware.device)
+    network = MultiExitNetwork(recipe, data.classes.outputs, weights).to(device)
+    if recipe.preset == "quick":
+        work = fit_quick(network, data, FeatureCache(cache_folder, network) if cache_folder else None)
+    else:
+        work = _fit_whole_network(network, data, device)
+    events: list[Event] = []
+    validation_cells, validation_logits, logits = yield from observed(work, events.append)
+
+    yield Progress("Calibrating and testing")
+    validation, test = (
+        HeldOut(cells, data.patients[cells], data.labels[cells], held_out.numpy())
+        for cells, held_out in (
+            (validation_cells, validation_logits),
+            (data.on("test"), logits[data.on("test")]),
+        )
+    )
+    temperatures, grade_temperature = yield from observed(_calibrate(validation, data), events.append)
+    classes, positive = len(data.classes.names), data.classes.positive
+    probabilities = softmax(test.logits[:, -1, :classes] / temperatures[-1])
+    card = ModelCard(
+        uid=str(uuid.uuid4()),
+        created=datetime.now(UTC).isoformat(timespec="seconds"),
+        recipe=recipe,
+        classes=data.classes,
+        source=source,
+        temperature=temperatures[-1],
+        exit_temperatures=tuple(temperatures[:-1]),
+        grade_temperature=grade_temperature,
+        prevalence=None
+        if positive is None
+        else float((data.labels[data.on("train", "validation")] == positive).mean()),
+        sides={side: _count(data, data.on(side)) for side in SIDES},
+        test=figures(probabilities, test.labels, positive),
+        test_intervals=intervals(probabilities, test.labels, test.patients, positive),
+        test_ece_floor=ece_noise_floor(probabilities),
+        curves=tuple(event for event in events if isinstance(event, Epoch)),
+        device=hardware.description,
+        seconds=time.monotonic() - started,
+        warnings=(*warnings, *(event.text for event in events if isinstance(event, Notice))),
+    )
+    return Fitted(Model(network, card), Results(validation, test), logits.numpy())
+
+
+def _fit_whole_network(
+    network: MultiExitNetwork, data: CropSet, device: torch.device
+) -> Work[tuple[Integers, Tensor, Tensor]]:
+    validation = data.on("validation")
+    yield from Trainer(network, data, data.on("train"), device).run(validation)
+    logits = yield from network_logits(network, torch.from_numpy(data.crops), "Scoring the labelled cells")
+    return validation, logits[validation], logits
+
+
+def _calibrate(held_out: HeldOut, data: CropSet) -> Work[tuple[list[float], float]]:
+    """A temperature for each exit and for the combination, and one for the grades."""
+    classes = len(data.classes.names)
+    class_logits = held_out.logits[..., :classes]
+    if len(np.unique(held_out.labels)) < 2:
+        yield Notice(
+            "The probabilities are not calibrated: that needs each class in more patients. Read them as a "
+            "ranking only, and label cells of more patients."
+        )
+        return [1.0] * class_logits.shape[1], 1.0
+    temperatures = [fit_temperature(logits, held_out.labels) for logits in class_logits.swapaxes(0, 1)]
+    if is_at_bound(temperatures[-1]) or (class_logits[:, -1].argmax(1) == held_out.labels).all():
+        yield Notice(
+            "The calibration cells were all too easy, or too hard, to calibrate on, so the probabilities are "
+            "rough. Label more cells, borderline ones included."
+        )
+    grades = data.grades[held_out.cells]
+    graded = grades >= 0
+    if not data.classes.grades or not graded.any():
+        return temperatures, 1.0
+    return temperatures, fit_temperature(held_out.logits[graded, -1, classes:], grades[graded])
+
+
+def _count(data: CropSet, cells: Integers) -> SideCounts:
+    by_class = np.bincount(data.labels[cells], minlength=len(data.classes.names))
+    return SideCounts(len(np.unique(data.patients[cells])), tuple(by_class.tolist()))

@@ -1,0 +1,83 @@
+"""Every setting of a training run, and the three presets. Needs no torch."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from training.errors import TrainingError
+
+Preset = Literal["quick", "standard", "paper"]
+Loss = Literal["focal", "ce"]
+Combiner = Literal["weights", "conv"]
+DeviceChoice = Literal["auto", "cpu", "cuda"]
+
+RESNET = "timm/resnet18.a1_in1k"
+DINO = "facebook/dinov2-small"
+VGG = "vgg16"
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Stored in model files: a new field needs a default that leaves earlier models as they were."""
+
+    preset: Preset
+    backbone: str
+    epochs: int
+    loss: Loss
+    input_size: int = 128
+    width: float = 1.0
+    depth: int | None = None  # blocks of a transformer that are kept
+    multi_exit: bool = True
+    combiner: Combiner = "weights"
+    gamma: float = 2.0
+    alpha: float = 1.0
+    beta: float = 1.0
+    decreasing_exit_weights: bool = False
+    four_crop: bool = False
+    batch_size: int = 32
+    learning_rate: float = 1e-3
+    frozen_layers: int = 0
+    stain_jitter: float = 0.0
+    test_views: int = 1
+    seed: int = 0
+
+    @property
+    def focal_gamma(self) -> float:
+        return self.gamma if self.loss == "focal" else 0.0
+
+    @property
+    def is_pretrained(self) -> bool:
+        return self.backbone != VGG
+
+
+PRESETS: dict[Preset, Recipe] = {
+    "quick": Recipe("quick", RESNET, epochs=12, loss="ce"),
+    "standard": Recipe("standard", RESNET, epochs=8, loss="ce", test_views=4),
+    "paper": Recipe("paper", VGG, epochs=20, loss="focal"),
+}
+# What another backbone changes in a preset.
+_BACKBONE_SETTINGS: dict[str, dict[str, Any]] = {
+    DINO: {"input_size": 112, "depth": 8, "learning_rate": 5e-5, "frozen_layers": 3},
+}
+
+
+def make_recipe(preset: Preset, **changes: Any) -> Recipe:
+    """A preset with some fields changed. A change of None keeps the preset's own value."""
+    given = {name: value for name, value in changes.items() if value is not None}
+    backbone = given.get("backbone", PRESETS[preset].backbone)
+    recipe = replace(PRESETS[preset], **{**_BACKBONE_SETTINGS.get(backbone, {}), **given})
+    if (preset == "paper") == recipe.is_pretrained:
+        raise TrainingError(
+            "The paper preset always trains VGG-16 from scratch, and the other presets need a pretrained "
+            "backbone. Leave the backbone out, or choose another preset."
+        )
+    if recipe.width != 1 and preset != "paper":
+        raise TrainingError("Only the paper preset has a width. Leave it out, or choose that preset.")
+    if preset == "quick" and (recipe.four_crop or recipe.combiner != "weights" or not recipe.multi_exit):
+        raise TrainingError("The paper's design options need the standard or the paper preset.")
+    if not 0 < recipe.width <= 2:
+        raise TrainingError("The width must be above 0 and at most 2. At 1 it is the whole VGG-16.")
+    if recipe.epochs < 1 or recipe.seed < 0 or not min(recipe.gamma, recipe.alpha, recipe.beta) >= 0:
+        raise TrainingError("Epochs must be 1 or more. The seed, gamma, alpha and beta cannot be negative.")
+    if recipe.alpha + recipe.beta == 0:
+        raise TrainingError("With alpha and beta both 0 there is nothing to learn. Raise one of them.")
+    return recipe

@@ -1,0 +1,166 @@
+"""Trains a whole network, backbone included: the `standard` and `paper` presets."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from training.augment import corner, randomly_oriented, restained
+from training.calibration import Integers, fit_temperature, softmax
+from training.crop_set import CropSet
+from training.device import half_precision, mixed_precision
+from training.errors import TrainingError
+from training.events import Epoch, Notice, Progress, Work, finish
+from training.inference import OUT_OF_MEMORY, network_logits
+from training.losses import focal_loss, graded_loss
+from training.metrics import nll
+from training.network import MultiExitNetwork
+
+_HEAD_LEARNING_RATE = 1e-3
+_WARM_UP_SHARE = 0.1
+_SMALLEST_BATCH = 2  # batch norm needs two cells
+
+
+@dataclass
+class _Best:
+    score: float
+    state: dict[str, Tensor]
+
+
+class Trainer:
+    """`paper` is Adam at a fixed rate and keeps its best epoch on validation cells.
+
+    `standard` is AdamW with warm-up and cosine decay, and keeps its last epoch.
+    """
+
+    def __init__(
+        self, network: MultiExitNetwork, data: CropSet, train: Integers, device: torch.device
+    ) -> None:
+        self.network = network.to(device)
+        self.recipe = recipe = network.recipe
+        self.device = device
+        self.batch_size = recipe.batch_size
+        self._data = data
+        self._classes = len(data.classes.names)
+        self._labels = torch.from_numpy(data.labels[train]).to(device)
+        self._grades = torch.from_numpy(data.grades[train]).to(device)
+        self._crops = _on_device_if_it_fits(torch.from_numpy(data.crops[train]), device)
+        self._frozen = network.backbone.layers()[: recipe.frozen_layers]
+        for layer in self._frozen:
+            layer.requires_grad_(False)
+        exits = network.exit_count
+        weights = torch.arange(exits, 0, -1) / exits if recipe.decreasing_exit_weights else torch.ones(exits)
+        # A lone exit is its own combination, and must not count twice.
+        self._alpha, self._beta = (recipe.alpha, recipe.beta * weights) if exits > 1 else (1.0, 0 * weights)
+        self._beta = self._beta.to(device)
+        self._optimizer = self._make_optimizer()
+        self._peak_rates = [float(group["lr"]) for group in self._optimizer.param_groups]
+        self._scaler = torch.amp.GradScaler(device.type, enabled=half_precision(device) == torch.float16)
+
+    def run(self, validation: Integers, step: str = "Training") -> Work[None]:
+        """Train for the recipe's epochs. The validation cells are only ever scored."""
+        crops, labels = (torch.from_numpy(each[validation]) for each in (self._data.crops, self._data.labels))
+        best = _Best(math.inf, {})
+        for epoch in range(self.recipe.epochs):
+            train_loss, train_accuracy = yield from self._epoch(epoch, step)
+            if len(validation) == 0:
+                continue
+            logits = finish(network_logits(self.network, crops, step, views=1))[:, -1, : self._classes]
+            loss = float(focal_loss(logits, labels, self.recipe.focal_gamma).mean())
+            accuracy = float((logits.argmax(1) == labels).float().mean())
+            _require_finite(loss)
+            if self.recipe.preset == "paper":
+                scaled = logits.numpy() / fit_temperature(logits.numpy(), labels.numpy())
+                score = nll(softmax(scaled), labels.numpy())
+                if score < best.score:
+                    best = _Best(
+                        score, {k: v.to("cpu", copy=True) for k, v in self.network.state_dict().items()}
+                    )
+            yield Epoch(epoch + 1, self.recipe.epochs, train_loss, train_accuracy, loss, accuracy)
+        if best.state:
+            self.network.load_state_dict(best.state)
+        self.network.eval()
+
+    def _epoch(self, epoch: int, step: str) -> Work[tuple[float, float]]:
+        self.network.train()
+        for layer in self._frozen:
+            layer.eval()
+        showings = 4 if self.recipe.four_crop else 1
+        order = (torch.randperm(len(self._labels) * showings) % len(self._labels)).to(self.device)
+        total = len(order) * self.recipe.epochs
+        sums = torch.zeros(2, device=self.device)
+        done = 0
+        while done < len(order):
+            # A short last batch is topped up from the start, which keeps batch norm steady.
+            batch = order.roll(-done)[: self.batch_size]
+            self._set_learning_rate((epoch * len(order) + done) / total)
+            try:
+                sums += self._step(batch) * min(len(batch), len(order) - done)
+            except torch.OutOfMemoryError as error:
+                if self.batch_size <= _SMALLEST_BATCH:
+                    raise TrainingError(OUT_OF_MEMORY) from error
+                self.batch_size //= 2
+                self._crops = self._crops.cpu()
+                yield Notice(
+                    f"The graphics card ran out of memory, so batches now hold {self.batch_size} cells."
+                )
+                continue
+            done = min(done + len(batch), len(order))
+            yield Progress(step, epoch * len(order) + done, total)
+        loss, accuracy = (sums / len(order)).tolist()
+        _require_finite(loss)
+        return loss, accuracy
+
+    def _step(self, batch: Tensor) -> Tensor:
+        """One update. Returns the combination's mean loss and accuracy, without waiting for the device."""
+        crops = randomly_oriented(self._crops[batch.to(self._crops.device)].to(self.device))
+        labels, grades, gamma = self._labels[batch], self._grades[batch], self.recipe.focal_gamma
+        if self.recipe.four_crop:
+            crops = randomly_oriented(corner(crops))
+        if self.recipe.stain_jitter:
+            crops = restained(crops, self.recipe.stain_jitter)
+        self._optimizer.zero_grad()
+        with mixed_precision(self.device):
+            logits = self.network(crops)
+        loss = graded_loss(logits, labels, grades, self._classes, gamma, self._alpha, self._beta)
+        self._scaler.scale(loss).backward()
+        self._scaler.step(self._optimizer)
+        self._scaler.update()
+        combined = logits.detach()[:, -1, : self._classes]
+        return torch.stack(
+            [focal_loss(combined, labels, gamma).mean(), (combined.argmax(1) == labels).float().mean()]
+        )
+
+    def _make_optimizer(self) -> torch.optim.Optimizer:
+        def trainable(*modules: nn.Module) -> list[nn.Parameter]:
+            return [each for module in modules for each in module.parameters() if each.requires_grad]
+
+        network, rate = self.network, self.recipe.learning_rate
+        groups = [
+            {"params": trainable(network.backbone), "lr": rate},
+            {"params": trainable(network.exits, network.combination), "lr": _HEAD_LEARNING_RATE},
+        ]
+        decay = 0.0 if self.recipe.preset == "paper" else 0.05  # with no decay, AdamW is the paper's Adam
+        return torch.optim.AdamW(groups, weight_decay=decay, fused=True)
+
+    def _set_learning_rate(self, progress: float) -> None:
+        if self.recipe.preset == "paper":
+            return
+        factor = min(0.02 + progress / _WARM_UP_SHARE, 1) * (1 + math.cos(math.pi * progress)) / 2
+        for group, peak in zip(self._optimizer.param_groups, self._peak_rates, strict=True):
+            group["lr"] = peak * factor
+
+
+def _on_device_if_it_fits(crops: Tensor, device: torch.device) -> Tensor:
+    if device.type == "cuda" and crops.nbytes > torch.cuda.mem_get_info(device)[0] // 3:
+        return crops
+    return crops.to(device)
+
+
+def _require_finite(loss: float) -> None:
+    if not math.isfinite(loss):
+        raise TrainingError(
+            "Training broke down: the loss is no longer a number. Try again with another seed, or with the "
+            "quick preset."
+        )
