@@ -48,13 +48,9 @@ def _install_packages() -> None:
         return
     _say(f"Installing CytoReview and its libraries in {_ENVIRONMENT}. This takes some minutes, once.")
     if not _succeeds(sys.executable, "-m", "venv", str(_ENVIRONMENT)):
-        sys.exit(
-            f"Python could not make {_ENVIRONMENT}. On Debian or Ubuntu: sudo apt-get install python3-venv"
-        )
+        sys.exit(f"Python could not make {_ENVIRONMENT}. On Debian or Ubuntu: sudo apt-get install python3-venv")
     if not _succeeds(str(_PYTHON), "-m", "pip", "install", "--editable", f"{_CHECKOUT}[test]"):
-        sys.exit(
-            "The installation failed, as shown above. Check the network and the free disk space, and try again."
-        )
+        sys.exit("The installation failed, as shown above. Check the network and the free disk space, and try again.")
     stamp.write_text(wanted, "utf-8")
 
 

@@ -32,9 +32,7 @@ class Vgg16(Backbone):
         plan = [step if step == "M" else max(2, round(step * width)) for step in vgg.cfgs["D"]]
         layers = list(vgg.make_layers(plan, batch_norm=True))
         ends = [index + 1 for index, layer in enumerate(layers) if isinstance(layer, nn.MaxPool2d)]
-        self.stages = nn.ModuleList(
-            nn.Sequential(*layers[a:b]) for a, b in zip([0, *ends], ends, strict=False)
-        )
+        self.stages = nn.ModuleList(nn.Sequential(*layers[a:b]) for a, b in zip([0, *ends], ends, strict=False))
         for layer in layers:
             if isinstance(layer, nn.Conv2d):
                 nn.init.kaiming_normal_(layer.weight, mode="fan_out", nonlinearity="relu")
@@ -120,9 +118,7 @@ class Dino(Backbone):
                 state[f"{ours}.attn.qkv.{part}"] = torch.cat(
                     [hub[f"{theirs}.attention.attention.{role}.{part}"] for role in ("query", "key", "value")]
                 )
-                state |= {
-                    f"{ours}.{new}.{part}": hub[f"{theirs}.{old}.{part}"] for new, old in renamed.items()
-                }
+                state |= {f"{ours}.{new}.{part}": hub[f"{theirs}.{old}.{part}"] for new, old in renamed.items()}
                 state |= {f"{ours}.ls{i}.gamma": hub[f"{theirs}.layer_scale{i}.lambda1"] for i in (1, 2)}
         return state
 
@@ -147,9 +143,7 @@ def build_backbone(recipe: Recipe, weights: Path | None) -> Backbone:
         raise
     except Exception as error:  # timm and safetensors share no base class for a file that does not fit
         if weights is None:
-            raise TrainingError(
-                f"{recipe.backbone} has no stages for exits. Choose another backbone."
-            ) from error
+            raise TrainingError(f"{recipe.backbone} has no stages for exits. Choose another backbone.") from error
         build_backbone(recipe, None)
         raise WeightsUnavailableError(
             f"{weights} is damaged, or does not hold the weights of {recipe.backbone}. Download it again, or "

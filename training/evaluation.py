@@ -44,18 +44,14 @@ class Results:
     test: HeldOut
 
     def save(self, path: Path) -> None:
-        arrays = {
-            f"{side}_{key}": value for side in vars(self) for key, value in vars(getattr(self, side)).items()
-        }
+        arrays = {f"{side}_{key}": value for side in vars(self) for key, value in vars(getattr(self, side)).items()}
         with replacing(path) as draft:
             np.savez(draft, **arrays)
 
     @classmethod
     def load(cls, path: Path) -> "Results":
         with np.load(path, allow_pickle=False) as arrays:
-            return cls(
-                *(HeldOut(*(arrays[f"{s.name}_{f.name}"] for f in fields(HeldOut))) for s in fields(cls))
-            )
+            return cls(*(HeldOut(*(arrays[f"{s.name}_{f.name}"] for f in fields(HeldOut))) for s in fields(cls)))
 
 
 def figures(probabilities: Floats, labels: Integers, positive: int | None) -> Figures:
@@ -87,9 +83,7 @@ def intervals(
     """
     if len(np.unique(patients)) < 2:
         return {}
-    samples = [
-        figures(probabilities[cells], labels[cells], positive) for cells in patient_resamples(patients, draws)
-    ]
+    samples = [figures(probabilities[cells], labels[cells], positive) for cells in patient_resamples(patients, draws)]
     found = {}
     for name, estimate in vars(figures(probabilities, labels, positive)).items():
         values = np.array([value for sample in samples if (value := getattr(sample, name)) is not None])

@@ -98,9 +98,7 @@ class KernelExits(nn.Module):
         stages = zip(standard.split(self.widths, 1), self.landmarks.split(self.widths, 1), strict=True)
         inputs, distance = [], features.new_zeros(())
         for seen, (cells, marks) in enumerate(stages, start=1):
-            distance = (
-                distance + cells.square().sum(1, keepdim=True) + marks.square().sum(1) - 2 * cells @ marks.T
-            )
+            distance = distance + cells.square().sum(1, keepdim=True) + marks.square().sum(1) - 2 * cells @ marks.T
             inputs.append((-_KERNEL_SHARPNESS / seen * distance).exp())
         return [*inputs, standard[:, -self.own_width :] * POOLS**0.5]
 
@@ -108,9 +106,7 @@ class KernelExits(nn.Module):
         # Distances are small differences of large sums, which half precision would wreck.
         with torch.autocast(features.device.type, enabled=False):
             inputs = self.exit_inputs(features)
-            return torch.stack(
-                [linear(each) for linear, each in zip(self.linears, inputs, strict=True)], dim=1
-            )
+            return torch.stack([linear(each) for linear, each in zip(self.linears, inputs, strict=True)], dim=1)
 
     def forward(self, maps: Sequence[Tensor]) -> Tensor:
         return self.from_features(self.features(maps))

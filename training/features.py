@@ -29,9 +29,7 @@ class FeatureCache:
         self.known: dict[bytes, Tensor] = {}
         with suppress(OSError, SafetensorError, KeyError, ValueError):
             stored = load_file(self._path)
-            self.known = dict(
-                zip(map(bytes, stored["keys"].numpy()), stored["features"].clone(), strict=True)
-            )
+            self.known = dict(zip(map(bytes, stored["keys"].numpy()), stored["features"].clone(), strict=True))
 
     def replace(self, features: dict[bytes, Tensor]) -> None:
         """Keep these features and no others, so that the cache never outgrows the labelled cells."""
@@ -52,7 +50,7 @@ def frozen_features(
         computed = yield from in_batches(
             lambda batch: KernelExits.features(network.stage_maps(batch)),
             crops[missing],
-            network.pixel_mean.device,
+            network.device,
             step,
         )
         found.update(zip((keys[position] for position in missing), computed, strict=True))
@@ -64,15 +62,11 @@ def frozen_features(
 def logits_from_features(network: MultiExitNetwork, features: Tensor) -> Tensor:
     exits = network.exits
     assert isinstance(exits, KernelExits)
-    device = network.pixel_mean.device
+    device = network.device
     return finish(
-        in_batches(
-            lambda rows: network.with_combination(exits.from_features(rows)), features, device, "", 256
-        )
+        in_batches(lambda rows: network.with_combination(exits.from_features(rows)), features, device, "", 256)
     )
 
 
-def frozen_logits(
-    network: MultiExitNetwork, crops: Tensor, cache: FeatureCache | None, step: str
-) -> Work[Tensor]:
+def frozen_logits(network: MultiExitNetwork, crops: Tensor, cache: FeatureCache | None, step: str) -> Work[Tensor]:
     return logits_from_features(network, (yield from frozen_features(network, crops, cache, step)))

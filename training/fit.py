@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
 from training.backbones import hub_name
 from training.calibration import Integers, fit_temperature, is_at_bound, softmax
@@ -18,15 +17,14 @@ from training.crop_set import CropSet
 from training.evaluation import HeldOut, Results, figures, intervals
 from training.events import Epoch, Event, Hardware, Notice, Progress, Work, observed
 from training.features import FeatureCache
-from training.inference import network_logits
 from training.metrics import ece_noise_floor
 from training.model import Model
 from training.network import MultiExitNetwork
 from training.quick import fit_quick
 from training.recipe import Recipe
 from training.splits import SIDES
-from training.trainer import Trainer
 from training.weights import find_weights
+from training.whole_network import fit_whole_network
 
 
 @dataclass(frozen=True)
@@ -54,12 +52,11 @@ def fit(
     """Train, calibrate and test. `warnings` about the data go on the model's card, with those raised here."""
     started = time.monotonic()
     torch.manual_seed(recipe.seed)
-    device = torch.device(hardware.device)
-    network = MultiExitNetwork(recipe, data.classes.outputs, weights).to(device)
+    network = MultiExitNetwork(recipe, data.classes.outputs, weights).to(hardware.device)
     if recipe.preset == "quick":
         work = fit_quick(network, data, FeatureCache(cache_folder, network) if cache_folder else None)
     else:
-        work = _fit_whole_network(network, data, device)
+        work = fit_whole_network(network, data)
     events: list[Event] = []
     validation_cells, validation_logits, logits = yield from observed(work, events.append)
 
@@ -96,15 +93,6 @@ def fit(
         warnings=(*warnings, *(event.text for event in events if isinstance(event, Notice))),
     )
     return Fitted(Model(network, card), Results(validation, test), logits.numpy())
-
-
-def _fit_whole_network(
-    network: MultiExitNetwork, data: CropSet, device: torch.device
-) -> Work[tuple[Integers, Tensor, Tensor]]:
-    validation = data.on("validation")
-    yield from Trainer(network, data, data.on("train"), device).run(validation)
-    logits = yield from network_logits(network, torch.from_numpy(data.crops), "Scoring the labelled cells")
-    return validation, logits[validation], logits
 
 
 def _calibrate(held_out: HeldOut, data: CropSet) -> Work[tuple[list[float], float]]:

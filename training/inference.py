@@ -41,9 +41,7 @@ def in_batches(
     return torch.cat(results)
 
 
-def network_logits(
-    network: MultiExitNetwork, crops: Tensor, step: str, views: int | None = None
-) -> Work[Tensor]:
+def network_logits(network: MultiExitNetwork, crops: Tensor, step: str, views: int | None = None) -> Work[Tensor]:
     """(cells, exits + 1, outputs), averaged over the recipe's test views unless `views` is given."""
     network.eval()
 
@@ -54,4 +52,4 @@ def network_logits(
             shown = [oriented(batch, view) for view in range(views or network.recipe.test_views)]
         return torch.stack([network(each) for each in shown]).mean(0)
 
-    return in_batches(averaged, crops, network.pixel_mean.device, step)
+    return in_batches(averaged, crops, network.device, step)

@@ -17,9 +17,7 @@ def focal_loss(logits: Tensor, labels: Tensor, gamma: float) -> Tensor:
     return -(-torch.expm1(log_p)).clamp_min(1e-12).pow(gamma) * log_p
 
 
-def multi_exit_loss(
-    logits: Tensor, labels: Tensor, gamma: float, alpha: float, beta: float | Tensor
-) -> Tensor:
+def multi_exit_loss(logits: Tensor, labels: Tensor, gamma: float, alpha: float, beta: float | Tensor) -> Tensor:
     """Alpha times the loss of the combination, plus beta times each exit's, averaged over cells.
 
     `logits` is (cells, exits + 1, classes), with the combination last. `beta` may hold one weight per exit.

@@ -42,9 +42,7 @@ class Model:
         with replacing(path) as draft:
             draft.write_bytes(save(state, self.card.metadata()))
 
-    def logits(
-        self, crops: NDArray[np.uint8], cache: FeatureCache | None = None
-    ) -> Work[NDArray[np.float32]]:
+    def logits(self, crops: NDArray[np.uint8], cache: FeatureCache | None = None) -> Work[NDArray[np.float32]]:
         """(cells, exits + 1, outputs) for (cells, size, size, 3) RGB crops, before temperature scaling."""
         if self.card.recipe.preset == "quick":
             logits = yield from frozen_logits(self.network, torch.from_numpy(crops), cache, "Scoring cells")

@@ -52,17 +52,19 @@ class MultiExitNetwork(nn.Module):
         if recipe.preset == "quick":
             self.exits = KernelExits(shapes, outputs, landmarks)
         else:
-            self.exits = (FlatExits if recipe.preset == "paper" else PooledExits)(
-                shapes, outputs, recipe.multi_exit
-            )
+            self.exits = (FlatExits if recipe.preset == "paper" else PooledExits)(shapes, outputs, recipe.multi_exit)
         self.exit_count = len(shapes) + 1 if recipe.multi_exit else 1
         self.combination = (
             ConvolutionCombination(self.exit_count)
             if recipe.combiner == "conv" and recipe.multi_exit
             else WeightedCombination(self.exit_count, outputs)
         )
-        self.backbone.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.backbone.to(memory_format=torch.channels_last)
         self.eval()
+
+    @property
+    def device(self) -> torch.device:
+        return self.pixel_mean.device
 
     def stage_maps(self, crops: Tensor) -> Sequence[Tensor]:
         """`crops` is (cells, height, width, 3) RGB from 0 to 255, of any type."""

@@ -25,14 +25,12 @@ def fit_quick(
     network: MultiExitNetwork, data: CropSet, cache: FeatureCache | None
 ) -> Work[tuple[Integers, Tensor, Tensor]]:
     """Returns the cells that have out-of-fold logits, those logits, and the finished network's for all cells."""
-    recipe, device, exits = network.recipe, network.pixel_mean.device, network.exits
+    recipe, device, exits = network.recipe, network.device, network.exits
     assert isinstance(exits, KernelExits) and isinstance(network.combination, WeightedCombination)
     cells, test = data.on("train", "validation"), data.on("test")
     views = min(max(_AUGMENTED_ROWS // len(cells), 1), _MOST_VIEWS)
     upright = torch.from_numpy(data.crops[cells])
-    crops = torch.cat(
-        [*(oriented(upright, view) for view in range(views)), torch.from_numpy(data.crops[test])]
-    )
+    crops = torch.cat([*(oriented(upright, view) for view in range(views)), torch.from_numpy(data.crops[test])])
     features = yield from frozen_features(network, crops, cache, "Looking at the cells", remember=True)
     upright_features = torch.empty(len(data.crops), features.shape[1])
     upright_features[cells], upright_features[test] = features[: len(cells)], features[-len(test) :]

@@ -50,11 +50,20 @@ class Recipe:
 
 
 PRESETS: dict[Preset, Recipe] = {
-    "quick": Recipe("quick", RESNET, epochs=12, loss="ce"),
-    "standard": Recipe("standard", RESNET, epochs=8, loss="ce", test_views=4),
+    "quick": Recipe("quick", RESNET, epochs=8, loss="ce"),
+    "standard": Recipe(
+        "standard",
+        DINO,
+        epochs=5,
+        loss="ce",
+        batch_size=16,
+        learning_rate=5e-4,
+        stain_jitter=0.04,
+        test_views=2,
+    ),
     "paper": Recipe("paper", VGG, epochs=20, loss="focal"),
 }
-# What another backbone changes in a preset.
+# What a backbone changes in a preset.
 _BACKBONE_SETTINGS: dict[str, dict[str, Any]] = {
     DINO: {"input_size": 112, "depth": 8, "learning_rate": 5e-5, "frozen_layers": 3},
 }

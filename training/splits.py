@@ -33,9 +33,7 @@ def split_patients(
     return {name: SIDES[side] for name, side in zip(names, placed, strict=True)}
 
 
-def patient_folds(
-    patients: NDArray[np.int64], labels: NDArray[np.int64], folds: int, seed: int
-) -> NDArray[np.int64]:
+def patient_folds(patients: NDArray[np.int64], labels: NDArray[np.int64], folds: int, seed: int) -> NDArray[np.int64]:
     """Each cell's fold: patients stay whole, and classes are spread evenly."""
     unique, patient_of_cell = np.unique(patients, return_inverse=True)
     counts = np.zeros((len(unique), labels.max() + 1))

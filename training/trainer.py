@@ -34,12 +34,10 @@ class Trainer:
     `standard` is AdamW with warm-up and cosine decay, and keeps its last epoch.
     """
 
-    def __init__(
-        self, network: MultiExitNetwork, data: CropSet, train: Integers, device: torch.device
-    ) -> None:
-        self.network = network.to(device)
+    def __init__(self, network: MultiExitNetwork, data: CropSet, train: Integers) -> None:
+        self.network = network
         self.recipe = recipe = network.recipe
-        self.device = device
+        self.device = device = network.device
         self.batch_size = recipe.batch_size
         self._data = data
         self._classes = len(data.classes.names)
@@ -58,15 +56,15 @@ class Trainer:
         self._peak_rates = [float(group["lr"]) for group in self._optimizer.param_groups]
         self._scaler = torch.amp.GradScaler(device.type, enabled=half_precision(device) == torch.float16)
 
-    def run(self, validation: Integers, step: str = "Training") -> Work[None]:
+    def run(self, validation: Integers) -> Work[None]:
         """Train for the recipe's epochs. The validation cells are only ever scored."""
         crops, labels = (torch.from_numpy(each[validation]) for each in (self._data.crops, self._data.labels))
         best = _Best(math.inf, {})
         for epoch in range(self.recipe.epochs):
-            train_loss, train_accuracy = yield from self._epoch(epoch, step)
+            train_loss, train_accuracy = yield from self._epoch(epoch)
             if len(validation) == 0:
                 continue
-            logits = finish(network_logits(self.network, crops, step, views=1))[:, -1, : self._classes]
+            logits = finish(network_logits(self.network, crops, "", views=1))[:, -1, : self._classes]
             loss = float(focal_loss(logits, labels, self.recipe.focal_gamma).mean())
             accuracy = float((logits.argmax(1) == labels).float().mean())
             _require_finite(loss)
@@ -74,15 +72,13 @@ class Trainer:
                 scaled = logits.numpy() / fit_temperature(logits.numpy(), labels.numpy())
                 score = nll(softmax(scaled), labels.numpy())
                 if score < best.score:
-                    best = _Best(
-                        score, {k: v.to("cpu", copy=True) for k, v in self.network.state_dict().items()}
-                    )
+                    best = _Best(score, {k: v.to("cpu", copy=True) for k, v in self.network.state_dict().items()})
             yield Epoch(epoch + 1, self.recipe.epochs, train_loss, train_accuracy, loss, accuracy)
         if best.state:
             self.network.load_state_dict(best.state)
         self.network.eval()
 
-    def _epoch(self, epoch: int, step: str) -> Work[tuple[float, float]]:
+    def _epoch(self, epoch: int) -> Work[tuple[float, float]]:
         self.network.train()
         for layer in self._frozen:
             layer.eval()
@@ -102,12 +98,10 @@ class Trainer:
                     raise TrainingError(OUT_OF_MEMORY) from error
                 self.batch_size //= 2
                 self._crops = self._crops.cpu()
-                yield Notice(
-                    f"The graphics card ran out of memory, so batches now hold {self.batch_size} cells."
-                )
+                yield Notice(f"The graphics card ran out of memory, so batches now hold {self.batch_size} cells.")
                 continue
             done = min(done + len(batch), len(order))
-            yield Progress(step, epoch * len(order) + done, total)
+            yield Progress("Training", epoch * len(order) + done, total)
         loss, accuracy = (sums / len(order)).tolist()
         _require_finite(loss)
         return loss, accuracy
@@ -128,9 +122,7 @@ class Trainer:
         self._scaler.step(self._optimizer)
         self._scaler.update()
         combined = logits.detach()[:, -1, : self._classes]
-        return torch.stack(
-            [focal_loss(combined, labels, gamma).mean(), (combined.argmax(1) == labels).float().mean()]
-        )
+        return torch.stack([focal_loss(combined, labels, gamma).mean(), (combined.argmax(1) == labels).float().mean()])
 
     def _make_optimizer(self) -> torch.optim.Optimizer:
         def trainable(*modules: nn.Module) -> list[nn.Parameter]:

@@ -59,9 +59,7 @@ def run(work: Work[_Result]) -> _Result:
                     if event.step != step:
                         bar.reset(task)
                     bar.update(task, description=event.step, completed=event.done, total=event.total or 1)
-                    if bar.disable and (
-                        event.step != step or time.monotonic() - logged > _SECONDS_BETWEEN_LOG_LINES
-                    ):
+                    if bar.disable and (event.step != step or time.monotonic() - logged > _SECONDS_BETWEEN_LOG_LINES):
                         say(event.step + (f": {event.done / event.total:.0%}" if event.total else ""))
                         logged = time.monotonic()
                     step = event.step

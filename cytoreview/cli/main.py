@@ -3,6 +3,7 @@
 import io
 import json
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
@@ -13,7 +14,7 @@ from cytoreview.cli import model_commands, project_commands, window_commands
 from cytoreview.cli.console import say
 from cytoreview.errors import explain
 
-_COMMANDS = {
+_COMMANDS: dict[str, Callable[..., None]] = {
     "open": window_commands.open_window,
     "demo": window_commands.demo,
     "new": project_commands.new,
@@ -25,9 +26,7 @@ _COMMANDS = {
     "screenshot": window_commands.screenshot,
 }
 
-app = typer.Typer(
-    add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None, epilog=DISCLAIMER
-)
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None, epilog=DISCLAIMER)
 for _name, _command in _COMMANDS.items():
     app.command(_name)(_command)
 
@@ -40,9 +39,7 @@ def _print_version(wanted: bool) -> None:
 
 @app.callback()
 def _options(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
-    ] = False,
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None:
     """Label urine cytology cells, train a calibrated network, and review its predictions.
 

@@ -22,35 +22,21 @@ def train(
     preset: Annotated[
         Preset, typer.Option(help="quick: frozen backbone. standard: fine-tuned. paper: VGG-16 from scratch.")
     ] = "quick",
-    backbone: Annotated[
-        str | None, typer.Option(metavar="NAME", help="A timm name, or facebook/dinov2-small.")
-    ] = None,
-    width: Annotated[
-        float | None, typer.Option(metavar="X", help="Scales the paper preset's channels.")
-    ] = None,
-    loss: Annotated[
-        Loss | None, typer.Option(help="Focal loss or cross-entropy. [default: the preset's]")
-    ] = None,
-    gamma: Annotated[
-        float | None, typer.Option(metavar="X", help="The focal loss's exponent. [default: 2]")
-    ] = None,
+    backbone: Annotated[str | None, typer.Option(metavar="NAME", help="A timm name, or facebook/dinov2-small.")] = None,
+    width: Annotated[float | None, typer.Option(metavar="X", help="Scales the paper preset's channels.")] = None,
+    loss: Annotated[Loss | None, typer.Option(help="Focal loss or cross-entropy. [default: the preset's]")] = None,
+    gamma: Annotated[float | None, typer.Option(metavar="X", help="The focal loss's exponent. [default: 2]")] = None,
     alpha: Annotated[
         float | None, typer.Option(metavar="X", help="Weight of the combination's loss. [default: 1]")
     ] = None,
-    beta: Annotated[
-        float | None, typer.Option(metavar="X", help="Weight of each exit's loss. [default: 1]")
-    ] = None,
+    beta: Annotated[float | None, typer.Option(metavar="X", help="Weight of each exit's loss. [default: 1]")] = None,
     epochs: Annotated[int | None, typer.Option(metavar="N", min=1, help="[default: the preset's]")] = None,
-    seed: Annotated[
-        int, typer.Option(metavar="N", min=0, max=2**32 - 1, help="Never moves a placed patient.")
-    ] = 0,
+    seed: Annotated[int, typer.Option(metavar="N", min=0, max=2**32 - 1, help="Never moves a placed patient.")] = 0,
     device: DeviceOption = "auto",
     weights: Annotated[
         Path | None, typer.Option(metavar="DIR", help="A folder of pretrained weights, for offline use.")
     ] = None,
-    out: Annotated[
-        Path | None, typer.Option(metavar="MODEL", help="Also write the model to this file.")
-    ] = None,
+    out: Annotated[Path | None, typer.Option(metavar="MODEL", help="Also write the model to this file.")] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Train, calibrate and test a model, then score every cell with it."""
@@ -97,15 +83,11 @@ def train(
             "ece_noise_floor": card.test_ece_floor,
             "intervals": card.test_intervals,
         },
-        "exits": [
-            {"name": name, **asdict(each)} for name, each in zip(card.exit_names, outcome.exits, strict=True)
-        ],
+        "exits": [{"name": name, **asdict(each)} for name, each in zip(card.exit_names, outcome.exits, strict=True)],
         "warnings": card.warnings,
         "problems": problems,
     }
-    report(
-        as_json, document, "\n".join([*describe_test(card), f"Model: {path}", DISCLAIMER]), problems=problems
-    )
+    report(as_json, document, "\n".join([*describe_test(card), f"Model: {path}", DISCLAIMER]), problems=problems)
 
 
 def predict(

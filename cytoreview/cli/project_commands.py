@@ -38,9 +38,7 @@ def new(
 
 def import_files(
     project: ProjectArgument,
-    paths: Annotated[
-        list[Path] | None, typer.Argument(metavar="PATH...", help="Images, folders and tables.")
-    ] = None,
+    paths: Annotated[list[Path] | None, typer.Argument(metavar="PATH...", help="Images, folders and tables.")] = None,
     cells: Annotated[
         bool, typer.Option("--cells", help="Each image is one cell, labelled by its folder's name.")
     ] = False,
@@ -125,9 +123,7 @@ def export(
     from cytoreview.workflows.export import FORMATS, export_table
 
     if (file_format or out.suffix.removeprefix(".")).lower() not in FORMATS:
-        raise typer.BadParameter(
-            f"Give OUT one of these extensions, or name the format: {', '.join(FORMATS)}."
-        )
+        raise typer.BadParameter(f"Give OUT one of these extensions, or name the format: {', '.join(FORMATS)}.")
     with Project(project) as opened:
         cells, warnings = export_table(opened, out, file_format)
     document = {"file": str(out), "cells": cells, "warnings": warnings}

@@ -29,9 +29,7 @@ def open_window(
     if project:
         Project(project).close()
     if not has_display() and "QT_QPA_PLATFORM" not in os.environ:
-        raise UserError(
-            'There is no display to open the window on. Use a desktop, or "cytoreview screenshot".'
-        )
+        raise UserError('There is no display to open the window on. Use a desktop, or "cytoreview screenshot".')
     _require_qt(for_window=True)
     from cytoreview.gui.application import run_window
 
@@ -42,9 +40,7 @@ def demo(
     directory: Annotated[
         Path | None, typer.Option("--dir", metavar="DIR", help="Where to put it. [default: your data folder]")
     ] = None,
-    no_window: Annotated[
-        bool, typer.Option("--no-window", help="Save screenshots, and open no window.")
-    ] = False,
+    no_window: Annotated[bool, typer.Option("--no-window", help="Save screenshots, and open no window.")] = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Build a synthetic project, train on it, predict, and open it."""
@@ -60,10 +56,7 @@ def demo(
         open_window(folder)
     from cytoreview.gui.screenshots import save_screenshots
 
-    files = {
-        view: folder / "screenshots" / f"{view}.png"
-        for view in ("slide", "gallery", "training", "calibration")
-    }
+    files = {view: folder / "screenshots" / f"{view}.png" for view in ("slide", "gallery", "training", "calibration")}
     save_screenshots(folder, files)
     text = "\n  ".join([f"The demo project is in {folder}. Screenshots of it:", *map(str, files.values())])
     report(as_json, {"project": str(folder), "screenshots": [str(file) for file in files.values()]}, text)
@@ -75,17 +68,13 @@ def screenshot(
     view: Annotated[View, typer.Option(help="Which view to show.")] = "slide",
     size: Annotated[str, typer.Option(metavar="WxH", help="The window's size in pixels.")] = "1440x900",
     theme: Annotated[Literal["light", "dark"], typer.Option(help="The colours.")] = "light",
-    image: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The image to show. [default: the first]")
-    ] = None,
+    image: Annotated[str | None, typer.Option(metavar="NAME", help="The image to show. [default: the first]")] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Render the real window to a picture. Needs no display."""
     dimensions = re.fullmatch(r"([1-9]\d{2,3})[xX×]([1-9]\d{2,3})", size)
     if not dimensions:
-        raise typer.BadParameter(
-            "Write it as WIDTHxHEIGHT, such as 1366x768, from 100 to 9999.", param_hint="--size"
-        )
+        raise typer.BadParameter("Write it as WIDTHxHEIGHT, such as 1366x768, from 100 to 9999.", param_hint="--size")
     Project(project).close()
     _require_qt(for_window=False)
     from cytoreview.gui.screenshots import save_screenshots

@@ -58,8 +58,7 @@ def read_table(path: Path) -> Table:
     grid = max(grids, key=lambda sheet: find_header(sheet.rows)[0])
     table = _read_grid(path, grid)
     skipped = [
-        f'{path}: only the sheet "{grid.sheet}" was read. To read "{other.sheet}" too, save it as a file '
-        "of its own."
+        f'{path}: only the sheet "{grid.sheet}" was read. To read "{other.sheet}" too, save it as a file of its own.'
         for other in grids
         if other is not grid and is_complete(_header(other)[1])
     ]
@@ -83,9 +82,7 @@ def _read_grids(path: Path) -> list[Grid]:
     if data.startswith(b"PK\x03\x04"):
         return read_workbook(path, data)
     if data.startswith(b"\xd0\xcf\x11\xe0"):
-        raise UserError(
-            f"{path} is an old Excel file (.xls) or has a password. Save it as .xlsx or CSV, without one."
-        )
+        raise UserError(f"{path} is an old Excel file (.xls) or has a password. Save it as .xlsx or CSV, without one.")
     return [read_delimited(path, data)]
 
 
@@ -105,8 +102,7 @@ def _find_columns(path: Path, number: int, names: list[str]) -> dict[str, int]:
     for name in known:
         if known.count(name) > 1:
             raise UserError(
-                f'{path}, row {number}: more than one column is named "{name}". '
-                "Rename or remove the extra one."
+                f'{path}, row {number}: more than one column is named "{name}". Rename or remove the extra one.'
             )
     if "label" in known and "x" not in known:
         # Taking these rows as single-cell pictures would silently drop their positions.
@@ -158,9 +154,7 @@ def _read_row(path: Path, number: int, cells: dict[str, str], notation: Notation
         raise _BadRow("it has no image name. Fill in the name of the image's file.")
     if _SUMMARY.fullmatch(image) and not (text.get("label") or text.get("cell_id")):
         raise _BadRow(f'"{image}" looks like a summary or a note, not the name of an image. Remove the row.')
-    x, y = (
-        _coordinate(path, number, axis, cells[axis], notation) if axis in cells else None for axis in "xy"
-    )
+    x, y = (_coordinate(path, number, axis, cells[axis], notation) if axis in cells else None for axis in "xy")
     return TableRow(number, image, x, y, **text)
 
 

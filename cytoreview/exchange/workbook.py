@@ -39,9 +39,7 @@ def read_workbook(path: Path, data: bytes) -> list[Grid]:
     except MemoryError as error:
         raise UserError(f"{path} is too large to read as a workbook. Save it as CSV.") from error
     except Exception as error:  # on bad bytes, the zip and XML layers raise nearly every type there is
-        raise UserError(
-            f"{path} is damaged, or is not an Excel workbook. Save it again as .xlsx or CSV."
-        ) from error
+        raise UserError(f"{path} is damaged, or is not an Excel workbook. Save it again as .xlsx or CSV.") from error
 
 
 def _read_sheet(sheet: Any) -> Grid:

@@ -135,9 +135,7 @@ class Commands:
             self._add(command)
         for label in session.scheme.labels if session else ():
             assert session is not None
-            self.actions[f"label:{label.name}"].setIcon(
-                marks.badge_icon(marks.label_look(session.scheme, label.name))
-            )
+            self.actions[f"label:{label.name}"].setIcon(marks.badge_icon(marks.label_look(session.scheme, label.name)))
         for menu in self._menus.values():
             window.menuBar().addMenu(menu)
 
@@ -154,9 +152,7 @@ class Commands:
             self.actions[command.name].setEnabled(command.needs in met)
         if context := self._window.context:
             for name, edit in (("undo", context.session.next_undo), ("redo", context.session.next_redo)):
-                self.actions[name].setText(
-                    no_mnemonic(f"{name.title()}: {edit.description}" if edit else name.title())
-                )
+                self.actions[name].setText(no_mnemonic(f"{name.title()}: {edit.description}" if edit else name.title()))
 
     def _add(self, command: Command) -> None:
         menu = self._menus[command.menu]

@@ -22,7 +22,7 @@ class Header(QFrame):
         name = column(ElidedText(session.folder.name, "strong"), spacing=0)
         if session.snapshot.settings.synthetic:
             name.addWidget(text("Synthetic data", "muted"))
-        project = frame(row(logo, name, margins=(12, 4, 8, 4)))
+        project = frame(row(logo, name, STRETCH, spacing=10, margins=(12, 4, 8, 4)))
         project.setFixedWidth(236)
         self.tabs = {view: ActionButton(actions[f"view:{view}"], role="tab") for view in VIEWS}
         group = QButtonGroup(self)
@@ -38,9 +38,7 @@ class Header(QFrame):
             ActionButton(actions["cancel"]),
         )
         self.train.setToolTip("Train a model on your labels, in the background (Ctrl+T)")
-        buttons = row(
-            ActionButton(actions["import_files"], "Import…"), self.train, self.cancel, margins=(14, 0, 12, 0)
-        )
+        buttons = row(ActionButton(actions["import_files"], "Import…"), self.train, self.cancel, margins=(14, 0, 12, 0))
         layout = row(project, *self.tabs.values(), STRETCH, self._job, buttons, spacing=0)
         layout.setStretchFactor(self._job, 100)
         self.setLayout(layout)
@@ -86,10 +84,6 @@ class StatusBar(QStatusBar):
         session = self._session
         self._reader.setText(no_mnemonic(f"Reader: {session.reader[:24]}"))
         self.saved.setText(
-            "Saving…"
-            if session.unsaved
-            else "Last edit not saved"
-            if session.last_save_failed
-            else "All changes saved"
+            "Saving…" if session.unsaved else "Last edit not saved" if session.last_save_failed else "All changes saved"
         )
         self.saved.setStyleSheet(f"color: {colours().danger}" if session.last_save_failed else "")

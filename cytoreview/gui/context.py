@@ -33,9 +33,7 @@ class Context:
     @property
     def is_idle(self) -> bool:
         """Nothing is being read or saved."""
-        return not (
-            self.session.worker.pending or self.pictures.worker.pending or self.training.probe.running
-        )
+        return not (self.session.worker.pending or self.pictures.worker.pending or self.training.probe.running)
 
     def close(self) -> None:
         self.training.close()

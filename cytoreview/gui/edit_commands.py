@@ -28,9 +28,7 @@ class EditCommands:
 
         def ask(description: str, reader: str, time: str) -> None:
             detail = f"{reader} did this on {local_time(time)}. Redo brings it back, until the next edit."
-            confirm(
-                self._window, f'Undo "{description}"?', detail, "Undo", lambda: context.editor.reverse("undo")
-            )
+            confirm(self._window, f'Undo "{description}"?', detail, "Undo", lambda: context.editor.reverse("undo"))
 
         context.editor.reverse("undo", ask_first=lambda edit: ask(edit.description, edit.reader, edit.time))
 
@@ -88,9 +86,7 @@ class EditCommands:
             for image in images:
                 edit.remove_image(image.id)
 
-        detail = (
-            f"That takes {cells} out of the project too. No file is deleted, and Undo brings everything back."
-        )
+        detail = f"That takes {cells} out of the project too. No file is deleted, and Undo brings everything back."
         confirm(
             self._window,
             f"Remove {what}?",

@@ -60,9 +60,7 @@ class Editor(QObject):
         self._session.edit(
             f"Delete {what}",
             delete,
-            lambda _: self.said.emit(
-                f"Deleted {what}. Undo brings {'it' if len(cells) == 1 else 'them'} back."
-            ),
+            lambda _: self.said.emit(f"Deleted {what}. Undo brings {'it' if len(cells) == 1 else 'them'} back."),
         )
 
     def label_selected(self, name: str | None) -> None:
@@ -87,9 +85,7 @@ class Editor(QObject):
             self._selection.select(ids)
 
         self._being_labelled.update(ids)
-        self._session.edit(
-            f"Label {what} {title}" if name else f"Clear the label of {what}", label, saved, not_saved
-        )
+        self._session.edit(f"Label {what} {title}" if name else f"Clear the label of {what}", label, saved, not_saved)
         ending = ""
         if name is None:
             return
@@ -97,9 +93,7 @@ class Editor(QObject):
         marking = ids == [self._just_added] and not self._selection.custom_order
         if not was_unlabelled and not marking:
             self._selection.step_cell(+1)
-        elif (
-            not self._selection.next_unlabelled(self._being_labelled, this_image_only=marking) and not marking
-        ):
+        elif not self._selection.next_unlabelled(self._being_labelled, this_image_only=marking) and not marking:
             ending = " No unlabelled cells are left."
 
     def toggle_feature(self, feature: str) -> None:
@@ -113,9 +107,7 @@ class Editor(QObject):
         """Set the project's crop size from a side in this image's pixels."""
         self._session.edit(
             "Resize the crop box",
-            lambda edit: (
-                edit.set_crop_um(round(side * image.mpp, 1)) if image.mpp else edit.set_crop_px(round(side))
-            ),
+            lambda edit: edit.set_crop_um(round(side * image.mpp, 1)) if image.mpp else edit.set_crop_px(round(side)),
             lambda _: self.said.emit(
                 "The crop size was changed for the whole project. It applies from the next training."
             ),

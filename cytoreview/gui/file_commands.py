@@ -65,9 +65,7 @@ class FileCommands(QObject):
             self._window.open_project(Path(folder))
 
     def open_demo(self) -> None:
-        self._demo_dialog = ProgressDialog(
-            self._window, "Building the demo from synthetic cells", self._demo.cancel
-        )
+        self._demo_dialog = ProgressDialog(self._window, "Building the demo from synthetic cells", self._demo.cancel)
         self._demo.start(jobs.DemoJob(str(jobs.default_demo_folder())))
 
     def import_files(self) -> None:
@@ -117,9 +115,7 @@ class FileCommands(QObject):
         picture = self._window.grab()
         path = self._ask_where("Save a screenshot", "cytoreview.png", "PNG picture (*.png)", (".png",))
         if path and not picture.save(str(path)):
-            show_error(
-                self._window, "The screenshot was not saved", f"Cannot write {path}. Choose another folder."
-            )
+            show_error(self._window, "The screenshot was not saved", f"Cannot write {path}. Choose another folder.")
 
     def load_model(self) -> None:
         if name := QFileDialog.getOpenFileName(self._window, "Use a model file", "", _MODEL_FILTER)[0]:
@@ -128,9 +124,7 @@ class FileCommands(QObject):
     def save_model(self) -> None:
         session = self._window.open.session
         model = session.snapshot.model_in_use
-        if model and (
-            path := self._ask_where("Save the model", "model.safetensors", _MODEL_FILTER, (".safetensors",))
-        ):
+        if model and (path := self._ask_where("Save the model", "model.safetensors", _MODEL_FILTER, (".safetensors",))):
             session.read(
                 lambda _: copy_model(model.path, path),
                 lambda _: self._window.say(f"Saved {path}."),
@@ -185,9 +179,7 @@ class FileCommands(QObject):
                 return
             session.reload()
             self._window.say(result.summary if result else "The import was cancelled. Nothing was changed.")
-            if result and (
-                result.problems or result.unknown_labels or (result.warnings and not options.label_map)
-            ):
+            if result and (result.problems or result.unknown_labels or (result.warnings and not options.label_map)):
                 ImportReportDialog(self._window, result, session.scheme, import_mapped)
 
         session.read(work, ended, "Nothing was imported")

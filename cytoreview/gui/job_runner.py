@@ -12,7 +12,7 @@ from cytoreview.wording import duration
 from cytoreview.workflows import jobs
 from training.events import Epoch, Hardware, Notice, Progress
 
-_DIED = "The work stopped without warning, perhaps because the computer ran out of memory. Close other programs and try again."
+_DIED = "The work stopped suddenly, perhaps for lack of memory. Close other programs and try again."
 
 
 class JobThread(QThread):

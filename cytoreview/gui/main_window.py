@@ -26,6 +26,8 @@ _WORTH_ASKING_SECONDS = 60  # a run that is shorter than this is stopped without
 
 class MainWindow(QMainWindow):
     commands: Commands
+    files: FileCommands
+    edits: EditCommands
     header: Header
     views: Views
     status: StatusBar
@@ -92,7 +94,7 @@ class MainWindow(QMainWindow):
 
     def switch_theme(self) -> None:
         self.preferences.set("theme", "light" if self.preferences.get("theme") == "dark" else "dark")
-        self.takeCentralWidget().deleteLater()
+        self._discard_pages()
         apply_theme(self.preferences.get("theme"))
         self._build_pages()
 
@@ -125,14 +127,17 @@ class MainWindow(QMainWindow):
             runner.changed.emit()
             retry()
 
-        confirm(
-            self, "Stop training?", "This run is lost. Your labels and the last model are kept.", "Stop", stop
-        )
+        confirm(self, "Stop training?", "This run is lost. Your labels and the last model are kept.", "Stop", stop)
         return False
+
+    def _discard_pages(self) -> None:
+        if pages := self.takeCentralWidget():
+            pages.hide()
+            pages.deleteLater()
 
     def _release_project(self) -> None:
         if self.context:
-            self.takeCentralWidget().deleteLater()
+            self._discard_pages()
             self.context.close()
             self.context = None
 

@@ -68,9 +68,7 @@ def draw_badge(painter: QPainter, centre: QPointF, look: LabelLook) -> None:
     painter.drawEllipse(centre, BADGE_RADIUS, BADGE_RADIUS)
     painter.setPen(readable_on(look.colour))
     painter.setFont(font(11 if len(look.letters) == 1 else 9, QFont.Weight.Bold))
-    painter.drawText(
-        QRectF(centre.x() - 12, centre.y() - 12, 24, 24), Qt.AlignmentFlag.AlignCenter, look.letters
-    )
+    painter.drawText(QRectF(centre.x() - 12, centre.y() - 12, 24, 24), Qt.AlignmentFlag.AlignCenter, look.letters)
 
 
 def tag_width(text: str) -> float:

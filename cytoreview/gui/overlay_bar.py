@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QCheckBox, QComboBox, QFrame, QSlider, QWidget
 from cytoreview.gui import marks
 from cytoreview.gui.context import Context
 from cytoreview.gui.theme import colours, font
-from cytoreview.gui.widgets import STRETCH, ActionButton, ElidedText, column, frame, row, text, tooltip
+from cytoreview.gui.widgets import STRETCH, ActionButton, ElidedText, column, described, frame, row, text, tooltip
 
 
 class _LabelLegend(QWidget):
@@ -18,10 +18,7 @@ class _LabelLegend(QWidget):
         self._scheme = context.session.scheme
         self.setFixedHeight(22)
         self.setFont(font(12))
-        lines = [
-            f"{marks.label_look(self._scheme, each.name).letters}: {each.title}"
-            for each in self._scheme.labels
-        ]
+        lines = [f"{marks.label_look(self._scheme, each.name).letters}: {each.title}" for each in self._scheme.labels]
         self.setToolTip(tooltip("\n".join([*lines, "Dashed ring: unlabelled"])))
 
     def paintEvent(self, event: QPaintEvent) -> None:
@@ -71,9 +68,10 @@ class OverlayBar(QFrame):
         self.setObjectName("bottomBar")
         self.switch = QCheckBox("Model")
         self.switch.setToolTip("Show the model's calibrated probabilities (O). Hold H to hide every mark.")
-        self.target = QComboBox(toolTip="Which probability is shown")
-        self.threshold = QSlider(Qt.Orientation.Horizontal, minimum=1, maximum=99, accessibleName="Threshold")
-        self.threshold.setToolTip("Cells at or above this probability get yellow corners")
+        self.target = described(QComboBox(), "Class", "Which probability is shown")
+        hint = "Cells at or above this probability get yellow corners"
+        self.threshold = described(QSlider(Qt.Orientation.Horizontal), "Threshold", hint)
+        self.threshold.setRange(1, 99)
         self.threshold.setFixedWidth(110)
         self._flag_from, self.flagged = text(role="small"), ElidedText(role="small")
         self._flag_from.setFixedWidth(80)
@@ -99,11 +97,10 @@ class OverlayBar(QFrame):
         self._session.project_changed.connect(self._refresh)
         self._session.cells_changed.connect(self._refresh)
         self._cell_ids: list[int] = []
-        self._where = ""
         self._refresh()
 
-    def count_among(self, cell_ids: list[int], where: str) -> None:
-        self._cell_ids, self._where = cell_ids, where
+    def count_among(self, cell_ids: list[int]) -> None:
+        self._cell_ids = cell_ids
         self._refresh()
 
     def _set_threshold(self, value: int) -> None:
@@ -133,7 +130,7 @@ class OverlayBar(QFrame):
         self._flag_from.setText(f"Flag from {overlay.threshold:.0%}")
         cells = self._session.snapshot.cells
         shown = [overlay.score(cells[each]) for each in self._cell_ids if each in cells]
-        self.flagged.setText(f"{sum(score.flagged for score in shown if score):,} flagged {self._where}")
+        self.flagged.setText(f"{sum(score.flagged for score in shown if score):,} of {len(shown):,} flagged")
         unscored = shown.count(None)
         self._score_rest.setText(f"Score {unscored:,} new")
         self._score_rest.setVisible(unscored > 0)

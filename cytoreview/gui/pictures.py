@@ -44,9 +44,7 @@ class Pictures(QObject):
         self._slide_request += 1
         self.worker.close()
 
-    def load_slide(
-        self, image: Image, on_load: Callable[[Pyramid], object], on_error: Callable[[str], object]
-    ) -> None:
+    def load_slide(self, image: Image, on_load: Callable[[Pyramid], object], on_error: Callable[[str], object]) -> None:
         """Only the latest request is answered, so paging quickly never shows an earlier image."""
         self._slide_request = request = self._slide_request + 1
 
@@ -81,9 +79,7 @@ class Pictures(QObject):
         """Newest first: what was asked for last is what is on the screen."""
         if self._cutting or not self._wanted:
             return
-        keys = self._cutting = [
-            self._wanted.popitem()[0] for _ in range(min(len(self._wanted), _CROPS_PER_CALL))
-        ]
+        keys = self._cutting = [self._wanted.popitem()[0] for _ in range(min(len(self._wanted), _CROPS_PER_CALL))]
 
         def store(crops: list[QImage]) -> None:
             self._crops.update(zip(keys, crops, strict=True))
@@ -94,9 +90,7 @@ class Pictures(QObject):
             self._cut_next()
             self.crops_ready.emit()
 
-        self.worker.run(
-            lambda: [self._cut(*key) for key in keys], store, lambda _: store([QImage()] * len(keys))
-        )
+        self.worker.run(lambda: [self._cut(*key) for key in keys], store, lambda _: store([QImage()] * len(keys)))
 
     # The rest runs on the worker, which also pays for importing OpenCV and Pillow.
 
@@ -107,10 +101,7 @@ class Pictures(QObject):
         if image.pixel_hash not in sources:
             sources[image.pixel_hash] = load_image(image)
         sources.move_to_end(image.pixel_hash)
-        while (
-            len(sources) > 1
-            and sum(each.width * each.height for each in sources.values()) > _CACHED_IMAGE_PIXELS
-        ):
+        while len(sources) > 1 and sum(each.width * each.height for each in sources.values()) > _CACHED_IMAGE_PIXELS:
             sources.popitem(last=False)
         return sources[image.pixel_hash]
 

@@ -8,12 +8,12 @@ import pyqtgraph as pg
 from PySide6.QtCore import QPointF, QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QColor, QImage, QPainter, QResizeEvent
 from PySide6.QtSvg import QSvgGenerator
-from PySide6.QtWidgets import QFileDialog, QFrame, QToolButton
+from PySide6.QtWidgets import QFileDialog, QFrame, QGraphicsTextItem, QSizePolicy, QToolButton
 
 from cytoreview.errors import explain
 from cytoreview.gui.dialogs.messages import show_error
 from cytoreview.gui.theme import colours, font, icon
-from cytoreview.gui.widgets import column, tooltip
+from cytoreview.gui.widgets import column, described
 from training.files import replacing
 
 _PNG_SCALE = 3
@@ -36,19 +36,19 @@ class PlotCard(QFrame):
         super().__init__()
         self.setObjectName("card")
         self.title = title
-        self.view = pg.GraphicsLayoutWidget()
-        self.view.setAccessibleName(title)
-        self.view.setToolTip(tooltip(explanation))
-        self.view.setMinimumSize(220, 170)
+        self.view = described(pg.GraphicsLayoutWidget(), title, explanation)
+        self.view.setMinimumSize(220, 190)
+        self.view.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
         self.view.setAcceptDrops(False)
-        self.view.ci.setContentsMargins(4, 0, 10, 2)
+        self.view.ci.setContentsMargins(4, 46, 12, 2)
         self.view.ci.setSpacing(0)
-        self._heading = self.view.addLabel(row=0, col=0, colspan=2, justify="left")
+        # Outside the layout, whose columns would otherwise grow to fit a long caption.
+        self._heading = QGraphicsTextItem(self.view.ci)
+        self._heading.setFont(font())
+        self._heading.setPos(4, 0)
         self.plot = self.add_plot(0, x_label, y_label)
         self.set_caption("")
-        self.save_button = QToolButton(
-            self, toolTip="Save this plot as PNG or SVG", accessibleName=f"Save {title}"
-        )
+        self.save_button = described(QToolButton(self), f"Save {title}", "Save this plot as PNG or SVG")
         self.save_button.setIcon(icon("tray-arrow-down"))
         self.save_button.clicked.connect(self._ask_and_save)
         self.view.scene().sigMouseClicked.connect(self._clicked)
@@ -56,7 +56,7 @@ class PlotCard(QFrame):
         self.save_button.raise_()
 
     def add_plot(self, position: int, x_label: str, y_label: str) -> pg.PlotItem:
-        plot = self.view.addPlot(row=1, col=position, enableMenu=False)
+        plot = self.view.addPlot(row=0, col=position, enableMenu=False)
         plot.setMouseEnabled(False, False)
         plot.hideButtons()
         for side, label in (("bottom", x_label), ("left", y_label)):
@@ -77,11 +77,10 @@ class PlotCard(QFrame):
             else f'<span style="color:{part[1]}">■</span> {html.escape(part[0])}'
             for part in parts
         ]
-        self._heading.setText(
+        self._heading.setHtml(
             f'<span style="font-size:13px; font-weight:500; color:{colours().text}">{html.escape(self.title)}</span>'
-            f'<br><span style="font-size:11px">{"&nbsp; ".join(pieces) or "&nbsp;"}</span>'
+            f'<br><span style="font-size:11px; color:{colours().muted}">{"&nbsp; ".join(pieces) or "&nbsp;"}</span>'
         )
-        self._heading.setMinimumWidth(0)
 
     def write(
         self,
@@ -120,9 +119,7 @@ class PlotCard(QFrame):
         self.save_button.setGeometry(self.width() - 32, 6, 26, 26)
 
     def _clicked(self, event: Any) -> None:
-        if event.button() == Qt.MouseButton.LeftButton and self.plot.vb.sceneBoundingRect().contains(
-            event.scenePos()
-        ):
+        if event.button() == Qt.MouseButton.LeftButton and self.plot.vb.sceneBoundingRect().contains(event.scenePos()):
             self.clicked_at.emit(self.plot.vb.mapSceneToView(event.scenePos()))
 
     def _ask_and_save(self) -> None:

@@ -77,9 +77,7 @@ class IdList(QListView):
     def selected_ids(self) -> list[int]:
         spans = self.selectionModel().selection()
         rows = {
-            row
-            for index in range(spans.count())
-            for row in range(spans.at(index).top(), spans.at(index).bottom() + 1)
+            row for index in range(spans.count()) for row in range(spans.at(index).top(), spans.at(index).bottom() + 1)
         }
         current = self.currentIndex().row()
         return [self.ids[row] for row in sorted(rows, key=lambda row: (row == current, row))]

@@ -38,9 +38,7 @@ def save_screenshots(
         if image is not None:
             ids = {each.name: each.id for each in window.open.session.snapshot.images.values()}
             if image not in ids:
-                raise UserError(
-                    f'{project} has no image called "{image}". Use its name in the exported cell table.'
-                )
+                raise UserError(f'{project} has no image called "{image}". Use its name in the exported cell table.')
             window.open.selection.open_image(ids[image])
         for view, path in files.items():
             window.show_view(view)

@@ -67,13 +67,9 @@ class Selection(QObject):
         order, cells = self._order(), self._session.snapshot.cells
         start = self._start(order)
         waiting = [
-            each
-            for each in [*order[start:], *order[:start]]
-            if cells[each].label is None and each not in skipping
+            each for each in [*order[start:], *order[:start]] if cells[each].label is None and each not in skipping
         ]
-        here = (
-            [] if self.custom_order else [each for each in waiting if cells[each].image_id == self._image_id]
-        )
+        here = [] if self.custom_order else [each for each in waiting if cells[each].image_id == self._image_id]
         found = here if here or this_image_only else waiting
         if found:
             self.select(found[:1])

@@ -68,13 +68,11 @@ class Session(QObject):
             if problem:
                 self.failed.emit("The standard Paris rules are shown", problem)
 
-        self.worker.run(
-            load, loaded, lambda error: self.failed.emit("The project cannot be opened", explain(error))
-        )
+        self.worker.run(load, loaded, lambda error: self.failed.emit("The project cannot be opened", explain(error)))
 
     def close(self) -> None:
         self._watch.stop()
-        self.worker.close(lambda: self._store and self._store.project.close())
+        self.worker.close(lambda: self._store.project.close() if self._store else None)
 
     @property
     def scheme(self) -> LabelScheme:
@@ -86,12 +84,8 @@ class Session(QObject):
     def probabilities(self, cell: Cell) -> Floats | None:
         return self.model.scores.of(cell, self.image_of(cell)) if self.model.scores else None
 
-    def read(
-        self, query: Callable[[Project], _Result], then: Callable[[_Result], object], failure: str
-    ) -> None:
-        self.worker.run(
-            lambda: query(self._opened.project), then, lambda e: self.failed.emit(failure, explain(e))
-        )
+    def read(self, query: Callable[[Project], _Result], then: Callable[[_Result], object], failure: str) -> None:
+        self.worker.run(lambda: query(self._opened.project), then, lambda e: self.failed.emit(failure, explain(e)))
 
     def edit(
         self,
@@ -139,9 +133,7 @@ class Session(QObject):
             self._apply(update)
             then()
 
-        self.read(
-            lambda _: self._opened.update(Touched(project=True)), reloaded, "The project cannot be read"
-        )
+        self.read(lambda _: self._opened.update(Touched(project=True)), reloaded, "The project cannot be read")
 
     @property
     def _opened(self) -> ProjectReader:
@@ -152,7 +144,7 @@ class Session(QObject):
         """Another window, or a command, may be working on the same project."""
         if not self.worker.pending:
             self.worker.run(
-                self._opened.changed_elsewhere, lambda changed: changed and self.reload(), lambda _: None
+                self._opened.changed_elsewhere, lambda changed: self.reload() if changed else None, lambda _: None
             )
 
     def _count_write(self, change: int, *, failed: bool) -> None:

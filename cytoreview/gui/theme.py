@@ -56,9 +56,7 @@ def font(size: int = 13, weight: QFont.Weight = QFont.Weight.Normal) -> QFont:
 
 
 def icon(name: str, colour: str | None = None) -> QIcon:
-    made: QIcon = qtawesome.icon(
-        f"mdi6.{name}", color=colour or colours().muted, color_disabled=colours().faint
-    )
+    made: QIcon = qtawesome.icon(f"mdi6.{name}", color=colour or colours().muted, color_disabled=colours().faint)
     return made
 
 
@@ -95,6 +93,4 @@ def apply_theme(name: str) -> None:
     application.setPalette(palette)
     sheet = Template(resource_path("themes/style.qss").read_text("utf-8"))
     application.setStyleSheet(sheet.substitute(asdict(chosen), icons=resource_path("icons").as_posix()))
-    pg.setConfigOptions(
-        background=chosen.panel, foreground=chosen.muted, antialias=True, imageAxisOrder="row-major"
-    )
+    pg.setConfigOptions(background=chosen.panel, foreground=chosen.muted, antialias=True, imageAxisOrder="row-major")

@@ -41,14 +41,11 @@ class Views(QWidget):
     def show_view(self, name: str) -> None:
         self._name = name
         self._turn_page()
-        self._pages.currentWidget().setFocus()
 
     def _turn_page(self) -> None:
         shows_cells = self._name in ("slide", "gallery")
         page = (
-            self.no_images
-            if shows_cells and not self._context.session.snapshot.images
-            else getattr(self, self._name)
+            self.no_images if shows_cells and not self._context.session.snapshot.images else getattr(self, self._name)
         )
         self.inspector.setVisible(shows_cells and page is not self.no_images)
         if page is not self._pages.currentWidget():

@@ -40,9 +40,7 @@ def _picture(name: str) -> QLabel:
 
 
 class Welcome(QWidget):
-    def __init__(
-        self, actions: Mapping[str, QAction], last_project: str, on_open: Callable[[Path], object]
-    ) -> None:
+    def __init__(self, actions: Mapping[str, QAction], last_project: str, on_open: Callable[[Path], object]) -> None:
         super().__init__()
         logo = QLabel()
         logo.setPixmap(app_icon().pixmap(60, 60))
@@ -52,9 +50,7 @@ class Welcome(QWidget):
             spacing=2,
         )
         self.new = ActionButton(actions["new"], "New project…", "primary")
-        start = row(
-            self.new, ActionButton(actions["open"]), ActionButton(actions["demo"], "Try the demo"), STRETCH
-        )
+        start = row(self.new, ActionButton(actions["open"]), ActionButton(actions["demo"], "Try the demo"), STRETCH)
         steps = [
             card(_picture(name), text(title, "title"), text(how, "muted", wrap=True), STRETCH)
             for name, title, how in _STEPS

@@ -14,6 +14,7 @@ from PySide6.QtWidgets import (
     QLayout,
     QPushButton,
     QScrollArea,
+    QTreeWidget,
     QVBoxLayout,
     QWidget,
 )
@@ -24,6 +25,7 @@ STRETCH = None
 Part = QWidget | QLayout | int | None  # a number is a gap in pixels
 Margins = int | tuple[int, int, int, int]
 _Layout = TypeVar("_Layout", bound=QBoxLayout)
+_Widget = TypeVar("_Widget", bound=QWidget)
 
 
 def text(content: str = "", role: str = "", *, wrap: bool = False) -> QLabel:
@@ -42,6 +44,20 @@ def section(title: str) -> QLabel:
 def tooltip(content: str) -> str:
     """Qt guesses whether a tooltip is markup, so it is escaped and marked as such. That also wraps it."""
     return f"<qt>{html.escape(content).replace(chr(10), '<br>')}</qt>" if content else ""
+
+
+def described(widget: _Widget, name: str, hint: str = "") -> _Widget:
+    """Name a control that has no caption, for screen readers, and give it a tooltip."""
+    widget.setAccessibleName(name)
+    widget.setToolTip(tooltip(hint))
+    return widget
+
+
+def table(*headings: str) -> QTreeWidget:
+    made = QTreeWidget()
+    made.setRootIsDecorated(False)
+    made.setHeaderLabels(headings)
+    return made
 
 
 def no_mnemonic(content: str) -> str:
@@ -176,9 +192,7 @@ class EmptyState(QWidget):
         self.advice.setFixedWidth(460)
         for label in (picture, self.title, self.advice):
             label.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        centre = column(
-            STRETCH, picture, self.title, self.advice, 6, row(STRETCH, *buttons, STRETCH), STRETCH
-        )
+        centre = column(STRETCH, picture, self.title, self.advice, 6, row(STRETCH, *buttons, STRETCH), STRETCH)
         self.setLayout(row(STRETCH, centre, STRETCH))
 
     def say(self, title: str, advice: str) -> None:

@@ -41,9 +41,7 @@ def read_tiff(file: BinaryIO) -> Decoded:
         stored = first.asarray(squeeze=False, maxworkers=1)[:, 0]
         samples = np.moveaxis(stored, 0, -1).reshape(first.imagelength, first.imagewidth, -1)
         image = _to_image(first, samples)
-        pixels = as_displayed(
-            image, first.tags.valueof("InterColorProfile"), first.tags.valueof("Orientation")
-        )
+        pixels = as_displayed(image, first.tags.valueof("InterColorProfile"), first.tags.valueof("Orientation"))
         return Decoded(pixels, pixel_size(pages), len(stack) * first.imagedepth)
 
 

@@ -95,9 +95,7 @@ class Edit:
         if patient and specimen:
             key = (patient_id, specimen)
             self._database.execute("INSERT OR IGNORE INTO specimens (patient_id, name) VALUES (?, ?)", *key)
-            specimen_id = self._database.number(
-                "SELECT id FROM specimens WHERE patient_id = ? AND name = ?", *key
-            )
+            specimen_id = self._database.number("SELECT id FROM specimens WHERE patient_id = ? AND name = ?", *key)
         self._entry.change("images.patient_id", image_id, patient_id)
         self._entry.change("images.specimen_id", image_id, specimen_id)
 
@@ -146,8 +144,6 @@ class Edit:
             self.set_features(cell_id, features - {feature} if everywhere else features | {feature})
 
     def _check_inside(self, image_id: int | None, x: float, y: float) -> None:
-        width, height = self._database.execute(
-            "SELECT width, height FROM images WHERE id = ?", image_id
-        ).fetchone()
+        width, height = self._database.execute("SELECT width, height FROM images WHERE id = ?", image_id).fetchone()
         if not (math.isfinite(x + y) and 0 <= x <= width and 0 <= y <= height):
             raise UserError(f"({x:g}, {y:g}) lies outside the image, which is {width} by {height} pixels.")

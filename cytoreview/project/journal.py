@@ -73,8 +73,7 @@ class JournalEntry:
 def next_edit(database: Database, direction: Direction) -> EditSummary | None:
     """The edit that undo or redo would act on."""
     row = database.execute(
-        "SELECT edits.id, description, name, time FROM edits JOIN readers ON readers.id = reader_id"
-        " WHERE edits.id = ?",
+        "SELECT edits.id, description, name, time FROM edits JOIN readers ON readers.id = reader_id WHERE edits.id = ?",
         database.number(_NEXT_EDIT[direction]),
     ).fetchone()
     return EditSummary(*row) if row else None

@@ -54,9 +54,7 @@ class LabelScheme:
         """A scheme from names as a user typed them."""
         classes = tuple(name.strip() for name in names if plain_spelling(name) not in ("", "canttell"))
         if len(classes) < 2 or len({plain_spelling(name) for name in classes}) < len(classes):
-            raise UserError(
-                "Give two or more classes, each once, with commas between them: benign,malignant."
-            )
+            raise UserError("Give two or more classes, each once, with commas between them: benign,malignant.")
         return cls(classes)
 
     @property

@@ -55,6 +55,11 @@ class Image:
         """The unit of every split and interval: the patient, or the image itself when it has none."""
         return self.patient or self.name
 
+    @property
+    def split(self) -> Side | None:
+        """Its side of the split, if training has placed it or its patient. What was trained on stays so."""
+        return self.side if self.side in ("train", "validation") else self.patient_side or self.side
+
     def contains(self, x: float, y: float) -> bool:
         return 0 <= x <= self.width and 0 <= y <= self.height
 

@@ -100,9 +100,7 @@ class Project:
                 database.close()
             draft.rename(folder / DATABASE_NAME)
         except OSError as error:
-            raise UserError(
-                f"Cannot make a project in {folder}: {error.strerror}. Choose another folder."
-            ) from error
+            raise UserError(f"Cannot make a project in {folder}: {error.strerror}. Choose another folder.") from error
         return cls(folder)
 
     def __enter__(self) -> Self:
@@ -137,9 +135,7 @@ class Project:
     def first_positions(self) -> dict[int, tuple[float, float]]:
         """Where each cell that has been moved was first put."""
         with self._database.reading():
-            rows = self._database.execute(
-                "SELECT id, first_x, first_y FROM cells WHERE x != first_x OR y != first_y"
-            )
+            rows = self._database.execute("SELECT id, first_x, first_y FROM cells WHERE x != first_x OR y != first_y")
             return {cell_id: (x, y) for cell_id, x, y in rows}
 
     def image_copies(self) -> dict[Path, int]:
@@ -197,9 +193,7 @@ class Project:
 
     def use_model(self, uid: str) -> None:
         with self._database.writing():
-            self._database.execute(
-                "UPDATE settings SET model_id = (SELECT id FROM models WHERE uid = ?)", uid
-            )
+            self._database.execute("UPDATE settings SET model_id = (SELECT id FROM models WHERE uid = ?)", uid)
 
     def _images(self, rows: list[Row]) -> dict[int, Image]:
         paths = {row["id"]: full_path(row["path"], self.folder) for row in rows}

@@ -92,8 +92,7 @@ def _draw_groups(
         abnormal_share = float(rng.random() < patient.abnormal_share)
         grades = [sample_grade(abnormal_share, rng) for _ in range(size)]
         yield [
-            (grade, draw_urothelial(sample_morphology(grade, rng, in_cluster=size > 1), mpp, rng))
-            for grade in grades
+            (grade, draw_urothelial(sample_morphology(grade, rng, in_cluster=size > 1), mpp, rng)) for grade in grades
         ]
         remaining -= size
 

@@ -22,9 +22,7 @@ class Layout:
         self._taken: list[tuple[complex, float]] = []
 
     def anywhere(self) -> complex:
-        return complex(
-            self._rng.uniform(0, self._far_corner.real), self._rng.uniform(0, self._far_corner.imag)
-        )
+        return complex(self._rng.uniform(0, self._far_corner.real), self._rng.uniform(0, self._far_corner.imag))
 
     def claim(self, radius_um: float, cluster: list[complex] | None = None) -> complex | None:
         """Take a free place, touching a member of `cluster` if it has any. None if there is no room."""

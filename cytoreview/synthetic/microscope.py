@@ -8,9 +8,7 @@ from cytoreview.synthetic.patch import Patch, Plane, blur, smooth_noise
 from cytoreview.synthetic.patients import Stain
 
 # Natural-log optical density in red, green and blue for one unit of each dye, in the order of `Patch.dyes`.
-ABSORPTION = np.array(
-    [[1.05, 1.2, 0.63], [1.05, 0.42, 0.36], [0.1, 1.0, 0.62], [0.02, 0.36, 1.05]], dtype=np.float32
-)
+ABSORPTION = np.array([[1.05, 1.2, 0.63], [1.05, 0.42, 0.36], [0.1, 1.0, 0.62], [0.02, 0.36, 1.05]], dtype=np.float32)
 SHARPEST_BLUR_UM = 0.15
 # Stray light in the optics keeps even the densest nucleus from going black.
 GLARE = 0.025

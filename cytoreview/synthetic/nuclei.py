@@ -44,9 +44,7 @@ def paint_nucleus(
     return mask
 
 
-def _paint_nucleoli(
-    patch: Patch, nucleus: Nucleus, mask: Plane, centre: complex, rng: np.random.Generator
-) -> None:
+def _paint_nucleoli(patch: Patch, nucleus: Nucleus, mask: Plane, centre: complex, rng: np.random.Generator) -> None:
     for index in range(rng.integers(1, 5)):
         position = centre + complex(*rng.normal(0.0, 0.3 * nucleus.radius_um, 2))
         # One true nucleolus; the others are smaller chromocentres.

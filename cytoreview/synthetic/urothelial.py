@@ -32,9 +32,7 @@ def draw_urothelial(morphology: Morphology, mpp: float, rng: np.random.Generator
     return DrawnCell(patch, radius_um, float(nc_ratio), nucleus.features)
 
 
-def _body_shape(
-    morphology: Morphology, radius_um: float, direction: float, rng: np.random.Generator
-) -> Outline:
+def _body_shape(morphology: Morphology, radius_um: float, direction: float, rng: np.random.Generator) -> Outline:
     sharpness = rng.uniform(5, 14) if morphology.is_umbrella else rng.uniform(2.5, 9)
     shape = outlines.polygon(rng, radius_um, int(rng.integers(5, 7)), sharpness)
     shape *= outlines.oval(1.0, rng.uniform(1.05, 1.5), direction)

@@ -25,9 +25,7 @@ def build_crop_set(snapshot: Snapshot, plan: TrainingPlan, size: int) -> Work[Cr
         plan.classes,
         crops,
         labels=np.array(plan.labels),
-        grades=np.array(
-            [grades.index(cell.label) if cell.label in grades else UNGRADED for cell in plan.cells]
-        ),
+        grades=np.array([grades.index(cell.label) if cell.label in grades else UNGRADED for cell in plan.cells]),
         patients=np.unique(plan.groups, return_inverse=True)[1],
         sides=np.array([SIDES.index(plan.sides[group]) for group in plan.groups]),
     )

@@ -47,7 +47,7 @@ def export_table(project: Project, path: Path, file_format: str | None = None) -
                     cell.reader,
                     cell.label_origin,
                     *answer,
-                    image.patient_side or image.side,
+                    image.split,
                     cell.uid,
                 ),
             ]

@@ -54,8 +54,6 @@ class ImageLookup:
         exact = {image_id for path, image_id in candidates if path.as_posix().endswith(f"/{name}")}
         if exact:
             return exact, True
-        depths = [
-            (1 + _shared_depth(parts[1:], _parts(path.parent.as_posix())), id_) for path, id_ in candidates
-        ]
+        depths = [(1 + _shared_depth(parts[1:], _parts(path.parent.as_posix())), id_) for path, id_ in candidates]
         best = max((depth for depth, _ in depths), default=0)
         return {image_id for depth, image_id in depths if depth == best}, best == len(parts)

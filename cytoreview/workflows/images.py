@@ -20,9 +20,7 @@ _Result = TypeVar("_Result")
 
 def describe_file(path: Path) -> tuple[ImageFile, ImageSource]:
     source = open_image(path)
-    return ImageFile(
-        path, _file_hash(path), _pixel_hash(source), source.width, source.height, source.mpp
-    ), source
+    return ImageFile(path, _file_hash(path), _pixel_hash(source), source.width, source.height, source.mpp), source
 
 
 def locate(image: Image) -> Path | None:

@@ -86,9 +86,7 @@ def add_single_cells(
             report.cells += 1
         cell_id, folder = cell_ids[image_id], file.path.parent.name
         if label := options.find_label(folder, scheme):
-            labels.give(
-                cell_id, snapshot.cells.get(cell_id), label.name, "folder", f"{folder}/{file.path.name}"
-            )
+            labels.give(cell_id, snapshot.cells.get(cell_id), label.name, "folder", f"{folder}/{file.path.name}")
         else:
             unknown[folder] += 1
     if fields:

@@ -45,6 +45,4 @@ class LabelImporter:
             ),
         ):
             if places:
-                self._report.warnings.append(
-                    f"{counted(len(places), 'cell')} {sentence} {listed(places, 3)}."
-                )
+                self._report.warnings.append(f"{counted(len(places), 'cell')} {sentence} {listed(places, 3)}.")

@@ -49,9 +49,7 @@ class TableImporter:
     ) -> None:
         self._edit, self._labels, self._options, self._report = edit, labels, options, report
         self._before = before = project.snapshot()
-        paths = {
-            path: image.id for image in before.images.values() for path in (image.imported_path, image.path)
-        }
+        paths = {path: image.id for image in before.images.values() for path in (image.imported_path, image.path)}
         self._lookup = ImageLookup(project.image_copies() | paths)
         self._by_uid = {cell.uid: cell for cell in before.cells.values()}
         self._index = _CellIndex()
@@ -69,9 +67,7 @@ class TableImporter:
         if has_cells:
             self._add_cells(path, rows)
 
-    def _rows_with_images(
-        self, path: Path, table: Table, has_cells: bool
-    ) -> Iterator[tuple[TableRow, Image]]:
+    def _rows_with_images(self, path: Path, table: Table, has_cells: bool) -> Iterator[tuple[TableRow, Image]]:
         found, loose = self._lookup.find_all(dict.fromkeys(row.image for row in table.rows), path.parent)
         if missing := [name for name, images in found.items() if not images]:
             # A lab's list of patients may well cover more images than this project does.
@@ -117,9 +113,7 @@ class TableImporter:
         if changed:
             self._report.warnings.append(f"{path} changed the patient of {listed(changed)}.")
         if any(not row.patient and not self._before.images[key].patient for key, row in first.items()):
-            self._report.warnings.append(
-                f"{path}: specimens without a patient were left out. Add the patients."
-            )
+            self._report.warnings.append(f"{path}: specimens without a patient were left out. Add the patients.")
 
     def _add_cells(self, path: Path, rows: list[tuple[TableRow, Image]]) -> None:
         scheme = self._before.settings.scheme

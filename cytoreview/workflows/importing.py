@@ -20,9 +20,7 @@ from cytoreview.workflows.import_tables import TableImporter
 from training.events import Progress, Work
 
 
-def import_paths(
-    project: Project, paths: Sequence[Path], options: ImportOptions, reader: str
-) -> Work[ImportReport]:
+def import_paths(project: Project, paths: Sequence[Path], options: ImportOptions, reader: str) -> Work[ImportReport]:
     """Everything is read before anything is written, so a cancelled import changes nothing."""
     options.check(project.settings().scheme)
     if options.mpp is not None:
@@ -77,9 +75,7 @@ def _gather(
     skipped = []
     for given in map(_absolute, paths):
         if not given.exists():
-            report.problems.append(
-                f"{given} does not exist. Check its name, and that its drive is connected."
-            )
+            report.problems.append(f"{given} does not exist. Check its name, and that its drive is connected.")
             continue
         found = len(images), len(tables)
         for path in _files_under(given, project, report) if given.is_dir() else [given]:
@@ -100,13 +96,9 @@ def _gather(
             else:
                 skipped.append(path.name)
         if given.is_dir() and not any(found) and (len(images), len(tables)) == found:
-            report.problems.append(
-                f"{given} holds no JPEG, PNG, BMP or TIFF images and no table. Choose another."
-            )
+            report.problems.append(f"{given} holds no JPEG, PNG, BMP or TIFF images and no table. Choose another.")
     if skipped:
-        report.warnings.append(
-            f"Skipped, being neither an image nor a cell or patients table: {listed(skipped)}."
-        )
+        report.warnings.append(f"Skipped, being neither an image nor a cell or patients table: {listed(skipped)}.")
     return list(images), tables
 
 
@@ -125,9 +117,7 @@ def _files_under(folder: Path, project: Project, report: ImportReport) -> Iterat
             folders.clear()
             continue
         visited.add(here.resolve())
-        folders[:] = sorted(
-            (name for name in folders if not name.startswith((".", "__MACOSX"))), key=reading_order
-        )
+        folders[:] = sorted((name for name in folders if not name.startswith((".", "__MACOSX"))), key=reading_order)
         for name in sorted(names, key=reading_order):
             if not name.startswith((".", "~$", "project.sqlite")) and name.lower() != "thumbs.db":
                 yield here / name

@@ -50,9 +50,7 @@ class Failure:
 Job = TrainJob | PredictJob | DemoJob | HardwareJob
 Ending = TrainingOutcome | ScoringOutcome | Done | Failure
 
-_KINDS = {
-    kind.__name__: kind for kind in (*Job.__args__, *Ending.__args__, Progress, Epoch, Notice, Hardware)
-}
+_KINDS = {kind.__name__: kind for kind in (*Job.__args__, *Ending.__args__, Progress, Epoch, Notice, Hardware)}
 
 
 def default_demo_folder() -> Path:
@@ -73,16 +71,15 @@ def start_child(job: Job) -> "subprocess.Popen[bytes]":
     # -P keeps the working directory off the path, where a lab's own `training` script would shadow ours.
     # The child gets our own path instead, so that it runs the very code that the window does.
     here, ours = Path.cwd().resolve(), Path(__file__).resolve().parents[2]
-    path = [
-        str(entry) for entry in (Path(each).resolve() for each in sys.path) if entry != here or here == ours
-    ]
+    path = [str(entry) for entry in (Path(each).resolve() for each in sys.path) if entry != here or here == ours]
     quiet = getattr(subprocess, "CREATE_NO_WINDOW", 0) | getattr(subprocess, "BELOW_NORMAL_PRIORITY_CLASS", 0)
     child = subprocess.Popen(
         [sys.executable, "-P", "-m", "cytoreview.workflows.child"],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL if sys.stderr is None else None,
-        env={**os.environ, "PYTHONPATH": os.pathsep.join(path)},
+        # Threads that spin while they wait slow training severalfold as soon as the window needs a core.
+        env={"OMP_WAIT_POLICY": "PASSIVE", **os.environ, "PYTHONPATH": os.pathsep.join(path)},
         creationflags=quiet,
     )
     assert child.stdin is not None

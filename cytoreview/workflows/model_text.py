@@ -43,9 +43,7 @@ _FIGURES = (
 
 def figure_texts(card: ModelCard) -> list[FigureText]:
     classes = card.classes
-    subject = (
-        "as a class (averaged over classes)" if classes.positive is None else classes.names[classes.positive]
-    )
+    subject = "as a class (averaged over classes)" if classes.positive is None else classes.names[classes.positive]
     texts = []
     for key, title, style, meaning in _FIGURES:
         value, bounds = getattr(card.test, key), card.test_intervals.get(key)

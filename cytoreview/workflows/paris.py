@@ -43,7 +43,5 @@ def load_rules(project_folder: Path | None = None) -> ParisRules:
         if set(rules.features) != set(FEATURES):
             raise ValueError(f"its features must be {', '.join(FEATURES)}")
     except (OSError, ValueError, msgspec.ValidationError) as error:
-        raise UserError(
-            f"{path} cannot be read: {error}. Mend it, or delete it to use the standard rules."
-        ) from error
+        raise UserError(f"{path} cannot be read: {error}. Mend it, or delete it to use the standard rules.") from error
     return rules

@@ -30,16 +30,12 @@ _CELLS_AT_ONCE = 512
 Scored = Mapping[tuple[int, Box], Floats]
 
 
-def predict(
-    project: Project, model_file: Path | None = None, device: DeviceChoice = "auto"
-) -> Work[ScoringOutcome]:
+def predict(project: Project, model_file: Path | None = None, device: DeviceChoice = "auto") -> Work[ScoringOutcome]:
     """A model from a file is copied into the project, and becomes the one in use."""
     snapshot = project.snapshot()
     if model_file is None:
         if snapshot.model_in_use is None:
-            raise UserError(
-                f"{project.folder} has no model yet. Train one, or choose a model file (--model)."
-            )
+            raise UserError(f"{project.folder} has no model yet. Train one, or choose a model file (--model).")
         model_file = snapshot.model_in_use.path
     yield Progress("Loading the model")
     model = Model.load(model_file)
@@ -49,9 +45,7 @@ def predict(
         model.card, [image for image in snapshot.images.values() if snapshot.cells_of(image.id)]
     )
     if model.card.source.synthetic and not snapshot.settings.synthetic:
-        warnings.append(
-            "This model learnt from synthetic cells. Its probabilities mean nothing on real ones."
-        )
+        warnings.append("This model learnt from synthetic cells. Its probabilities mean nothing on real ones.")
     yield from map(Notice, warnings)
 
     started = time.perf_counter()
@@ -71,15 +65,10 @@ def score_cells(
 ) -> Work[tuple[Predictions, list[str]]]:
     """Scores for all cells that can be read, and a sentence for each image that cannot."""
     card, problems = model.card, []
-    boxes = {
-        cell.id: crop_box(cell, snapshot.images[cell.image_id], card.source)
-        for cell in snapshot.cells.values()
-    }
+    boxes = {cell.id: crop_box(cell, snapshot.images[cell.image_id], card.source) for cell in snapshot.cells.values()}
     scored = {cell_id: known[cell_id, box] for cell_id, box in boxes.items() if (cell_id, box) in known}
     cells = [cell for cell in snapshot.cells_in_image_order() if cell.id not in scored]
-    cache = (
-        FeatureCache(project.cache_folder, model.network) if cells and card.recipe.preset == "quick" else None
-    )
+    cache = FeatureCache(project.cache_folder, model.network) if cells and card.recipe.preset == "quick" else None
     waiting: list[Cell] = []
     crops: list[NDArray[np.uint8]] = []
     done = 0
@@ -92,9 +81,7 @@ def score_cells(
             crops.append(cut)
         if waiting and (len(waiting) >= _CELLS_AT_ONCE or done == len(cells)):
             work = model.predict(np.concatenate(crops), cache)
-            answers = yield from as_part_of(
-                work, "Scoring cells", done - len(waiting), len(waiting), len(cells)
-            )
+            answers = yield from as_part_of(work, "Scoring cells", done - len(waiting), len(waiting), len(cells))
             scored.update(zip((cell.id for cell in waiting), answers, strict=True))
             waiting, crops = [], []
     predictions = Predictions(
@@ -110,7 +97,10 @@ def _check_classes(card: ModelCard, path: Path, snapshot: Snapshot) -> list[str]
     foreign = [name for name in card.classes.names if scheme.find(name) is None]
     if not foreign:
         return []
-    difference = f"{path} tells apart {listed(card.classes.names, 10)}, but this project's classes are {listed(scheme.classes, 10)}."
+    difference = (
+        f"{path} tells apart {listed(card.classes.names, 10)}, "
+        f"but this project's classes are {listed(scheme.classes, 10)}."
+    )
     # A project that nobody has labelled is only a place for scores, so there is nothing to contradict.
     if not snapshot.label_counts() and scheme.is_paris:
         return [f"{difference} To label with the model's classes, make a project that has them."]

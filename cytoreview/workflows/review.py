@@ -45,9 +45,7 @@ def review_model(model: StoredModel, card: ModelCard) -> Review | None:
     try:
         test = Results.load(model.test_results_path).test
     except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
-        raise UserError(
-            f"{model.test_results_path} is damaged. Train again to get new test results."
-        ) from error
+        raise UserError(f"{model.test_results_path} is damaged. Train again to get new test results.") from error
 
     def answers(scaled: bool) -> Answers:
         by_exit = card.class_probabilities(test.logits, scaled=scaled).swapaxes(0, 1)

@@ -50,9 +50,7 @@ def mismatch_warnings(card: ModelCard, images: list[Image]) -> list[str]:
             warnings.append(f"The model learnt from {learnt}, but these are {words}. {caution}")
     scales = [image.mpp for image in images if image.mpp]
     if source.mpp is None and scales:
-        warnings.append(
-            f"The model learnt at an unknown scale, so it cannot use these images' pixel size. {caution}"
-        )
+        warnings.append(f"The model learnt at an unknown scale, so it cannot use these images' pixel size. {caution}")
     elif source.mpp and (unscaled := len(images) - len(scales)):
         warnings.append(
             f"The model learnt at {source.mpp:.3g} µm per pixel, but the scale of {counted(unscaled, 'image')} is "

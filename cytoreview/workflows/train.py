@@ -35,9 +35,7 @@ def train(project: Project, request: TrainRequest) -> Work[TrainingOutcome]:
     yield from map(Notice, filter(None, [hardware.advice, *plan.warnings]))
     weights = yield from pretrained_weights(recipe, request.weights_folder)
     data = yield from build_crop_set(snapshot, plan, recipe.input_size)
-    fitted = yield from fit(
-        data, recipe, hardware, plan.source, weights, project.cache_folder, tuple(plan.warnings)
-    )
+    fitted = yield from fit(data, recipe, hardware, plan.source, weights, project.cache_folder, tuple(plan.warnings))
     model, card = fitted.model, fitted.model.card
 
     started = time.perf_counter()

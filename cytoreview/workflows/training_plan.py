@@ -34,9 +34,7 @@ class TrainingPlan:
         return [group for group, place in self.sides.items() if place == side]
 
     def classes_missing_from(self, *sides: Side) -> list[str]:
-        present = {
-            label for label, group in zip(self.labels, self.groups, strict=True) if self.sides[group] in sides
-        }
+        present = {label for label, group in zip(self.labels, self.groups, strict=True) if self.sides[group] in sides}
         return [name for index, name in enumerate(self.classes.names) if index not in present]
 
 
@@ -44,9 +42,7 @@ def plan_training(snapshot: Snapshot, seed: int = 0) -> TrainingPlan:
     """Raises `UserError`, saying what to label, if the project cannot train yet."""
     scheme, warnings = snapshot.settings.scheme, list[str]()
     classes = _choose_classes(snapshot, warnings)
-    cells = [
-        cell for cell in snapshot.cells_in_image_order() if scheme.trains_as(cell.label) in classes.names
-    ]
+    cells = [cell for cell in snapshot.cells_in_image_order() if scheme.trains_as(cell.label) in classes.names]
     labels = [classes.names.index(scheme.trains_as(cell.label)) for cell in cells]
     groups = [snapshot.images[cell.image_id].group for cell in cells]
     counts: dict[str, list[int]] = defaultdict(lambda: [0] * len(classes.names))
@@ -117,18 +113,14 @@ def _describe_source(snapshot: Snapshot, images: list[Image], warnings: list[str
             "some share a patient, the test figures are too good."
         )
     if not scales:
-        warnings.append(
-            "The pixel size is unknown, so the model suits only images taken at this magnification."
-        )
+        warnings.append("The pixel size is unknown, so the model suits only images taken at this magnification.")
     elif len(scales) < len(images):
         warnings.append(
             f"The pixel size of {counted(len(images) - len(scales), 'image')} is unknown, so their cells may be "
             "cropped at another scale than the rest. Set their pixel size."
         )
     if len(kinds) > 1:
-        warnings.append(
-            "Fields and single-cell pictures are mixed. The model may learn that difference instead."
-        )
+        warnings.append("Fields and single-cell pictures are mixed. The model may learn that difference instead.")
     if settings.synthetic:
         warnings.append("These cells are synthetic. The figures say nothing about real specimens.")
     return Source(
@@ -156,9 +148,7 @@ def _settled_sides(snapshot: Snapshot, groups: set[str], warnings: list[str]) ->
     for group, sides in sorted(past.items()):
         if stored.get(group) == "test" and sides != {"test"}:
             stored[group] = "train"
-            warnings.append(
-                "A test patient was given images that had been trained on, and now trains instead."
-            )
+            warnings.append("A test patient was given images that had been trained on, and now trains instead.")
         elif group not in stored and len(sides) == 1:
             (stored[group],) = sides
         elif group not in stored:

@@ -122,9 +122,7 @@ def test_a_bad_row_is_reported_and_the_rest_kept(tmp_path: Path, row: str, cause
         (";", "1\u00a0234,5", "5", 1234.5),
     ],
 )
-def test_other_numbers_settle_the_notation(
-    tmp_path: Path, delimiter: str, x: str, y: str, expected: float
-) -> None:
+def test_other_numbers_settle_the_notation(tmp_path: Path, delimiter: str, x: str, y: str, expected: float) -> None:
     table = read(tmp_path, f"image|x|y\na.png|{x}|{y}".replace("|", delimiter))
     assert table.rows[0].x == expected
 

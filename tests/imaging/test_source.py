@@ -127,9 +127,7 @@ def test_colour_profile_is_applied_unless_broken(tmp_path: Path, kind: str) -> N
     srgb = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
     swapped = srgb.replace(b"rXYZ", b"????").replace(b"bXYZ", b"rXYZ").replace(b"????", b"bXYZ")
     image = Image.fromarray(RGB)
-    assert np.allclose(
-        shown(tmp_path, pillow_bytes(image, kind, icc_profile=swapped)), RGB[..., ::-1], atol=1
-    )
+    assert np.allclose(shown(tmp_path, pillow_bytes(image, kind, icc_profile=swapped)), RGB[..., ::-1], atol=1)
     assert np.array_equal(shown(tmp_path, pillow_bytes(image, kind, icc_profile=b"broken")), RGB)
 
 

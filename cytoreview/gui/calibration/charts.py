@@ -43,9 +43,7 @@ class _BinnedChart(PlotCard):
         index = min(int(point.x() / _BIN), metrics.BINS - 1)
         if self._answers and (cells := self._answers.cells_in_bin(index)):
             span = f"{index * _BIN:.0%} to {(index + 1) * _BIN:.0%}"
-            self.cells_chosen.emit(
-                cells, f"Test cells with a confidence of {span}, {self._stage} temperature scaling."
-            )
+            self.cells_chosen.emit(cells, f"Test cells with a confidence of {span}, {self._stage} temperature scaling.")
 
 
 class ReliabilityChart(_BinnedChart):
@@ -63,9 +61,7 @@ class ReliabilityChart(_BinnedChart):
         bins, centres = answers.reliability, (filled + 0.5) * _BIN
         accuracy, confidence = bins.accuracy[filled], bins.confidence[filled]
         shape = {"x": centres, "width": _BIN * 0.92}
-        self.plot.addItem(
-            pg.BarGraphItem(**shape, height=accuracy, brush=colours().series, pen=pg.mkPen(None))
-        )
+        self.plot.addItem(pg.BarGraphItem(**shape, height=accuracy, brush=colours().series, pen=pg.mkPen(None)))
         self.plot.addItem(pg.BarGraphItem(**shape, y0=accuracy, y1=confidence, brush=_RED + "88", pen=_RED))
         self.plot.plot([low, 1], [low, 1], pen=dashed(colours().text))
         for x, top, count in zip(centres, np.maximum(accuracy, confidence), bins.counts[filled], strict=True):
@@ -79,24 +75,23 @@ class ReliabilityChart(_BinnedChart):
 
 class ConfidenceHistogram(_BinnedChart):
     def __init__(self) -> None:
-        explanation = (
-            "How sure the calibrated model is. When it is well calibrated, the two lines nearly meet."
-        )
+        explanation = "How sure the calibrated model is. When it is well calibrated, the two lines nearly meet."
         super().__init__("Confidence histogram", "Cells", explanation, "after")
 
     def show_answers(self, answers: Answers) -> None:
         filled, low = self._begin(answers)
         counts, centres, theme = answers.reliability.counts[filled], (filled + 0.5) * _BIN, colours()
         self.plot.addItem(
-            pg.BarGraphItem(
-                x=centres, width=_BIN * 0.92, height=counts, brush=theme.series, pen=pg.mkPen(None)
-            )
+            pg.BarGraphItem(x=centres, width=_BIN * 0.92, height=counts, brush=theme.series, pen=pg.mkPen(None))
         )
         self.plot.setYRange(0, counts.max() * 1.12, padding=0)
         accuracy, confidence = answers.exit_accuracy[-1], float(answers.probabilities.max(axis=1).mean())
         self.plot.setXRange(min(low, accuracy), 1, padding=0.03)
-        self.plot.addItem(pg.InfiniteLine(accuracy, pen=pg.mkPen(theme.second_series, width=2)))
-        self.plot.addItem(pg.InfiniteLine(confidence, pen=dashed(theme.text, 1.6)))
+        for mean, pen in (
+            (accuracy, pg.mkPen(theme.second_series, width=3)),
+            (confidence, dashed(theme.text, 1.6)),
+        ):
+            self.plot.plot([mean, mean], [0, counts.max()], pen=pen)
         for x, count in zip(centres, counts, strict=True):
             self.write(f"{count:,}", x, count, (0.5, 0.95), theme.text)
         self.set_caption(
@@ -118,10 +113,7 @@ class ExitsChart(PlotCard):
         theme, names = colours(), review.card.exit_names
         places = np.arange(len(names))
         ticks = [
-            [
-                (place, name[5:] if name.startswith("exit") else name[0].upper())
-                for place, name in enumerate(names)
-            ]
+            [(place, name[5:] if name.startswith("exit") else name[0].upper()) for place, name in enumerate(names)]
         ]
         for plot in (self.plot, self.ece_plot):
             plot.clear()
@@ -144,15 +136,11 @@ class ExitsChart(PlotCard):
         ):
             heights = np.array(answers.exit_ece) * 100
             self.ece_plot.addItem(
-                pg.BarGraphItem(
-                    x=places + shift, width=0.38, height=heights, brush=colour, pen=pg.mkPen(None)
-                )
+                pg.BarGraphItem(x=places + shift, width=0.38, height=heights, brush=colour, pen=pg.mkPen(None))
             )
         floor = review.after.ece_floor
         self.ece_plot.addItem(pg.InfiniteLine(floor * 100, angle=0, pen=dashed(theme.text)))
-        self.ece_plot.setYRange(
-            0, max(*review.before.exit_ece, *review.after.exit_ece, floor) * 110, padding=0
-        )
+        self.ece_plot.setYRange(0, max(*review.before.exit_ece, *review.after.exit_ece, floor) * 110, padding=0)
         self.set_caption(
             "B: backbone, C: combined", ("Before", theme.second_series), ("After", theme.series), "- - Floor"
         )
@@ -160,9 +148,7 @@ class ExitsChart(PlotCard):
 
 class RocChart(PlotCard):
     def __init__(self) -> None:
-        explanation = (
-            "Each point is one threshold: the share of true cases that it catches, against its false alarms."
-        )
+        explanation = "Each point is one threshold: the share of true cases that it catches, against its false alarms."
         super().__init__("ROC curve", "False alarms (1 − specificity)", "Sensitivity", explanation)
         self.plot.setRange(xRange=(0, 1), yRange=(0, 1), padding=0.03)
         for side in ("bottom", "left"):
@@ -195,9 +181,7 @@ class RocChart(PlotCard):
             11,
         )
         area = metrics.roc_auc(answers.probabilities, answers.labels, target)
-        self.set_caption(
-            f"{title} against the rest: ROC AUC {area:.3f}", ("Threshold", colours().second_series)
-        )
+        self.set_caption(f"{title} against the rest: ROC AUC {area:.3f}", ("Threshold", colours().second_series))
 
 
 class ConfusionChart(PlotCard):
@@ -253,5 +237,5 @@ class ConfusionChart(PlotCard):
         if self._answers and (cells := self._answers.cells_in_matrix(label, predicted)):
             self.cells_chosen.emit(
                 cells,
-                f"Test cells labelled {self._titles[label]} at training, which the model calls {self._titles[predicted]}.",
+                f"Test cells labelled {self._titles[label]} that the model calls {self._titles[predicted]}.",
             )

@@ -37,9 +37,7 @@ class CalibrationView(QStackedWidget):
         super().__init__()
         self._context = context
         self._shown: Review | None = None
-        self._empty = EmptyState(
-            "chart-bar", "", "", ActionButton(context.actions["train"], "Train", "primary")
-        )
+        self._empty = EmptyState("chart-bar", "", "", ActionButton(context.actions["train"], "Train", "primary"))
         self.heading, self._subheading, self.warnings = text(role="title"), ElidedText(role="small"), Banner()
         self._subheading_tip = tooltip(
             "Temperature is one number, fitted on validation cells, that makes every answer more or less sure. "
@@ -60,9 +58,7 @@ class CalibrationView(QStackedWidget):
             grid.setColumnStretch(position % 3, 1)
             grid.setRowStretch(position // 3, 1)
         heading = row(self.heading, STRETCH, self._subheading)
-        page = column(
-            heading, frame(self._figures, "card"), self.warnings, grid, spacing=10, margins=(14, 10, 14, 12)
-        )
+        page = column(heading, frame(self._figures, "card"), self.warnings, grid, spacing=10, margins=(14, 10, 14, 12))
         page.setStretch(3, 1)
         self.addWidget(self._empty)
         self.addWidget(scrolled(page))

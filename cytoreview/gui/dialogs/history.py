@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from PySide6.QtWidgets import QTreeWidget, QTreeWidgetItem, QWidget
+from PySide6.QtWidgets import QTreeWidgetItem, QWidget
 
 from cytoreview.gui.dialogs.messages import Dialog
-from cytoreview.gui.widgets import text
+from cytoreview.gui.widgets import table, text
 from cytoreview.project.labels import LabelScheme
 from cytoreview.project.records import LabelEvent
 from cytoreview.wording import local_time
@@ -23,8 +23,7 @@ _HOW = {
 class HistoryDialog(Dialog):
     def __init__(self, parent: QWidget, events: Sequence[LabelEvent], scheme: LabelScheme) -> None:
         super().__init__(parent, "Label history", "Close", can_cancel=False)
-        self.table = QTreeWidget(rootIsDecorated=False)
-        self.table.setHeaderLabels(["When", "Who", "Label", "How"])
+        self.table = table("When", "Who", "Label", "How")
         for event in events:
             how = _HOW[event.origin if event.action == "label" else event.action]
             self.table.addTopLevelItem(

@@ -26,9 +26,7 @@ _MOST_MAPPED_NAMES = 30
 
 
 class ImportDialog(Dialog):
-    def __init__(
-        self, parent: QWidget, paths: Sequence[Path], on_accept: Callable[[ImportOptions], object]
-    ) -> None:
+    def __init__(self, parent: QWidget, paths: Sequence[Path], on_accept: Callable[[ImportOptions], object]) -> None:
         super().__init__(parent, f"Import {listed([path.name for path in paths], 2)}", "Import")
         self.fields = QRadioButton("A field with many cells")
         self.single_cells = QRadioButton("One cell, labelled by its folder's name")
@@ -74,9 +72,7 @@ class ImportReportDialog(Dialog):
         self._on_map = on_map
         blocks = (("Not imported", report.problems), ("Good to know", report.warnings))
         self.details = QPlainTextEdit(readOnly=True)
-        self.details.setPlainText(
-            "\n\n".join("\n\n".join([title.upper(), *lines]) for title, lines in blocks if lines)
-        )
+        self.details.setPlainText("\n\n".join("\n\n".join([title.upper(), *lines]) for title, lines in blocks if lines))
         self.details.setMinimumHeight(min(90 + 55 * (len(report.problems) + len(report.warnings)), 260))
         self.choices: dict[str, QComboBox] = {}
         form = QFormLayout()

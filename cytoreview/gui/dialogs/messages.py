@@ -11,9 +11,7 @@ from cytoreview.gui.widgets import Part, column, text
 class Dialog(QDialog):
     """Opens over its parent without blocking, and deletes itself when it closes."""
 
-    def __init__(
-        self, parent: QWidget, title: str, accept_title: str = "OK", *, can_cancel: bool = True
-    ) -> None:
+    def __init__(self, parent: QWidget, title: str, accept_title: str = "OK", *, can_cancel: bool = True) -> None:
         super().__init__(parent.window())
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.setWindowTitle("CytoReview")

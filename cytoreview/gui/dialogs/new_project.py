@@ -12,9 +12,7 @@ from cytoreview.project.labels import LabelScheme
 
 
 class NewProjectDialog(Dialog):
-    def __init__(
-        self, parent: QWidget, location: str, on_accept: Callable[[Path, LabelScheme], object]
-    ) -> None:
+    def __init__(self, parent: QWidget, location: str, on_accept: Callable[[Path, LabelScheme], object]) -> None:
         super().__init__(parent, "New project", "Create")
         self._on_accept = on_accept
         self.name, self.location = QLineEdit("Urine cytology"), QLineEdit(location)
@@ -22,7 +20,8 @@ class NewProjectDialog(Dialog):
             QRadioButton("The Paris System: normal, abnormal and its grades"),
             QRadioButton("My own classes"),
         )
-        self.classes = QLineEdit(placeholderText="Names with commas between them", enabled=False)
+        self.classes = QLineEdit(placeholderText="Names with commas between them")
+        self.classes.setEnabled(False)
         self._problem = text(role="danger", wrap=True)
         self.paris.setChecked(True)
         self.own.toggled.connect(self.classes.setEnabled)
@@ -38,11 +37,7 @@ class NewProjectDialog(Dialog):
         try:
             if not self.name.text().strip() or not self.location.text().strip():
                 raise UserError("Give the project a name and a place.")
-            scheme = (
-                LabelScheme.with_classes(self.classes.text().split(","))
-                if self.own.isChecked()
-                else LabelScheme()
-            )
+            scheme = LabelScheme.with_classes(self.classes.text().split(",")) if self.own.isChecked() else LabelScheme()
         except UserError as error:
             self._problem.setText(str(error))
             return
@@ -51,6 +46,5 @@ class NewProjectDialog(Dialog):
 
     def _choose_location(self) -> None:
         self.location.setText(
-            QFileDialog.getExistingDirectory(self, "Keep the project in", self.location.text())
-            or self.location.text()
+            QFileDialog.getExistingDirectory(self, "Keep the project in", self.location.text()) or self.location.text()
         )

@@ -8,14 +8,13 @@ from PySide6.QtWidgets import (
     QLineEdit,
     QRadioButton,
     QSpinBox,
-    QTreeWidget,
     QTreeWidgetItem,
     QWidget,
 )
 
 from cytoreview.gui.dialogs.messages import Dialog
 from cytoreview.gui.dialogs.sizes import ImageScope
-from cytoreview.gui.widgets import STRETCH, row, text
+from cytoreview.gui.widgets import STRETCH, row, table, text
 from cytoreview.project.records import Image
 from cytoreview.wording import counted
 from cytoreview.workflows import patients
@@ -25,9 +24,7 @@ _PREVIEWED = 200
 
 
 class PatientsDialog(Dialog):
-    def __init__(
-        self, parent: QWidget, scope: ImageScope, on_accept: Callable[[Assignments], object]
-    ) -> None:
+    def __init__(self, parent: QWidget, scope: ImageScope, on_accept: Callable[[Assignments], object]) -> None:
         super().__init__(parent, "Assign patients", "Assign")
         self.scope = scope
         self.by_folder, self.by_name, self.typed = (
@@ -39,8 +36,7 @@ class PatientsDialog(Dialog):
             QLineEdit(placeholderText="Patient id"),
             QLineEdit(placeholderText="Specimen (optional)"),
         )
-        self.preview, self.summary = QTreeWidget(rootIsDecorated=False), text(role="strong", wrap=True)
-        self.preview.setHeaderLabels(["Image", "Patient"])
+        self.preview, self.summary = table("Image", "Patient"), text(role="strong", wrap=True)
         self.preview.setColumnWidth(0, 360)
         self.preview.setMinimumHeight(210)
         grid = QGridLayout()
@@ -54,9 +50,7 @@ class PatientsDialog(Dialog):
         ):
             grid.addWidget(choice, line, 0)
             grid.addLayout(details, line, 1)
-        (
-            self.by_folder if len({image.path.parent for image in scope.images}) > 1 else self.by_name
-        ).setChecked(True)
+        (self.by_folder if len({image.path.parent for image in scope.images}) > 1 else self.by_name).setChecked(True)
 
         for choice, signals in (
             (self.by_folder, [self.levels.valueChanged]),
@@ -95,14 +89,10 @@ class PatientsDialog(Dialog):
         self.preview.clear()
         for image in self.scope.images[:_PREVIEWED]:
             patient = assigned[image.id][0] if image.id in assigned else "(left as it is)"
-            self.preview.addTopLevelItem(
-                QTreeWidgetItem([f"{image.path.parent.name}/{image.path.name}", patient])
-            )
+            self.preview.addTopLevelItem(QTreeWidgetItem([f"{image.path.parent.name}/{image.path.name}", patient]))
         people = counted(len({patient for patient, _ in assigned.values()}), "patient")
         changed = sum(
-            image.patient not in (None, assigned[image.id][0])
-            for image in self.scope.images
-            if image.id in assigned
+            image.patient not in (None, assigned[image.id][0]) for image in self.scope.images if image.id in assigned
         )
         self.summary.setText(
             f"{people} for {counted(len(assigned), 'image')}."

@@ -57,13 +57,9 @@ class PixelSizeDialog(Dialog):
 
 
 class CropSizeDialog(Dialog):
-    def __init__(
-        self, parent: QWidget, settings: Settings, on_accept: Callable[[float, int], object]
-    ) -> None:
+    def __init__(self, parent: QWidget, settings: Settings, on_accept: Callable[[float, int], object]) -> None:
         super().__init__(parent, "Crop size", "Set")
-        self.microns = QDoubleSpinBox(
-            decimals=1, minimum=CROP_UM_RANGE[0], maximum=CROP_UM_RANGE[1], suffix=" µm"
-        )
+        self.microns = QDoubleSpinBox(decimals=1, minimum=CROP_UM_RANGE[0], maximum=CROP_UM_RANGE[1], suffix=" µm")
         self.pixels = QSpinBox(minimum=CROP_PX_RANGE[0], maximum=CROP_PX_RANGE[1], suffix=" pixels")
         self.microns.setValue(settings.crop_um)
         self.pixels.setValue(settings.crop_px)

@@ -34,9 +34,7 @@ class Query:
     among: frozenset[int] | None = None
 
     def run(self, context: Context) -> list[int]:
-        cells = [
-            cell for cell in context.session.snapshot.cells_in_image_order() if self._matches(cell, context)
-        ]
+        cells = [cell for cell in context.session.snapshot.cells_in_image_order() if self._matches(cell, context)]
         if self.order != "image":
             cells.sort(key=self._ranking(context))
         return [cell.id for cell in cells]
@@ -54,15 +52,12 @@ class Query:
         if self.opinion == "any":
             return True
         if self.opinion == "test":
-            return (image.patient_side or image.side) == "test"
+            return image.split == "test"
         scores, probabilities = session.model.scores, session.probabilities(cell)
         if scores is None or probabilities is None:
             return False
         if self.opinion == "disagrees":
-            return (
-                trains_as in scores.classes.names
-                and trains_as != scores.columns[scores.most_likely(probabilities)]
-            )
+            return trains_as in scores.classes.names and trains_as != scores.columns[scores.most_likely(probabilities)]
         score = context.overlay.score(cell)
         return score is not None and score.flagged == (self.opinion == "flagged")
 
@@ -77,9 +72,7 @@ class Query:
             if self.order == "unsure":
                 probabilities = session.probabilities(cell)
                 return (
-                    2
-                    if scores is None or probabilities is None
-                    else probabilities[scores.most_likely(probabilities)]
+                    2 if scores is None or probabilities is None else probabilities[scores.most_likely(probabilities)]
                 )
             score = context.overlay.score(cell)
             return 2 if score is None else score.probability * (-1 if self.order == "high" else 1)

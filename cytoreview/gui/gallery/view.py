@@ -13,7 +13,7 @@ from cytoreview.gui.overlay_bar import OverlayBar
 from cytoreview.gui.rows import IdList
 from cytoreview.gui.slide.image_list import describe_patient
 from cytoreview.gui.theme import colours
-from cytoreview.gui.widgets import STRETCH, Banner, EmptyState, button, column, frame, row, text
+from cytoreview.gui.widgets import STRETCH, Banner, EmptyState, button, column, described, frame, row, text
 from cytoreview.project.paths import reading_order
 from cytoreview.wording import counted
 from cytoreview.workflows.boxes import crop_box
@@ -31,7 +31,7 @@ class GalleryView(QWidget):
         self._among: frozenset[int] | None = None
         self._known_cells: set[int] = set()
         self.label, self.patient, self.opinion, self.order = self._choosers = [
-            QComboBox(accessibleName=name) for name in ("Label", "Patient", "Score", "Order")
+            described(QComboBox(), name) for name in ("Label", "Patient", "Score", "Order")
         ]
         for chooser in self._choosers:
             chooser.setFocusPolicy(Qt.FocusPolicy.TabFocus)
@@ -52,9 +52,7 @@ class GalleryView(QWidget):
         self._pages.addWidget(frame(column(self.tiles, margins=(8, 8, 0, 0))))
         self._pages.addWidget(self._empty)
         self.overlay_bar = OverlayBar(context)
-        top = column(
-            row(*self._choosers, STRETCH, self.count), self.subset, spacing=6, margins=(12, 7, 12, 7)
-        )
+        top = column(row(*self._choosers, STRETCH, self.count), self.subset, spacing=6, margins=(12, 7, 12, 7))
         layout = column(frame(top, "topBar"), self._pages, self.overlay_bar, spacing=0)
         layout.setStretch(1, 1)
         self.setLayout(layout)
@@ -122,15 +120,13 @@ class GalleryView(QWidget):
         if shrank:
             self.tiles.doItemsLayout()
             self.tiles.verticalScrollBar().setValue(position)
-        self.count.setText(
-            counted(total, "cell") if len(ids) == total else f"{len(ids):,} of {total:,} cells"
-        )
+        self.count.setText(counted(total, "cell") if len(ids) == total else f"{len(ids):,} of {total:,} cells")
         if total:
             self._empty.say("No cell matches", "Loosen the filters above.")
         else:
             self._empty.say("No cells yet", "In the Slide view, click a nucleus to add a cell.")
         self._pages.setCurrentIndex(0 if ids else 1)
-        self.overlay_bar.count_among(ids, "of these")
+        self.overlay_bar.count_among(ids)
         # A key must never label a cell that the filter hides.
         shown, selected = set(ids), [cell.id for cell in self._context.selection.cells]
         if not shown.issuperset(selected):
@@ -168,7 +164,8 @@ class GalleryView(QWidget):
         session = self._context.session
         cell = session.snapshot.cells[cell_id]
         image = session.image_of(cell)
-        return f"{session.scheme.title(cell.label)}\n{image.name}\n{describe_patient(image)}\nDouble-click to see it on the slide."
+        lines = (session.scheme.title(cell.label), image.name, describe_patient(image))
+        return "\n".join([*lines, "Double-click to see it on the slide."])
 
     def _paint_tile(self, painter: QPainter, area: QRectF, cell_id: int, selected: bool) -> None:
         session, overlay = self._context.session, self._context.overlay
@@ -190,9 +187,7 @@ class GalleryView(QWidget):
             top = QPointF(square.center().x(), square.bottom() - marks.TAG_HEIGHT - 2)
             marks.draw_tag(painter, top, score.text, score.probability)
         if cell.label:
-            marks.draw_badge(
-                painter, square.topLeft() + QPointF(15, 15), marks.label_look(session.scheme, cell.label)
-            )
+            marks.draw_badge(painter, square.topLeft() + QPointF(17, 17), marks.label_look(session.scheme, cell.label))
 
 
 def _offer(chooser: QComboBox, choices: Mapping[str, str]) -> None:

@@ -34,9 +34,7 @@ class CloseUp(QWidget):
         outline = QPainterPath()
         outline.addRoundedRect(QRectF(self.rect()), 8, 8)
         with QPainter(self) as painter:
-            painter.setRenderHints(
-                QPainter.RenderHint.Antialiasing | QPainter.RenderHint.SmoothPixmapTransform
-            )
+            painter.setRenderHints(QPainter.RenderHint.Antialiasing | QPainter.RenderHint.SmoothPixmapTransform)
             painter.fillPath(outline, QColor(colours().window))
             painter.setClipPath(outline)
             painter.setPen(QColor(colours().muted))
@@ -50,6 +48,4 @@ class CloseUp(QWidget):
                 painter.drawText(self.rect(), Qt.AlignmentFlag.AlignCenter, "The image cannot be read.")
             elif crop is not None:
                 painter.drawImage(square, crop)
-                draw_scale_bar(
-                    painter, square.bottomLeft() + QPointF(5, -5), side / box.side, image.mpp, side / 3
-                )
+                draw_scale_bar(painter, square.bottomLeft() + QPointF(5, -5), side / box.side, image.mpp, side / 3)

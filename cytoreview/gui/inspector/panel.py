@@ -5,20 +5,19 @@ from PySide6.QtWidgets import QFrame
 from cytoreview.gui.context import Context
 from cytoreview.gui.inspector.close_up import CloseUp
 from cytoreview.gui.inspector.label_buttons import LabelButtons
+from cytoreview.gui.inspector.opinion import ModelOpinion
 from cytoreview.gui.inspector.paris_panel import ParisPanel
 from cytoreview.gui.widgets import (
     STRETCH,
     ActionButton,
     ElidedText,
     column,
-    frame,
     row,
     scrolled,
     section,
     text,
 )
-from cytoreview.project.records import Cell
-from cytoreview.wording import counted, percent
+from cytoreview.wording import counted
 
 
 class Inspector(QFrame):
@@ -31,15 +30,14 @@ class Inspector(QFrame):
         self._close_up, self.labels = CloseUp(context), LabelButtons(context)
         self.paris = ParisPanel(context) if context.session.scheme.is_paris else None
         self._who = ElidedText(role="small")
-        self.answer, self._caveat = text(role="strong", wrap=True), text(role="small", wrap=True)
-        self._model = frame(column(section("Model, calibrated"), self.answer, self._caveat, spacing=2))
+        self.opinion = ModelOpinion(context)
         history = ActionButton(context.actions["history"], "History", "link")
         layout = column(
             row(self.title, STRETCH, self._place),
             self._close_up,
             *([self.paris] if self.paris else []),
-            column(row(section("Your label"), self._who, STRETCH, history), self.labels, spacing=2),
-            self._model,
+            column(row(section("Label"), self._who, STRETCH, history), self.labels, spacing=2),
+            self.opinion,
             spacing=9,
             margins=(12, 10, 12, 8),
         )
@@ -70,25 +68,4 @@ class Inspector(QFrame):
         self.labels.refresh()
         if self.paris:
             self.paris.refresh()
-        # The block keeps its place without a cell, so that the buttons stay under the mouse.
-        self._model.setVisible(session.model.scores is not None and self._context.overlay.visible)
-        answer, caveat = self._opinion(cell) if cell else ("Select one cell.", "")
-        self.answer.setText(answer)
-        self._caveat.setText(caveat)
-
-    def _opinion(self, cell: Cell) -> tuple[str, str]:
-        session = self._context.session
-        scores, probabilities = session.model.scores, session.probabilities(cell)
-        if scores is None or probabilities is None:
-            return "Not scored yet.", "It is new or has moved. Press P to score it."
-        ranked = sorted(range(len(scores.classes.names)), key=lambda index: -probabilities[index])
-        shown = [index for rank, index in enumerate(ranked) if rank < 2 or index == scores.classes.positive]
-        answer = "  ·  ".join(
-            f"{session.scheme.title(scores.columns[i])} {percent(probabilities[i])}" for i in shown
-        )
-        image = session.image_of(cell)
-        if session.model.review is None:
-            return answer, "This model was trained in another project."
-        if (image.patient_side or image.side) in ("train", "validation"):
-            return answer, "Training patient: the model may be too sure here."
-        return answer, "The model has not trained on this patient."
+        self.opinion.refresh(cell)

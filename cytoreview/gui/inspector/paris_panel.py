@@ -30,9 +30,7 @@ class ParisPanel(QWidget):
             for position, content in enumerate((grade.title, _nc_text(grade), features)):
                 entry = text(content)
                 entry.setToolTip(
-                    tooltip(
-                        f"{grade.hint}\nN:C is the nucleus's share of the cell's area. It guides; you decide."
-                    )
+                    tooltip(f"{grade.hint}\nN:C is the nucleus's share of the cell's area. It guides; you decide.")
                 )
                 table.addWidget(entry, line, position)
         layout = column(table, 3, spacing=3)

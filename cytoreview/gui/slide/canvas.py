@@ -56,9 +56,7 @@ class SlideBox(pg.ViewBox):  # type: ignore[misc]
             return
         if self._dragging == "cell":
             point += self._grip
-            markers.dragged_to = QPointF(
-                min(max(point.x(), 0), image.width), min(max(point.y(), 0), image.height)
-            )
+            markers.dragged_to = QPointF(min(max(point.x(), 0), image.width), min(max(point.y(), 0), image.height))
         else:
             markers.resized_to = max(2 * abs(point.x() - cell.x), 2 * abs(point.y() - cell.y), 16)
         if event.isFinish():
@@ -114,9 +112,7 @@ class Canvas(pg.GraphicsView):  # type: ignore[misc]
         if image := self.markers.image:
             longest = max(image.width, image.height)
             margin = longest * (0.012 if image.kind == "field" else 0.25)
-            self.box.setRange(
-                QRectF(0, 0, image.width, image.height).adjusted(-margin, -margin, margin, margin)
-            )
+            self.box.setRange(QRectF(0, 0, image.width, image.height).adjusted(-margin, -margin, margin, margin))
             self._show_level()
         self.markers.update()
 
@@ -147,9 +143,7 @@ class Canvas(pg.GraphicsView):  # type: ignore[misc]
         elif self.markers.is_on_handle(point):
             self.setCursor(shapes.SizeFDiagCursor)
         elif cell:
-            self.setCursor(
-                shapes.SizeAllCursor if cell == self._context.selection.cell else shapes.PointingHandCursor
-            )
+            self.setCursor(shapes.SizeAllCursor if cell == self._context.selection.cell else shapes.PointingHandCursor)
         else:
             self.setCursor(shapes.CrossCursor)
 

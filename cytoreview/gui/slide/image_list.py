@@ -28,9 +28,7 @@ class ImageList(QFrame):
         self.rows.setAccessibleName("Images")
         self.rows.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.rows.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
-        self.rows.addActions(
-            [context.actions[name] for name in ("assign_patients", "pixel_size", "remove_images")]
-        )
+        self.rows.addActions([context.actions[name] for name in ("assign_patients", "pixel_size", "remove_images")])
         top = column(self._heading, self._bar, self.total, self.search, spacing=6, margins=(12, 12, 12, 4))
         self.setLayout(column(top, self.rows, spacing=4, margins=(0, 0, 1, 0)))
 
@@ -56,9 +54,7 @@ class ImageList(QFrame):
         labelled = sum(cell.label is not None for cell in cells.values())
         self._bar.setRange(0, max(len(cells), 1))
         self._bar.setValue(labelled)
-        self.total.setText(
-            f"{labelled:,} of {len(cells):,} cells labelled" if cells else "No cells marked yet"
-        )
+        self.total.setText(f"{labelled:,} of {len(cells):,} cells labelled" if cells else "No cells marked yet")
         self.rows.viewport().update()
 
     def _follow_selection(self) -> None:
@@ -102,6 +98,4 @@ class ImageList(QFrame):
             bar = QRectF(inner.right() - 80, inner.bottom() - 8.5, 34, 4)
             painter.fillRect(bar, QColor(theme.border))
             bar.setWidth(bar.width() * labelled / len(cells))
-            painter.fillRect(
-                bar, QColor(theme.accent_text if labelled == len(cells) else theme.second_series)
-            )
+            painter.fillRect(bar, QColor(theme.accent_text if labelled == len(cells) else theme.second_series))

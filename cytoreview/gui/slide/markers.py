@@ -8,11 +8,12 @@ from PySide6.QtGui import QColor, QPainter, QPen
 
 from cytoreview.gui import marks
 from cytoreview.gui.context import Context
+from cytoreview.gui.overlay_settings import ShownScore
 from cytoreview.gui.slide.scale_bar import draw_scale_bar
 from cytoreview.project.records import Cell, Image
 from cytoreview.workflows.boxes import Box, crop_box
 
-_RING_SHARE = 0.22  # of the crop's side: wide enough to leave the nucleus uncovered
+_RING_SHARE = 0.25  # of the crop's side: wide enough to leave the nucleus uncovered
 _SMALLEST_RING, _LETTERED_RING = 5.0, 10.0
 _HANDLE = 5.0
 _HALO = QColor(255, 255, 255, 200)
@@ -74,15 +75,11 @@ class Markers(pg.GraphicsWidget):  # type: ignore[misc]
             self._draw_box(painter, box)
         reach = 200 / self.zoom
         visible = self._view.viewRect().adjusted(-reach, -reach, reach, reach)
-        cells = [
-            self._as_dragged(cell) for cell in self._context.session.snapshot.cells_of(self.image.id).values()
-        ]
-        placed = [
-            (cell, self.to_screen(cell.x, cell.y)) for cell in cells if visible.contains(cell.x, cell.y)
-        ]
+        cells = [self._as_dragged(cell) for cell in self._context.session.snapshot.cells_of(self.image.id).values()]
+        placed = [(cell, self.to_screen(cell.x, cell.y)) for cell in cells if visible.contains(cell.x, cell.y)]
         radius = self._ring_radius(cells[0]) if cells else 0
         # Layer by layer, so that a neighbour's ring never crosses out a number.
-        for draw in (self._draw_ring, self._draw_score, self._draw_badge):
+        for draw in (self._draw_ring, self._draw_badge, self._draw_score):
             for cell, centre in placed:
                 draw(painter, cell, centre, radius)
         draw_scale_bar(painter, QPointF(12, self._view.height() - 12), self.zoom, self.image.mpp, 150)
@@ -123,17 +120,19 @@ class Markers(pg.GraphicsWidget):  # type: ignore[misc]
             painter.setPen(each)
             painter.drawEllipse(centre, radius, radius)
 
+        if (score := self._score(cell)) and score.flagged:
+            marks.draw_brackets(painter, centre, radius + 3)
+
+    def _score(self, cell: Cell) -> ShownScore | None:
+        return self._context.overlay.score(cell) if self._context.overlay.visible else None
+
     def _draw_badge(self, painter: QPainter, cell: Cell, centre: QPointF, radius: float) -> None:
         if cell.label and radius >= _LETTERED_RING:
             look = marks.label_look(self._context.session.scheme, cell.label)
             marks.draw_badge(painter, centre - QPointF(0, radius + 4), look)
 
     def _draw_score(self, painter: QPainter, cell: Cell, centre: QPointF, radius: float) -> None:
-        score = self._context.overlay.score(cell) if self._context.overlay.visible else None
-        if score is None:
-            return
-        if score.flagged:
-            marks.draw_brackets(painter, centre, radius + 3)
-        if score.flagged or radius >= _LETTERED_RING:
+        score = self._score(cell)
+        if score and (score.flagged or radius >= _LETTERED_RING):
             top = min(centre.y() + radius + 2, max(self._view.height() - marks.TAG_HEIGHT, centre.y()))
             marks.draw_tag(painter, QPointF(centre.x(), top), score.text, score.probability)

@@ -18,9 +18,7 @@ def scale_bar(zoom: float, mpp: float | None, longest: float) -> tuple[float, st
     return length / units_per_screen_pixel, f"{length:g} {'µm' if mpp else 'px'}"
 
 
-def draw_scale_bar(
-    painter: QPainter, bottom_left: QPointF, zoom: float, mpp: float | None, longest: float
-) -> None:
+def draw_scale_bar(painter: QPainter, bottom_left: QPointF, zoom: float, mpp: float | None, longest: float) -> None:
     length, caption = scale_bar(zoom, mpp, longest)
     painter.setFont(font(11))
     width = max(length, QFontMetricsF(painter.font()).horizontalAdvance(caption)) + 12

@@ -85,13 +85,11 @@ class SlideView(QWidget):
         scores = session.model.scores
         warnings = mismatch_warnings(scores.card, [image]) if scores and self._context.overlay.visible else []
         self.banner.show_messages([*filter(None, [session.model.problem]), *warnings])
-        self.overlay_bar.count_among(cell_ids, "here")
+        self.overlay_bar.count_among(cell_ids)
 
     def _describe(self, image: Image, has_cells: bool) -> str:
         scale = f"{image.mpp:.3g} µm per pixel" if image.mpp else "scale unknown"
-        return f"{describe_patient(image)} · {scale}" + (
-            "" if has_cells else " · Click a nucleus to add a cell"
-        )
+        return f"{describe_patient(image)} · {scale}" + ("" if has_cells else " · Click a nucleus to add a cell")
 
     def _loaded(self, levels: Pyramid) -> None:
         image = self._context.selection.image

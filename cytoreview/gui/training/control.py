@@ -90,9 +90,7 @@ class TrainingControl(QObject):
                 )
             case ScoringOutcome():
                 details = (*ending.problems, *ending.warnings)
-                return LastRun(
-                    f"Scored {counted(ending.cells, 'cell')}", details, failed=bool(ending.problems)
-                )
+                return LastRun(f"Scored {counted(ending.cells, 'cell')}", details, failed=bool(ending.problems))
         if self._session.snapshot.models != self._model_before:  # stopped just after its last step
             return LastRun(f"{work} finished")
         if isinstance(ending, jobs.Failure):

@@ -10,16 +10,14 @@ from cytoreview.gui.theme import colours
 from training.events import Epoch
 
 _EXPLANATIONS = {
-    "loss": "How wrong the model is. If it rises on validation patients while it falls in training, the model is memorising.",
+    "loss": "How wrong the model is. If only the training line falls, the model is memorising its cells.",
     "accuracy": "How often the most likely class is the label. The validation line is the one that counts.",
 }
 
 
 class Curves(PlotCard):
     def __init__(self, figure: Literal["loss", "accuracy"]) -> None:
-        super().__init__(
-            figure.title(), "Epoch", "Loss" if figure == "loss" else "Accuracy, %", _EXPLANATIONS[figure]
-        )
+        super().__init__(figure.title(), "Epoch", "Loss" if figure == "loss" else "Accuracy, %", _EXPLANATIONS[figure])
         self._figure = figure
         self._shown: tuple[Epoch, ...] | None = None
         theme = colours()

@@ -21,8 +21,8 @@ from cytoreview.gui.widgets import (
 from training.recipe import DINO, PRESETS, RESNET, DeviceChoice, Preset
 
 _PRESETS: dict[Preset, tuple[str, str]] = {
-    "quick": ("Quick", "Under a minute. For use between rounds of labelling."),
-    "standard": ("Standard", "Minutes. The most accurate: the model to rely on."),
+    "quick": ("Quick", "Seconds to a minute, between rounds of labelling."),
+    "standard": ("Standard", "Up to 20 minutes on a CPU. The whole network learns: the model to rely on."),
     "paper": (
         "From scratch",
         "The VGG-16 of Lilli et al. It needs no download, but many cells and much time.",
@@ -43,9 +43,7 @@ class SetupPanel(QFrame):
             choice.setChecked(name == self._control.preset)
             choice.toggled.connect(self._preset_changed)
             choices.addWidget(choice)
-            choices.addLayout(
-                row(22, text(_PRESETS[name][1], "small", wrap=True), spacing=0, margins=(0, 0, 0, 6))
-            )
+            choices.addLayout(row(22, text(_PRESETS[name][1], "small", wrap=True), spacing=0, margins=(0, 0, 0, 6)))
 
         self.backbone, self.loss, self.device = QComboBox(editable=True), QComboBox(), QComboBox()
         self.backbone.addItems([RESNET, DINO])
@@ -58,9 +56,7 @@ class SetupPanel(QFrame):
                 box.addItem(title, key)
         self.epochs, self.seed = QSpinBox(minimum=1, maximum=1000), QSpinBox(maximum=999_999)
         self.vgg_width = QDoubleSpinBox(decimals=3, minimum=0.03, maximum=2, singleStep=0.125)
-        self.gamma, self.alpha, self.beta = (
-            QDoubleSpinBox(decimals=1, maximum=10, singleStep=0.5) for _ in range(3)
-        )
+        self.gamma, self.alpha, self.beta = (QDoubleSpinBox(decimals=1, maximum=10, singleStep=0.5) for _ in range(3))
         self._form = QFormLayout()
         self._form.setContentsMargins(0, 0, 0, 0)
         self._form.setVerticalSpacing(4)
@@ -78,9 +74,7 @@ class SetupPanel(QFrame):
             field.setToolTip(hint)
             self._form.addRow(title, field)
         self._weights = ElidedText(role="small")
-        weights = row(
-            ActionButton(context.actions["weights_folder"], "Weights folder…", "link"), self._weights
-        )
+        weights = row(ActionButton(context.actions["weights_folder"], "Weights folder…", "link"), self._weights)
         self._advanced = frame(column(self._form, weights))
         self._advanced.hide()
         self.more = button("More settings", self._toggle_advanced, "link")

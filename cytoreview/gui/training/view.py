@@ -49,7 +49,7 @@ class TrainingView(QWidget):
         status.setStretch(0, 1)
         self.loss, self.accuracy = Curves("loss"), Curves("accuracy")
         self._labelled, self._split = text(wrap=True), QGridLayout()
-        self._split.setVerticalSpacing(4)
+        self._split.setVerticalSpacing(3)
         self._split_heading = section("Cells behind the model in use")
         page = column(
             card(status, self._bar, self._remedies),
@@ -74,10 +74,7 @@ class TrainingView(QWidget):
 
     def _refresh_all(self) -> None:
         session = self._context.session
-        counts = [
-            f"{count:,} {session.scheme.title(name)}"
-            for name, count in session.snapshot.label_counts().items()
-        ]
+        counts = [f"{count:,} {session.scheme.title(name)}" for name, count in session.snapshot.label_counts().items()]
         self._labelled.setText("  ·  ".join(counts) or "No cells are labelled yet.")
         self._show_split(session.model.scores.card if session.model.scores else None)
         self._refresh()

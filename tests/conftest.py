@@ -1,0 +1,75 @@
+"""Fixtures for all tests. Nothing here needs a display, a network or real data."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+os.environ["QT_QPA_PLATFORM"] = "offscreen"
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+
+from hypothesis import settings
+
+from cytoreview.project.store import Project
+from cytoreview.workflows.demo import add_synthetic_fields
+from cytoreview.workflows.outcomes import TrainRequest
+from training.events import finish
+from training.recipe import make_recipe
+from training.weights import FOLDER_VARIABLE
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = Path(__file__).resolve().parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("needs the public data sets in ../shared/data")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def weights_folder(tmp_path_factory):
+    """Seeded random ResNet-18 weights, in the environment. Their features suffice for synthetic cells."""
+    import timm
+    import torch
+    from safetensors.torch import save_file
+
+    folder = tmp_path_factory.mktemp("weights")
+    torch.manual_seed(0)
+    save_file(timm.create_model("resnet18", zero_init_last=False).state_dict(), folder / "resnet18.a1_in1k.safetensors")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv(FOLDER_VARIABLE, str(folder))
+        yield folder
+
+
+@pytest.fixture(scope="session")
+def _labelled_original(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("labelled") / "project"
+    with Project.create(folder, synthetic=True) as project:
+        finish(add_synthetic_fields(project, patients=8, fields_each=2, width=448, height=336, mpp=0.5))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def _trained_original(_labelled_original, weights_folder, tmp_path_factory):
+    from cytoreview.workflows.train import train
+
+    folder = shutil.copytree(_labelled_original, tmp_path_factory.mktemp("trained") / "project")
+    with Project(folder) as project:
+        finish(train(project, TrainRequest(make_recipe("quick", input_size=64))))
+    return folder
+
+
+@pytest.fixture
+def labelled_project(_labelled_original, tmp_path):
+    """The folder of a project with 8 patients and 16 small fields, of which 3 are unlabelled."""
+    return shutil.copytree(_labelled_original, tmp_path / "labelled")
+
+
+@pytest.fixture
+def trained_project(_trained_original, tmp_path):
+    """The same, with a quick model and its scores."""
+    return shutil.copytree(_trained_original, tmp_path / "trained")
