@@ -157,6 +157,10 @@ class Snapshot:
         """Take over the `current` state of the touched cells; those that it lacks were deleted."""
         for cell_id in touched:
             if cell := current.get(cell_id):
-                self.cells[cell_id] = self._cells_by_image[cell.image_id][cell_id] = cell
+                siblings = self._cells_by_image[cell.image_id]
+                restored = cell_id not in siblings and cell_id < next(reversed(siblings), 0)
+                self.cells[cell_id] = siblings[cell_id] = cell
+                if restored:
+                    self._cells_by_image[cell.image_id] = dict(sorted(siblings.items()))
             elif gone := self.cells.pop(cell_id, None):
                 del self._cells_by_image[gone.image_id][cell_id]

@@ -1,0 +1,45 @@
+import threading
+
+import psutil
+import pytest
+from PySide6.QtWidgets import QFileDialog
+
+from cytoreview.gui.application import make_application
+from cytoreview.gui.main_window import MainWindow
+from cytoreview.gui.preferences import Preferences
+from tests.gui.driver import Driver
+
+
+@pytest.fixture
+def app(qtbot, monkeypatch):
+    """The window, with no project yet. Once closed, it must leave no thread and no process behind."""
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    make_application()
+    preferences = Preferences(stored=False)
+    preferences.set("reader", "Reader A")
+    window = MainWindow(preferences)
+    window.resize(1366, 768)
+    window.show()
+    qtbot.waitExposed(window)
+    driver = Driver(qtbot, window)
+    yield driver
+    if window.context:
+        window.context.training.close()
+    window.close()
+    driver.wait(lambda: window.context is None)
+    window.deleteLater()
+    assert not psutil.Process().children(recursive=True)
+    assert not [each.name for each in threading.enumerate() if each.name.startswith(("store", "pictures"))]
+
+
+@pytest.fixture
+def pick_file(monkeypatch):
+    """Answers the system's file dialogs, which a test cannot click."""
+
+    def pick(path):
+        monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(path))
+        monkeypatch.setattr(QFileDialog, "getOpenFileNames", lambda *_: ([str(path)], ""))
+        for name in ("getOpenFileName", "getSaveFileName"):
+            monkeypatch.setattr(QFileDialog, name, lambda *_: (str(path), ""))
+
+    return pick

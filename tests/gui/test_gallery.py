@@ -1,0 +1,67 @@
+from PySide6.QtCore import Qt
+from PySide6.QtTest import QTest
+
+
+def test_filter_select_several_and_label_them_as_one_edit(app, labelled_project):
+    app.open(labelled_project).press("Ctrl+2")
+    gallery, before = app.views.gallery, app.on_disk()
+    app.choose(gallery.label, "Unlabelled")
+    ids = list(gallery.tiles.ids)
+    assert ids == [cell.id for cell in before.cells.values() if cell.label is None]
+    app.press("2")  # the cell that was selected on the slide is now hidden
+    assert app.on_disk() == before
+
+    app.click_row(gallery.tiles, ids[0])
+    app.click_row(gallery.tiles, ids[2], Qt.KeyboardModifier.ShiftModifier)
+    app.click_row(gallery.tiles, ids[5], Qt.KeyboardModifier.ControlModifier)
+    app.press("2")
+    assert [app.on_disk().cells[each].label for each in ids[:7]] == [*["abnormal"] * 3, None, None, "abnormal", None]
+    assert gallery.tiles.selected_ids() == [ids[6]]
+    app.press("Ctrl+Z")
+    assert app.on_disk() == before
+
+
+def test_deleting_and_undoing_keep_the_gallery_true(app, labelled_project):
+    app.open(labelled_project).press("Ctrl+2")
+    tiles = app.views.gallery.tiles
+    ids = list(tiles.ids)
+    app.click_row(tiles, ids[3])
+    app.press("Del")
+    assert tiles.ids == ids[:3] + ids[4:]
+    app.press("Ctrl+Z")
+    assert (tiles.ids, tiles.selected_ids()) == (ids, [ids[3]])
+
+
+def test_sorting_and_filtering_by_score_follow_the_threshold(app, trained_project):
+    app.open(trained_project).press("Ctrl+2")
+    gallery, session = app.views.gallery, app.context.session
+    abnormal = {cell.id: session.probabilities(cell)[1] for cell in session.snapshot.cells.values()}
+    app.choose(gallery.order, "Highest score first")
+    assert [abnormal[each] for each in gallery.tiles.ids] == sorted(abnormal.values(), reverse=True)
+    app.choose(gallery.opinion, "Flagged")
+    for _ in range(2):
+        QTest.keyClick(gallery.overlay_bar.threshold, Qt.Key.Key_PageUp)
+    assert set(gallery.tiles.ids) == {each for each, probability in abnormal.items() if probability >= 0.7}
+    assert 0 < len(gallery.tiles.ids) < sum(probability >= 0.5 for probability in abnormal.values())
+
+
+def test_a_square_of_the_confusion_matrix_opens_its_cells_and_each_leads_to_the_slide(app, trained_project):
+    app.open(trained_project).press("Ctrl+4")
+    session, gallery = app.context.session, app.views.gallery
+    app.click_plot(app.views.calibration.confusion, 1.5, 1.5)
+    expected = {
+        cell.id
+        for cell in session.snapshot.cells.values()
+        if session.image_of(cell).split == "test"
+        and session.scheme.trains_as(cell.label) == "abnormal"
+        and session.probabilities(cell)[:3].argmax() == 1
+    }
+    assert set(gallery.tiles.ids) == expected != set()
+
+    last = gallery.tiles.ids[-1]
+    app.click_row(gallery.tiles, last)
+    centre = gallery.tiles.visualRect(gallery.tiles.index_of(last)).center()
+    QTest.mouseDClick(gallery.tiles.viewport(), Qt.MouseButton.LeftButton, pos=centre)
+    app.settle()
+    assert (app.window.view_name, app.cell.id) == ("slide", last)
+    assert app.canvas.markers.image.id == app.cell.image_id
