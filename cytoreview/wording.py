@@ -1,5 +1,6 @@
 """Small helpers for sentences that people read."""
 
+import re
 from collections.abc import Sequence
 from datetime import datetime
 
@@ -12,6 +13,11 @@ def listed(names: Sequence[str], most: int = 5) -> str:
     """Such as "a, b and c", or "a, b and 7 more"."""
     shown = [*names[:most], f"{len(names) - most:,} more"] if len(names) > most else list(names)
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def without_flags(message: str) -> str:
+    """Messages name a command-line flag in brackets, which is noise to someone in the window."""
+    return re.sub(r" \((?:or import with )?--[a-z][^)]*\)", "", message)
 
 
 def percent(probability: float) -> str:

@@ -76,18 +76,24 @@ def patient_resamples(patients: Integers, draws: int) -> list[Integers]:
 def intervals(
     probabilities: Floats, labels: Integers, patients: Integers, positive: int | None, draws: int = 1000
 ) -> dict[str, Interval]:
-    """95% percentile intervals, by figure. Left out where resampling can say nothing.
+    """95% percentile intervals, by figure. There are none for a single patient.
 
-    That is so with a single patient, and when every draw gives the same value: 100% on a few cells is
-    not 100% to 100%.
+    Resampling cases with no miss gives 100% every time. Such a rate gets the exact binomial bound for that
+    many patients instead, and any other figure that never varies gets no interval.
     """
     if len(np.unique(patients)) < 2:
         return {}
     samples = [figures(probabilities[cells], labels[cells], positive) for cells in patient_resamples(patients, draws)]
+    counted_on = {"accuracy": labels >= 0}
+    if positive is not None:
+        counted_on |= {"sensitivity": labels == positive, "specificity": labels != positive}
     found = {}
     for name, estimate in vars(figures(probabilities, labels, positive)).items():
         values = np.array([value for sample in samples if (value := getattr(sample, name)) is not None])
         if estimate is None or np.ptp(values) < 1e-12:
+            if estimate in (0, 1) and name in counted_on:
+                bound = 0.025 ** (1 / len(np.unique(patients[counted_on[name]])))
+                found[name] = (bound, 1.0) if estimate else (0.0, 1 - bound)
             continue
         if name == "ece":  # resampling adds noise, which can only raise ECE
             values = np.maximum(values - (values.mean() - estimate), 0)

@@ -31,9 +31,14 @@ def make_application() -> QApplication:
 
 
 def run_window(project: Path | None) -> int:
+    application, _window = start_window(project, Preferences())
+    return application.exec()
+
+
+def start_window(project: Path | None, preferences: Preferences) -> tuple[QApplication, MainWindow]:
     application = make_application()
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    window = MainWindow(Preferences())
+    window = MainWindow(preferences)
 
     def report(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
         traceback.print_exception(kind, error, trace)
@@ -45,4 +50,4 @@ def run_window(project: Path | None) -> int:
         window.open_project(project)
     window.show()
     gc.freeze()  # the libraries' objects never die, and walking them would stall the window
-    return application.exec()
+    return application, window

@@ -130,7 +130,9 @@ class OverlayBar(QFrame):
         self._flag_from.setText(f"Flag from {overlay.threshold:.0%}")
         cells = self._session.snapshot.cells
         shown = [overlay.score(cells[each]) for each in self._cell_ids if each in cells]
-        self.flagged.setText(f"{sum(score.flagged for score in shown if score):,} of {len(shown):,} flagged")
+        self.flagged.setText(
+            f"{sum(score.flagged for score in shown if score):,} of {len(shown):,} flagged" if shown else ""
+        )
         unscored = shown.count(None)
         self._score_rest.setText(f"Score {unscored:,} new")
         self._score_rest.setVisible(unscored > 0)

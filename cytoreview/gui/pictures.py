@@ -25,6 +25,7 @@ _CACHED_CROP_BYTES = 120_000_000
 _WAITING_CROPS = 600
 _CROPS_PER_CALL = 6
 _SMALLEST_LEVEL = 600
+_BEYOND_THE_IMAGE = 228  # a plain grey, which nobody takes for cytoplasm
 
 
 class Pictures(QObject):
@@ -118,7 +119,7 @@ class Pictures(QObject):
         from cytoreview.imaging.crops import cut_square
 
         try:
-            pixels = cut_square(self._source(image), *box, size)
+            pixels = cut_square(self._source(image), *box, size, _BEYOND_THE_IMAGE)
         except EXPECTED_ERRORS:
             return QImage()
         return QImage(pixels.data, size, size, 3 * size, QImage.Format.Format_RGB888).copy()

@@ -37,10 +37,10 @@ class PlotCard(QFrame):
         self.setObjectName("card")
         self.title = title
         self.view = described(pg.GraphicsLayoutWidget(), title, explanation)
-        self.view.setMinimumSize(220, 190)
+        self.view.setMinimumSize(220, 186)
         self.view.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
         self.view.setAcceptDrops(False)
-        self.view.ci.setContentsMargins(4, 46, 12, 2)
+        self.view.ci.setContentsMargins(4, 48, 12, 0)
         self.view.ci.setSpacing(0)
         # Outside the layout, whose columns would otherwise grow to fit a long caption.
         self._heading = QGraphicsTextItem(self.view.ci)
@@ -59,6 +59,7 @@ class PlotCard(QFrame):
         plot = self.view.addPlot(row=0, col=position, enableMenu=False)
         plot.setMouseEnabled(False, False)
         plot.hideButtons()
+        plot.vb.setFlag(plot.vb.GraphicsItemFlag.ItemClipsChildrenToShape, False)  # counts stand above full bars
         for side, label in (("bottom", x_label), ("left", y_label)):
             axis = plot.getAxis(side)
             axis.setPen(colours().faint)

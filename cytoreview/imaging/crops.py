@@ -9,11 +9,13 @@ from numpy.typing import NDArray
 from cytoreview.imaging.source import ImageSource
 
 
-def cut_square(image: ImageSource, x: float, y: float, side: float, output_size: int) -> NDArray[np.uint8]:
+def cut_square(
+    image: ImageSource, x: float, y: float, side: float, output_size: int, fill: int | None = None
+) -> NDArray[np.uint8]:
     """The square of `side` pixels centred on (x, y), resized to `output_size`.
 
-    What lies beyond the image is filled with the colour of the visible part's rim. Mirroring would
-    show a second nucleus, and black would look like dense chromatin.
+    What lies beyond the image is the grey level `fill`, or else the colour of the visible part's rim.
+    Mirroring would show a model a second nucleus, and black would look like dense chromatin.
     """
     size = max(1, round(side))
     left, top = math.floor(x - size / 2 + 0.5), math.floor(y - size / 2 + 0.5)
@@ -30,7 +32,7 @@ def cut_square(image: ImageSource, x: float, y: float, side: float, output_size:
     height = min(max(round((y1 - top) * zoom) - row, 1), output_size - row)
     rim = np.concatenate([visible[0], visible[-1], visible[:, 0], visible[:, -1]])
     square = np.empty((output_size, output_size, 3), np.uint8)
-    square[:] = np.median(rim, axis=0)
+    square[:] = np.median(rim, axis=0) if fill is None else fill
     square[row : row + height, column : column + width] = resize(visible, width, height)
     return square
 

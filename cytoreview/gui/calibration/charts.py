@@ -11,7 +11,7 @@ from cytoreview.gui.theme import colours
 from cytoreview.workflows.review import Answers, Review
 from training import metrics
 
-_RED = "#d62728"
+_RED, _PALE_RED = "#d62728", "#f09a96"
 _BIN = 1 / metrics.BINS
 
 
@@ -54,7 +54,7 @@ class ReliabilityChart(_BinnedChart):
         )
         super().__init__(f"Reliability {stage} temperature scaling", "Accuracy", explanation, stage)
         self.plot.getAxis("left").setTicks(percent_ticks(step=25))
-        self.plot.setYRange(0, 1.12, padding=0)
+        self.plot.setYRange(0, 1.07, padding=0)
 
     def show_answers(self, answers: Answers) -> None:
         filled, low = self._begin(answers)
@@ -62,14 +62,15 @@ class ReliabilityChart(_BinnedChart):
         accuracy, confidence = bins.accuracy[filled], bins.confidence[filled]
         shape = {"x": centres, "width": _BIN * 0.92}
         self.plot.addItem(pg.BarGraphItem(**shape, height=accuracy, brush=colours().series, pen=pg.mkPen(None)))
-        self.plot.addItem(pg.BarGraphItem(**shape, y0=accuracy, y1=confidence, brush=_RED + "88", pen=_RED))
+        self.plot.addItem(pg.BarGraphItem(**shape, y0=accuracy, y1=confidence, brush=_PALE_RED, pen=_RED))
+        self.plot.addItem(pg.BarGraphItem(**shape, y0=accuracy, height=0, pen=pg.mkPen(colours().series, width=3)))
         self.plot.plot([low, 1], [low, 1], pen=dashed(colours().text))
         for x, top, count in zip(centres, np.maximum(accuracy, confidence), bins.counts[filled], strict=True):
             self.write(f"{count:,}", x, top, (0.5, 0.95), colours().text)
         self.set_caption(
             f"ECE {answers.ece:.1%} (noise floor {answers.ece_floor:.1%})",
             ("Accuracy", colours().series),
-            ("Gap", _RED),
+            ("Gap", _PALE_RED),
         )
 
 
@@ -84,7 +85,7 @@ class ConfidenceHistogram(_BinnedChart):
         self.plot.addItem(
             pg.BarGraphItem(x=centres, width=_BIN * 0.92, height=counts, brush=theme.series, pen=pg.mkPen(None))
         )
-        self.plot.setYRange(0, counts.max() * 1.12, padding=0)
+        self.plot.setYRange(0, counts.max() * 1.07, padding=0)
         accuracy, confidence = answers.exit_accuracy[-1], float(answers.probabilities.max(axis=1).mean())
         self.plot.setXRange(min(low, accuracy), 1, padding=0.03)
         for mean, pen in (

@@ -18,7 +18,7 @@ from cytoreview.gui.dialogs.messages import Dialog
 from cytoreview.gui.dialogs.sizes import PixelSizeBox
 from cytoreview.gui.widgets import ElidedText, button, column, row, scrolled, section, text
 from cytoreview.project.labels import LabelScheme
-from cytoreview.wording import listed
+from cytoreview.wording import listed, without_flags
 from cytoreview.workflows.import_report import ImportOptions, ImportReport
 
 TABLE_FILTER = "Tables (*.csv *.tsv *.txt *.xlsx)"
@@ -72,7 +72,9 @@ class ImportReportDialog(Dialog):
         self._on_map = on_map
         blocks = (("Not imported", report.problems), ("Good to know", report.warnings))
         self.details = QPlainTextEdit(readOnly=True)
-        self.details.setPlainText("\n\n".join("\n\n".join([title.upper(), *lines]) for title, lines in blocks if lines))
+        self.details.setPlainText(
+            "\n\n".join("\n\n".join([title.upper(), *map(without_flags, lines)]) for title, lines in blocks if lines)
+        )
         self.details.setMinimumHeight(min(90 + 55 * (len(report.problems) + len(report.warnings)), 260))
         self.choices: dict[str, QComboBox] = {}
         form = QFormLayout()

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
+from PySide6.QtCore import QTimer
+from PySide6.QtGui import QFocusEvent
 from PySide6.QtWidgets import QComboBox, QDoubleSpinBox, QFormLayout, QSpinBox, QWidget
 
 from cytoreview.gui.dialogs.messages import Dialog
@@ -15,6 +17,11 @@ class PixelSizeBox(QDoubleSpinBox):
     def __init__(self, when_empty: str) -> None:
         super().__init__(decimals=4, maximum=MPP_RANGE[1], singleStep=0.05, suffix=" µm per pixel")
         self.setSpecialValueText(when_empty)
+
+    def focusInEvent(self, event: QFocusEvent) -> None:
+        """Typing replaces the words that stand for no value. The click that gave the focus comes first."""
+        super().focusInEvent(event)
+        QTimer.singleShot(0, self, self.selectAll)
 
     @property
     def mpp(self) -> float | None:

@@ -95,7 +95,7 @@ class Markers(pg.GraphicsWidget):  # type: ignore[misc]
     def _ring_radius(self, cell: Cell) -> float:
         assert self.image is not None
         side = crop_box(cell, self.image, self._context.session.snapshot.settings).side
-        share = _RING_SHARE if self.image.kind == "field" else 0.4
+        share = _RING_SHARE if self.image.kind == "field" else 0.5
         return max(side * share * self.zoom, _SMALLEST_RING)
 
     def _draw_box(self, painter: QPainter, box: Box) -> None:
@@ -116,7 +116,8 @@ class Markers(pg.GraphicsWidget):  # type: ignore[misc]
         else:
             pen = QPen(marks.INK, 1.3, Qt.PenStyle.DashLine)
         painter.setBrush(Qt.BrushStyle.NoBrush)
-        for each in (QPen(_HALO, pen.widthF() + 1.6), pen):
+        # A picture of one cell needs no ring to point the cell out.
+        for each in (QPen(_HALO, pen.widthF() + 1.6), pen) if self.image and self.image.kind == "field" else ():
             painter.setPen(each)
             painter.drawEllipse(centre, radius, radius)
 

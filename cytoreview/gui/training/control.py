@@ -9,7 +9,7 @@ from PySide6.QtCore import QObject, Signal
 from cytoreview.gui.job_runner import JobRunner
 from cytoreview.gui.preferences import Preferences
 from cytoreview.gui.session import Session
-from cytoreview.wording import counted
+from cytoreview.wording import counted, without_flags
 from cytoreview.workflows import jobs
 from cytoreview.workflows.outcomes import ScoringOutcome, TrainingOutcome, TrainRequest
 from training.errors import TrainingError
@@ -94,7 +94,7 @@ class TrainingControl(QObject):
         if self._session.snapshot.models != self._model_before:  # stopped just after its last step
             return LastRun(f"{work} finished")
         if isinstance(ending, jobs.Failure):
-            return LastRun(f"{work} failed", (ending.text, _UNCHANGED), True, ending.needs_weights)
+            return LastRun(f"{work} failed", (without_flags(ending.text), _UNCHANGED), True, ending.needs_weights)
         return LastRun(f"{work} was cancelled. {_UNCHANGED}")
 
     def _report(self, last_run: LastRun) -> None:
