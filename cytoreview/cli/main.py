@@ -14,6 +14,7 @@ from cytoreview.cli import model_commands, project_commands, window_commands
 from cytoreview.cli.console import say
 from cytoreview.errors import explain
 
+_WRONG_USAGE = 2
 _COMMANDS: dict[str, Callable[..., None]] = {
     "open": window_commands.open_window,
     "demo": window_commands.demo,
@@ -56,6 +57,11 @@ def main(arguments: list[str] | None = None) -> None:
         arguments = ["open", *arguments]
     try:
         app(arguments, prog_name="cytoreview")
+    except SystemExit as stop:
+        # Typer explains wrong usage on standard error, and exits while it handles the exception.
+        if stop.code == _WRONG_USAGE and "--json" in arguments:
+            print(json.dumps({"error": getattr(stop.__context__, "format_message", lambda: "Wrong usage.")()}))
+        raise
     except Exception as error:
         say(f"Error: {explain(error)}")
         if "--json" in arguments:

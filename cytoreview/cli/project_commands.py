@@ -77,6 +77,8 @@ def import_files(
     exists = is_project(project) or project.name == DATABASE_NAME
     if not exists and paths and not any(path.exists() for path in paths):
         raise UserError(f"{paths[0]} does not exist. Check its name, and that its drive is connected.")
+    if not exists:  # an empty project left behind would stand in the way of `new --classes`
+        options.check(LabelScheme())
     with Project(project) if exists or not paths else Project.create(project) as opened:
         result = run(import_paths(opened, paths or [], options, (reader or "").strip() or default_reader()))
     report(as_json, asdict(result), result.summary, result.warnings, result.problems)

@@ -39,8 +39,12 @@ _PARIS = (
 
 
 def plain_spelling(name: str) -> str:
-    """What is left of a label's name without case, spaces, hyphens, underscores and apostrophes."""
-    return re.sub(r"[\s_'’-]", "", unicodedata.normalize("NFC", name).casefold())
+    """What is left of a label's name without case, spaces, hyphens, underscores and apostrophes.
+
+    A minus sign stays, as in "-", "-1" and "HPV-", and so does the dash of a range such as "1-2".
+    """
+    packed = re.sub(r"[\s_'’]", "", unicodedata.normalize("NFC", name).casefold())
+    return re.sub(r"(?<=[^\W\d])-+(?=\w)|(?<=\d)-+(?=[^\W\d])", "", packed)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Finds the image that a table means by a name or a path."""
 
 import os
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -8,8 +9,11 @@ from pathlib import Path, PurePosixPath
 
 
 def _parts(path: str) -> tuple[str, ...]:
-    """From the file's name upwards. Windows and macOS ignore letter case, and macOS decomposes accents."""
-    plain = unicodedata.normalize("NFC", path).casefold()
+    """From the file's name upwards. Windows and macOS ignore letter case, and macOS decomposes accents.
+
+    Text pasted into a table often has no-break spaces for ordinary ones.
+    """
+    plain = re.sub(r"\s", " ", unicodedata.normalize("NFC", path).casefold())
     return tuple(part for part in reversed(PurePosixPath(plain).parts) if part not in ("/", ".."))
 
 

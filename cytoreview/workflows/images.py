@@ -27,6 +27,13 @@ def locate(image: Image) -> Path | None:
     return next((path for path in (image.path, image.imported_path) if os.path.isfile(path)), None)  # noqa: PTH113
 
 
+def holds_picture(path: Path, image: Image) -> bool:
+    try:
+        return _file_hash(path) == image.file_hash or _pixel_hash(open_image(path)) == image.pixel_hash
+    except (UserError, OSError):
+        return False
+
+
 def load_image(image: Image) -> ImageSource:
     path = locate(image)
     if path is None:
@@ -34,6 +41,9 @@ def load_image(image: Image) -> ImageSource:
             f"{image.path} is missing. If it has moved, import it from its new place, and its cells will "
             "find it again. Otherwise connect its drive, or remove it from the project."
         )
+    # A project that moved without its images may now sit beside other pictures of the same names.
+    if path != image.imported_path and not holds_picture(path, image) and holds_picture(image.imported_path, image):
+        path = image.imported_path
     source = open_image(path)
     # The pixels get a second look because editing a file's tags changes its bytes, and does no harm.
     if _file_hash(path) != image.file_hash and _pixel_hash(source) != image.pixel_hash:

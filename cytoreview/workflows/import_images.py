@@ -1,11 +1,12 @@
 """Adds pictures to a project, noticing those that it already has."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from cytoreview.project.edit import MPP_RANGE, Edit
-from cytoreview.project.records import ImageFile
+from cytoreview.project.records import ImageFile, Snapshot
 from cytoreview.project.store import Project
 from cytoreview.wording import counted, listed
 from cytoreview.workflows.images import locate
@@ -18,18 +19,25 @@ def add_images(
 ) -> list[tuple[int, ImageFile]]:
     """Returns each file that is now in the project, new or not, with its image's id."""
     before = project.snapshot()
-    by_pixels = {image.pixel_hash: (image.id, image.path) for image in before.images.values()}
-    taken_paths = {image.path for image in before.images.values()}
+    places = {image.id: locate(image) or image.path for image in before.images.values()}
+    moved = _moved_images(before, places, files)
+    places |= {image_id: file.path for image_id, file in moved.items()}
+    by_pixels = {image.pixel_hash: (image.id, places[image.id]) for image in before.images.values()}
+    expected = {places[image.id]: image.pixel_hash for image in before.images.values()}
     placed, copies, repeats, found_again = [], [], [], []
     for file in files:
         plausible = file.mpp and MPP_RANGE[0] <= file.mpp <= MPP_RANGE[1]
         file = replace(file, mpp=options.mpp or (file.mpp if plausible else None))
+        if expected.get(file.path, file.pixel_hash) != file.pixel_hash:
+            report.problems.append(
+                f"{file.path} is not the picture that was imported under this name before, whose cells would "
+                "land on it. Rename the new file, or remove the old image from the project."
+            )
+            continue
         if file.pixel_hash in by_pixels:
             image_id, first_path = by_pixels[file.pixel_hash]
-            known = before.images.get(image_id)
-            if known and first_path == known.path and locate(known) is None and file.path not in taken_paths:
+            if image_id in moved and file.path == first_path:
                 edit.relink_image(image_id, file)
-                by_pixels[file.pixel_hash] = (image_id, file.path)
                 found_again.append(file.path.name)
             elif file.path == first_path:
                 repeats.append(file.path.name)
@@ -40,12 +48,6 @@ def add_images(
                 edit.set_mpp(image_id, options.mpp)
             if options.single_cells and not before.cells_of(image_id):
                 edit.set_kind(image_id, "cell")
-        elif file.path in taken_paths:
-            report.problems.append(
-                f"{file.path} is not the picture that was imported under this name before, whose cells would "
-                "land on it. Rename the new file, or remove the old image from the project."
-            )
-            continue
         else:
             image_id = edit.add_image(file, "cell" if options.single_cells else "field")
             by_pixels[file.pixel_hash] = (image_id, file.path)
@@ -61,6 +63,25 @@ def add_images(
         if names:
             report.warnings.append(f"{sentence}: {listed(names, 3)}.")
     return placed
+
+
+def _moved_images(before: Snapshot, places: Mapping[int, Path], files: Sequence[ImageFile]) -> dict[int, ImageFile]:
+    """The file that now holds each image whose place is empty or shows another picture, as after renumbering."""
+    shown = {file.path: file.pixel_hash for file in files}
+    first_file = {file.pixel_hash: file for file in reversed(files)}
+    moved = {
+        image.id: first_file[image.pixel_hash]
+        for image in before.images.values()
+        if image.pixel_hash in first_file
+        and (locate(image) is None or shown.get(places[image.id], image.pixel_hash) != image.pixel_hash)
+    }
+    # No image may take the place of one that stays, and each one held back stays in its turn.
+    staying = {path for image_id, path in places.items() if image_id not in moved}
+    while blocked := [image_id for image_id, file in moved.items() if file.path in staying]:
+        for image_id in blocked:
+            del moved[image_id]
+            staying.add(places[image_id])
+    return moved
 
 
 def add_single_cells(

@@ -23,6 +23,10 @@ class ImportOptions:
                 raise UserError(f'Cannot map "{old}" to "{new}". Choose from {label_names(scheme)}.')
 
     def find_label(self, text: str, scheme: LabelScheme) -> Label | None:
+        if not text.strip():
+            return None
+        if text in self.label_map:
+            return scheme.find(self.label_map[text])
         mapped = (new for old, new in self.label_map.items() if plain_spelling(old) == plain_spelling(text))
         return scheme.find(next(mapped, text))
 

@@ -1,9 +1,10 @@
 """Applies a cell table or a patients table to a project."""
 
 import math
+import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from cytoreview.exchange.tables import Table, TableRow
@@ -13,9 +14,11 @@ from cytoreview.project.records import Image
 from cytoreview.project.store import Project
 from cytoreview.wording import counted, listed
 from cytoreview.workflows.image_lookup import ImageLookup
+from cytoreview.workflows.images import holds_picture
 from cytoreview.workflows.import_labels import LabelImporter
 from cytoreview.workflows.import_report import ImportOptions, ImportReport, label_names
 
+_NO_IMAGE = 0
 _SAME_CELL_PIXELS = 1.0  # forgives a spreadsheet that rounded the coordinates
 
 
@@ -46,11 +49,18 @@ class TableImporter:
         labels: LabelImporter,
         options: ImportOptions,
         report: ImportReport,
+        left_out: Iterable[Path] = (),
     ) -> None:
+        """`left_out` are pictures that this import refused. Their rows must not fall to a namesake."""
         self._edit, self._labels, self._options, self._report = edit, labels, options, report
         self._before = before = project.snapshot()
-        paths = {path: image.id for image in before.images.values() for path in (image.imported_path, image.path)}
-        self._lookup = ImageLookup(project.image_copies() | paths)
+        self._paths = {
+            **project.image_copies(),
+            **{image.imported_path: image.id for image in before.images.values()},
+            **{image.path: image.id for image in before.images.values()},
+            **dict.fromkeys(left_out, _NO_IMAGE),
+        }
+        self._lookup = ImageLookup(self._paths)
         self._by_uid = {cell.uid: cell for cell in before.cells.values()}
         self._index = _CellIndex()
         first_positions = project.first_positions()
@@ -61,6 +71,8 @@ class TableImporter:
 
     def apply(self, path: Path, table: Table, *, patients_only: bool = False) -> None:
         self._report.problems += table.problems
+        if not table.rows and not table.problems:
+            self._report.warnings.append(f"{path} has a header but no rows.")
         has_cells = table.kind == "cells" and not patients_only
         rows = list(self._rows_with_images(path, table, has_cells))
         self._assign_patients(path, rows)
@@ -69,6 +81,15 @@ class TableImporter:
 
     def _rows_with_images(self, path: Path, table: Table, has_cells: bool) -> Iterator[tuple[TableRow, Image]]:
         found, loose = self._lookup.find_all(dict.fromkeys(row.image for row in table.rows), path.parent)
+        for name, images in found.items():
+            beside_table = Path(os.path.normpath(path.parent / name))
+            if beside_table not in self._paths and os.path.isfile(beside_table):  # noqa: PTH113
+                # The table means that file, which may be a copy of one of ours or only share its name.
+                images -= {_NO_IMAGE}
+                images -= {each for each in images if not holds_picture(beside_table, self._before.images[each])}
+            elif images == {_NO_IMAGE}:
+                images.clear()
+        loose = [name for name in loose if found[name]]
         if missing := [name for name, images in found.items() if not images]:
             # A lab's list of patients may well cover more images than this project does.
             harmless = not has_cells and len(missing) < len(found)

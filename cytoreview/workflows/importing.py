@@ -40,15 +40,18 @@ def import_paths(project: Project, paths: Sequence[Path], options: ImportOptions
         placed = add_images(project, edit, files, options, report)
         if options.single_cells:
             add_single_cells(project, edit, placed, labels, options, report)
+        left_out = set(image_paths) - {file.path for _, file in placed}
         for path, table in tables.items():
-            TableImporter(project, edit, labels, options, report).apply(path, table)
+            TableImporter(project, edit, labels, options, report, left_out).apply(path, table)
         if options.patients_table:
-            importer = TableImporter(project, edit, labels, options, report)
+            importer = TableImporter(project, edit, labels, options, report, left_out)
             importer.apply(_absolute(options.patients_table), patients, patients_only=True)
         labels.finish()
 
     images = project.snapshot().images
     imported = [images[image_id] for image_id in dict(placed)]
+    if options.mpp and not imported:
+        report.warnings.append("The pixel size was not set, since no image was named. Import the images with it.")
     if unscaled := sum(image.mpp is None for image in imported):
         report.warnings.append(
             f"The pixel size of {counted(unscaled, 'image')} is unknown, so sizes are in pixels. If you know it, "
@@ -77,7 +80,7 @@ def _gather(
         if not given.exists():
             report.problems.append(f"{given} does not exist. Check its name, and that its drive is connected.")
             continue
-        found = len(images), len(tables)
+        found = False
         for path in _files_under(given, project, report) if given.is_dir() else [given]:
             yield Progress("Looking for files")
             named = path == given
@@ -86,6 +89,7 @@ def _gather(
             elif path.suffix.lower() in TABLE_SUFFIXES:
                 try:
                     tables[path] = read_table(path)
+                    found = True
                 except UserError as error:
                     if named or not isinstance(error, NotATable):
                         report.problems.append(str(error))
@@ -93,9 +97,10 @@ def _gather(
                         skipped.append(path.name)
             elif named or path.suffix.lower() in IMAGE_SUFFIXES:
                 images[path] = None
+                found = True
             else:
                 skipped.append(path.name)
-        if given.is_dir() and not any(found) and (len(images), len(tables)) == found:
+        if given.is_dir() and not found:
             report.problems.append(f"{given} holds no JPEG, PNG, BMP or TIFF images and no table. Choose another.")
     if skipped:
         report.warnings.append(f"Skipped, being neither an image nor a cell or patients table: {listed(skipped)}.")

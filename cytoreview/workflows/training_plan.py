@@ -1,5 +1,6 @@
 """Decides what a project can train: its classes, its cells and their split. Needs no torch."""
 
+import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from statistics import median
@@ -112,6 +113,11 @@ def _describe_source(snapshot: Snapshot, images: list[Image], warnings: list[str
             f"There is no patient id for {counted(anonymous, 'image')}, so each counts as a patient of its own. If "
             "some share a patient, the test figures are too good."
         )
+    if alike := _ids_that_look_alike({image.patient for image in images if image.patient}):
+        warnings.append(
+            f"{counted(len(alike), 'patient id')} differ only in letter case, separators or leading zeros, and count "
+            "as different patients. If they are not, the test figures are too good: spell each patient one way."
+        )
     if not scales:
         warnings.append("The pixel size is unknown, so the model suits only images taken at this magnification.")
     elif len(scales) < len(images):
@@ -132,6 +138,15 @@ def _describe_source(snapshot: Snapshot, images: list[Image], warnings: list[str
         synthetic=settings.synthetic,
         software=f"CytoReview {__version__}",
     )
+
+
+def _ids_that_look_alike(patients: set[str]) -> list[str]:
+    """Such as P07 and p-7. Warnings go into the model file, so they may count these but not name them."""
+    keys = {
+        name: tuple(part.lstrip("0") for part in re.findall(r"\d+|[^\W\d_]+", name.casefold())) for name in patients
+    }
+    uses = Counter(keys.values())
+    return [name for name, key in keys.items() if uses[key] > 1]
 
 
 def _settled_sides(snapshot: Snapshot, groups: set[str], warnings: list[str]) -> dict[str, Side]:
