@@ -1,0 +1,66 @@
+"""Runs on a bare GPU server too: `pytest --noconftest tests/training/test_cuda.py`."""
+
+import numpy as np
+import pytest
+import timm
+import torch
+from safetensors.torch import save_file
+
+from tests.training.crops import GRADED, PRESETS, fitted, make_crops, tiny_recipe
+from training import device, trainer
+from training.device import find_hardware
+from training.events import finish
+from training.model import Model
+from training.recipe import DINO
+
+pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+
+
+@pytest.fixture(scope="module")
+def weights(tmp_path_factory):
+    path = tmp_path_factory.mktemp("weights") / "model.safetensors"
+    torch.manual_seed(0)
+    save_file(timm.create_model("resnet18", zero_init_last=False).state_dict(), path)
+    return path
+
+
+def check_on_both_devices(recipe, weights, folder):
+    data = make_crops(GRADED, cells_each=48, size=recipe.input_size)
+    result = fitted(data, recipe, weights, find_hardware("cuda"), cache_folder=folder)
+    assert result.model.network.device.type == "cuda"
+    assert result.model.card.device.startswith("GPU")
+    assert result.model.card.test.accuracy >= 0.9
+    result.model.save(folder / "model.safetensors")
+    loaded = Model.load(folder / "model.safetensors")
+    assert loaded.network.device.type == "cpu"
+    on_cpu = finish(loaded.predict(data.crops))
+    loaded.network.to("cuda")
+    np.testing.assert_allclose(finish(loaded.predict(data.crops)), on_cpu, atol=2e-3)
+    np.testing.assert_allclose(result.model.card.probabilities(result.logits), on_cpu, atol=2e-3)
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_every_preset_learns_on_the_gpu_and_scores_alike_on_the_cpu(weights, tmp_path, preset):
+    check_on_both_devices(tiny_recipe(preset, frozen_layers=0), weights, tmp_path)
+
+
+def test_the_transformer_backbone(tmp_path):
+    check_on_both_devices(
+        tiny_recipe("standard", backbone=DINO, depth=4, input_size=28, frozen_layers=3), None, tmp_path
+    )
+
+
+def test_the_papers_design_options(tmp_path):
+    recipe = tiny_recipe("paper", four_crop=True, combiner="conv", decreasing_exit_weights=True, epochs=4)
+    check_on_both_devices(recipe, None, tmp_path)
+
+
+def test_float16_with_loss_scaling_as_on_older_cards(tmp_path, monkeypatch):
+    for module in (device, trainer):
+        monkeypatch.setattr(module, "half_precision", lambda device: torch.float16)
+    check_on_both_devices(tiny_recipe("paper"), None, tmp_path)
+
+
+def test_crops_that_do_not_fit_on_the_card(tmp_path, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda device=None: (0, 1))
+    check_on_both_devices(tiny_recipe("paper"), None, tmp_path)
