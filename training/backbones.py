@@ -10,6 +10,7 @@ from timm.layers.pos_embed import resample_abs_pos_embed
 from torch import Tensor, nn
 from torchvision.models import vgg
 
+from training.checksum import digest
 from training.errors import TrainingError, WeightsUnavailableError
 from training.recipe import DINO, VGG, Recipe
 
@@ -59,6 +60,8 @@ class TimmBackbone(Backbone):
         if weights:
             options.update(pretrained=True, pretrained_cfg_overlay={"file": str(weights)})
         self.network = timm.create_model(name.removeprefix("timm/"), features_only=True, **options)
+        if weights:
+            _require_loaded(self.network, weights)
         self.normalisation = (config.mean, config.std)
         self._channels_last = getattr(self.network, "output_fmt", None) == "NHWC"
 
@@ -137,8 +140,12 @@ def build_backbone(recipe: Recipe, weights: Path | None) -> Backbone:
         return Vgg16(recipe.width)
     try:
         if recipe.backbone == DINO:
-            return Dino(recipe.depth or 12, recipe.input_size, weights)
-        return TimmBackbone(recipe.backbone, recipe.input_size, weights)
+            backbone: Backbone = Dino(recipe.depth or 12, recipe.input_size, weights)
+        else:
+            backbone = TimmBackbone(recipe.backbone, recipe.input_size, weights)
+        if not all(tensor.isfinite().all() for tensor in backbone.state_dict().values()):
+            raise ValueError("some weights are not numbers")
+        return backbone
     except TrainingError:
         raise
     except Exception as error:  # timm and safetensors share no base class for a file that does not fit
@@ -149,6 +156,14 @@ def build_backbone(recipe: Recipe, weights: Path | None) -> Backbone:
             f"{weights} is damaged, or does not hold the weights of {recipe.backbone}. Download it again, or "
             "train the paper preset, which starts from scratch (--preset paper --width 0.125)."
         ) from error
+
+
+def _require_loaded(network: nn.Module, weights: Path) -> None:
+    """timm renames and skips keys without a word, so another network's file would leave the weights random."""
+    in_file = {digest(tensor.float()) for tensor in load_file(weights).values()}
+    loaded = [digest(parameter) in in_file for parameter in network.parameters() if parameter.dim() > 1]
+    if sum(loaded) < 0.8 * len(loaded):  # a few, such as position embeddings, are resized on the way in
+        raise ValueError("most weights were not loaded")
 
 
 def _timm_config(backbone: str) -> Any:

@@ -78,6 +78,19 @@ class ModelCard:
         grades = softmax(logits[:, -1, len(self.classes.names) :] / self.grade_temperature)
         return np.column_stack([classes, grades * classes[:, self.classes.positive, None]])
 
+    def at_prevalence(self, probabilities: Floats, prevalence: float | None) -> Floats:
+        """Probabilities, with or without the grades, for cells of which this share is of the positive class.
+
+        By Bayes' rule, the positive class's odds change as its prior odds do.
+        """
+        if prevalence is None or self.prevalence is None or not probabilities.size:
+            return probabilities
+        classes, shifted = len(self.classes.names), probabilities.copy()
+        shift = prevalence / (1 - prevalence) * (1 - self.prevalence) / self.prevalence
+        shifted[:, self.classes.positive] *= shift
+        shifted[:, classes:] *= shift
+        return np.asarray(shifted / shifted[:, :classes].sum(axis=1, keepdims=True))
+
     @property
     def exit_names(self) -> list[str]:
         early = [f"exit {number}" for number in range(1, len(self.exit_temperatures))]
@@ -105,6 +118,7 @@ def read_card(path: Path) -> ModelCard:
         uuid.UUID(card.uid)
     except (OSError, SafetensorError, ValueError, KeyError, msgspec.MsgspecError) as error:
         raise damaged_model(path) from error
-    if min(card.temperature, card.grade_temperature, *card.exit_temperatures) <= 0:
+    coldest = min(card.temperature, card.grade_temperature, *card.exit_temperatures)
+    if coldest <= 0 or card.classes.positive not in (None, *range(len(card.classes.names))):
         raise damaged_model(path)
     return card

@@ -1,6 +1,8 @@
 """The arrays that training starts from."""
 
+import hashlib
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,6 +36,13 @@ class CropSet:
     grades: Integers
     patients: Integers
     sides: Integers
+
+    @cached_property
+    def fingerprint(self) -> bytes:
+        digest = hashlib.sha256(repr(self.classes).encode())
+        for array in (self.crops, self.labels, self.grades, self.patients, self.sides):
+            digest.update(np.ascontiguousarray(array).data)
+        return digest.digest()
 
     def on(self, *sides: Side) -> Integers:
         """The positions of the cells on these sides."""

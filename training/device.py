@@ -50,8 +50,7 @@ def half_precision(device: torch.device) -> torch.dtype | None:
 
 def mixed_precision(device: torch.device) -> torch.autocast:
     dtype = half_precision(device)
-    # CUDA graphs cannot replay casts that autocast has cached.
-    return torch.autocast(device.type, dtype, enabled=dtype is not None, cache_enabled=False)
+    return torch.autocast(device.type, dtype, enabled=dtype is not None)
 
 
 def _cuda_works() -> bool:

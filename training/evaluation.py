@@ -1,5 +1,6 @@
 """A model's figures on held-out cells, with intervals over patients. Needs no torch."""
 
+import zipfile
 from dataclasses import dataclass, fields
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 
 from training import metrics
 from training.calibration import Floats, Integers
+from training.errors import TrainingError
 from training.files import replacing
 
 Interval = tuple[float, float]
@@ -50,8 +52,11 @@ class Results:
 
     @classmethod
     def load(cls, path: Path) -> "Results":
-        with np.load(path, allow_pickle=False) as arrays:
-            return cls(*(HeldOut(*(arrays[f"{s.name}_{f.name}"] for f in fields(HeldOut))) for s in fields(cls)))
+        try:
+            with path.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
+                return cls(*(HeldOut(*(arrays[f"{s.name}_{f.name}"] for f in fields(HeldOut))) for s in fields(cls)))
+        except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
+            raise TrainingError(f"{path} is damaged. Train again to get new test results.") from error
 
 
 def figures(probabilities: Floats, labels: Integers, positive: int | None) -> Figures:

@@ -64,13 +64,20 @@ def observed(work: Work[_Result], on_event: Callable[[Event], object]) -> Work[_
     return translated(work, lambda event: (on_event(event), event)[1])
 
 
-def as_part_of(work: Work[_Result], step: str, start: int, share: int, total: int) -> Work[_Result]:
-    """`work`, whose progress is reported as `share` units of a longer step, from `start` on."""
+def as_part_of(work: Work[_Result], step: str, start: int, share: int, total: int, only: str = "") -> Work[_Result]:
+    """`work`, whose progress is reported as `share` units of a longer step, from `start` on.
+
+    With `only`, the progress stands still during the work's other steps.
+    """
+    done = start
 
     def rescale(event: Event) -> Event:
+        nonlocal done
         if not isinstance(event, Progress):
             return event
-        return Progress(step, start + share * event.done // max(event.total, 1), total)
+        if only in ("", event.step):
+            done = start + share * event.done // max(event.total, 1)
+        return Progress(step, done, total)
 
     return translated(work, rescale)
 

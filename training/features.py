@@ -1,6 +1,5 @@
 """Features of a frozen backbone, cached by the content of each crop."""
 
-import hashlib
 from contextlib import suppress
 from pathlib import Path
 
@@ -9,6 +8,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
+from training.checksum import checksum, digest
 from training.events import Work, finish
 from training.exits import KernelExits
 from training.files import replacing
@@ -16,35 +16,38 @@ from training.inference import in_batches
 from training.network import MultiExitNetwork
 
 
-def _digest(tensor: Tensor) -> bytes:
-    return hashlib.sha256(tensor.detach().cpu().contiguous().numpy().data).digest()
-
-
 class FeatureCache:
     """One file per backbone. It is only ever a shortcut, so a missing or damaged file counts as empty."""
 
     def __init__(self, folder: Path, network: MultiExitNetwork) -> None:
-        weights = b"".join(_digest(each) for each in network.backbone.parameters())
-        self._path = folder / f"features-{hashlib.sha256(weights).hexdigest()[:16]}.safetensors"
+        self._path = folder / f"features-{checksum(network.backbone.state_dict())[:16]}.safetensors"
         self.known: dict[bytes, Tensor] = {}
         with suppress(OSError, SafetensorError, KeyError, ValueError):
             stored = load_file(self._path)
-            self.known = dict(zip(map(bytes, stored["keys"].numpy()), stored["features"].clone(), strict=True))
+            if bytes(stored.pop("checksum").numpy()).hex() == checksum(stored):
+                self.known = dict(zip(map(bytes, stored["keys"].numpy()), stored["features"].clone(), strict=True))
 
     def replace(self, features: dict[bytes, Tensor]) -> None:
         """Keep these features and no others, so that the cache never outgrows the labelled cells."""
         if features.keys() == self.known.keys():
             return
         self.known = features
-        keys = torch.frombuffer(bytearray(b"".join(features)), dtype=torch.uint8).view(len(features), -1)
+        stored = {
+            "keys": _as_tensor(b"".join(features)).view(len(features), -1),
+            "features": torch.stack([*features.values()]),
+        }
         with suppress(OSError, SafetensorError), replacing(self._path) as draft:
-            save_file({"keys": keys, "features": torch.stack(list(features.values()))}, draft)
+            save_file({**stored, "checksum": _as_tensor(bytes.fromhex(checksum(stored)))}, draft)
+
+
+def _as_tensor(content: bytes) -> Tensor:
+    return torch.frombuffer(bytearray(content), dtype=torch.uint8)
 
 
 def frozen_features(
     network: MultiExitNetwork, crops: Tensor, cache: FeatureCache | None, step: str, *, remember: bool = False
 ) -> Work[Tensor]:
-    keys = [_digest(crop) for crop in crops]
+    keys = [digest(crop) for crop in crops]
     found = {key: cache.known[key] for key in keys if key in cache.known} if cache else {}
     if missing := [position for position, key in enumerate(keys) if key not in found]:
         computed = yield from in_batches(

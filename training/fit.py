@@ -1,8 +1,9 @@
 """From a crop set to a calibrated, tested model, by any preset."""
 
+import shutil
 import time
 import uuid
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -13,10 +14,12 @@ from numpy.typing import NDArray
 from training.backbones import hub_name
 from training.calibration import Integers, fit_temperature, is_at_bound, softmax
 from training.card import ModelCard, SideCounts, Source
-from training.crop_set import CropSet
+from training.crop_set import UNGRADED, CropSet
+from training.errors import TrainingError
 from training.evaluation import HeldOut, Results, figures, intervals
 from training.events import Epoch, Event, Hardware, Notice, Progress, Work, observed
 from training.features import FeatureCache
+from training.inference import OUT_OF_MEMORY
 from training.metrics import ece_noise_floor
 from training.model import Model
 from training.network import MultiExitNetwork
@@ -24,7 +27,7 @@ from training.quick import fit_quick
 from training.recipe import Recipe
 from training.splits import SIDES
 from training.weights import find_weights
-from training.whole_network import fit_whole_network
+from training.whole_network import fit_whole_network, is_cross_fitted
 
 
 @dataclass(frozen=True)
@@ -52,13 +55,19 @@ def fit(
     """Train, calibrate and test. `warnings` about the data go on the model's card, with those raised here."""
     started = time.monotonic()
     torch.manual_seed(recipe.seed)
-    network = MultiExitNetwork(recipe, data.classes.outputs, weights).to(hardware.device)
-    if recipe.preset == "quick":
-        work = fit_quick(network, data, FeatureCache(cache_folder, network) if cache_folder else None)
-    else:
-        work = fit_whole_network(network, data)
+    data = _without_unlearnable_grades(data)
+    network = MultiExitNetwork(recipe, data.classes.outputs, weights)
+    checkpoints = cache_folder / "checkpoints" if cache_folder and recipe.preset != "quick" else None
     events: list[Event] = []
-    validation_cells, validation_logits, logits = yield from observed(work, events.append)
+    try:
+        network.to(hardware.device)
+        if recipe.preset == "quick":
+            work = fit_quick(network, data, FeatureCache(cache_folder, network) if cache_folder else None)
+        else:
+            work = fit_whole_network(network, data, checkpoints)
+        validation_cells, validation_logits, logits = yield from observed(work, events.append)
+    except torch.OutOfMemoryError as error:
+        raise TrainingError(OUT_OF_MEMORY) from error
 
     yield Progress("Calibrating and testing")
     validation, test = (
@@ -71,6 +80,7 @@ def fit(
     temperatures, grade_temperature = yield from observed(_calibrate(validation, data), events.append)
     classes, positive = len(data.classes.names), data.classes.positive
     probabilities = softmax(test.logits[:, -1, :classes] / temperatures[-1])
+    known_labels = data.labels[data.on("train", "validation") if is_cross_fitted(recipe, data) else data.on("train")]
     card = ModelCard(
         uid=str(uuid.uuid4()),
         created=datetime.now(UTC).isoformat(timespec="seconds"),
@@ -80,9 +90,7 @@ def fit(
         temperature=temperatures[-1],
         exit_temperatures=tuple(temperatures[:-1]),
         grade_temperature=grade_temperature,
-        prevalence=None
-        if positive is None
-        else float((data.labels[data.on("train", "validation")] == positive).mean()),
+        prevalence=None if positive is None else float((known_labels == positive).mean()),
         sides={side: _count(data, data.on(side)) for side in SIDES},
         test=figures(probabilities, test.labels, positive),
         test_intervals=intervals(probabilities, test.labels, test.patients, positive),
@@ -90,9 +98,20 @@ def fit(
         curves=tuple(event for event in events if isinstance(event, Epoch)),
         device=hardware.description,
         seconds=time.monotonic() - started,
-        warnings=(*warnings, *(event.text for event in events if isinstance(event, Notice))),
+        warnings=(*warnings, *dict.fromkeys(event.text for event in events if isinstance(event, Notice))),
     )
+    if checkpoints:
+        shutil.rmtree(checkpoints, ignore_errors=True)
     return Fitted(Model(network, card), Results(validation, test), logits.numpy())
+
+
+def _without_unlearnable_grades(data: CropSet) -> CropSet:
+    """A grade that one training patient has, or none, can be neither learnt nor calibrated."""
+    train = data.on("train")
+    patients = [set(data.patients[train][data.grades[train] == grade]) for grade in range(len(data.classes.grades))]
+    if all(len(each) >= 2 for each in patients):
+        return data
+    return replace(data, classes=replace(data.classes, grades=()), grades=np.full_like(data.grades, UNGRADED))
 
 
 def _calibrate(held_out: HeldOut, data: CropSet) -> Work[tuple[list[float], float]]:

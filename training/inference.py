@@ -1,6 +1,7 @@
 """Runs a network over crops in batches that shrink when the device runs out of memory."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import torch
 from torch import Tensor
@@ -10,10 +11,17 @@ from training.errors import TrainingError
 from training.events import Progress, Work
 from training.network import MultiExitNetwork
 
-OUT_OF_MEMORY = (
-    "The graphics card ran out of memory even with the smallest batch. Close other programs that use it, "
-    "or train on the CPU."
-)
+OUT_OF_MEMORY = "The graphics card ran out of memory. Close other programs that use it, or train on the CPU."
+
+
+@contextmanager
+def _full_precision() -> Iterator[None]:
+    """Recent cards round convolutions to TF32 unless told otherwise."""
+    allowed, torch.backends.cudnn.allow_tf32 = torch.backends.cudnn.allow_tf32, False
+    try:
+        yield
+    finally:
+        torch.backends.cudnn.allow_tf32 = allowed
 
 
 def in_batches(
@@ -29,7 +37,7 @@ def in_batches(
     done = 0
     while done < len(inputs):
         try:
-            with torch.no_grad():
+            with torch.no_grad(), _full_precision():
                 results.append(function(inputs[done : done + size].to(device)).float().cpu())
         except torch.OutOfMemoryError as error:
             if size == 1:

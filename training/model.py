@@ -6,11 +6,12 @@ from pathlib import Path
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from safetensors import SafetensorError
+from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save
 
 from training.calibration import Floats
 from training.card import ModelCard, damaged_model, read_card
+from training.checksum import checksum
 from training.events import Work
 from training.features import FeatureCache, frozen_logits
 from training.files import replacing
@@ -27,20 +28,22 @@ class Model:
     def load(cls, path: Path) -> "Model":
         card = read_card(path)
         try:
+            with safe_open(path, "pt") as file:
+                expected = file.metadata().get("sha256")
             state = load_file(path)
             landmarks = len(state.get("exits.landmarks", ()))
             network = MultiExitNetwork(card.recipe, card.classes.outputs, landmarks=landmarks)
             network.load_state_dict(state)
         except (OSError, SafetensorError, RuntimeError, ValueError) as error:
             raise damaged_model(path) from error
-        if not all(tensor.isfinite().all() for tensor in state.values()):
+        if checksum(state) != expected or len(card.exit_temperatures) != network.exit_count:
             raise damaged_model(path)
         return cls(network, card)
 
     def save(self, path: Path) -> None:
         state = {name: tensor.cpu().contiguous() for name, tensor in self.network.state_dict().items()}
         with replacing(path) as draft:
-            draft.write_bytes(save(state, self.card.metadata()))
+            draft.write_bytes(save(state, {**self.card.metadata(), "sha256": checksum(state)}))
 
     def logits(self, crops: NDArray[np.uint8], cache: FeatureCache | None = None) -> Work[NDArray[np.float32]]:
         """(cells, exits + 1, outputs) for (cells, size, size, 3) RGB crops, before temperature scaling."""

@@ -1,7 +1,7 @@
 """Splits by patient: 60/20/20 sides that stay put as data is added, and cross-validation folds."""
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Literal
 
 import numpy as np
@@ -15,6 +15,7 @@ SHARES = np.array([0.6, 0.2, 0.2])
 _EMPTY_SIDE_COST = 1e6
 _MISSING_CLASS_COST = np.array([1e4, 1e2, 1e3])
 _EXHAUSTIVE_UP_TO = 8
+_TRIES = 40
 _UNPLACED = -1
 
 
@@ -73,7 +74,8 @@ def _place(
 
     parts = parts.copy()
     held = np.stack([load[parts == part].sum(axis=0) for part in range(len(shares))])
-    free = np.random.default_rng(seed).permutation(np.flatnonzero(parts == _UNPLACED))
+    random = np.random.default_rng(seed)
+    free = random.permutation(np.flatnonzero(parts == _UNPLACED))
     if len(free) == 0:
         return parts
     if len(shares) ** len(free) <= 3**_EXHAUSTIVE_UP_TO:
@@ -81,6 +83,28 @@ def _place(
         parts[free] = choices[cost(held + (one_hot[choices] * load[free, None]).sum(axis=1)).argmin()]
         return parts
 
+    best, lowest = parts, np.inf
+    for _ in range(_TRIES):
+        tried, load_held = _deal(parts, held, load, free, shares, cost)
+        if cost(load_held) < lowest:
+            best, lowest = tried, float(cost(load_held))
+        # Try again only for a class that some part lacks although enough patients have it.
+        if ((load_held > 0).sum(axis=0) >= np.minimum((load > 0).sum(axis=0), len(shares))).all() or len(free) > 500:
+            break
+        free = random.permutation(free)
+    return best
+
+
+def _deal(
+    parts: NDArray[np.int64],
+    held: NDArray[np.float64],
+    load: NDArray[np.float64],
+    free: NDArray[np.int64],
+    shares: NDArray[np.float64],
+    cost: Callable[[NDArray[np.float64]], NDArray[np.float64]],
+) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+    """Deal the free patients out, then move them one at a time while that lowers the cost."""
+    parts, held, totals, one_hot = parts.copy(), held.copy(), load.sum(axis=0), np.eye(len(shares))[:, :, None]
     # Dealing in random order, rather than largest first, keeps big and small patients on every side.
     for patient in free:
         filled = (held / totals / shares[:, None]) @ (load[patient] / totals)
@@ -95,4 +119,4 @@ def _place(
             best = costs.argmin()
             if costs[best] < costs[parts[patient]] - 1e-4:
                 parts[patient], held, moved = best, options[best], True
-    return parts
+    return parts, held

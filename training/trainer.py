@@ -1,40 +1,41 @@
 """Trains a whole network, backbone included: the `standard` and `paper` presets."""
 
 import math
-from dataclasses import dataclass
+from pathlib import Path
 
+import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor, distributed, nn
+from torch.nn.parallel import DistributedDataParallel
 
 from training.augment import corner, randomly_oriented, restained
 from training.calibration import Integers, fit_temperature, softmax
+from training.checkpoint import Checkpoint, RunState
 from training.crop_set import CropSet
 from training.device import half_precision, mixed_precision
 from training.errors import TrainingError
 from training.events import Epoch, Notice, Progress, Work, finish
 from training.inference import OUT_OF_MEMORY, network_logits
 from training.losses import focal_loss, graded_loss
-from training.metrics import nll
+from training.metrics import accuracy, nll
 from training.network import MultiExitNetwork
 
 _HEAD_LEARNING_RATE = 1e-3
 _WARM_UP_SHARE = 0.1
+_SETTLING_CELLS = 384
 _SMALLEST_BATCH = 2  # batch norm needs two cells
-
-
-@dataclass
-class _Best:
-    score: float
-    state: dict[str, Tensor]
 
 
 class Trainer:
     """`paper` is Adam at a fixed rate and keeps its best epoch on validation cells.
 
-    `standard` is AdamW with warm-up and cosine decay, and keeps its last epoch.
+    `standard` is AdamW with warm-up and cosine decay, and keeps its last epoch. Under `torchrun`, each
+    process takes a batch of its own at every step.
     """
 
-    def __init__(self, network: MultiExitNetwork, data: CropSet, train: Integers) -> None:
+    def __init__(
+        self, network: MultiExitNetwork, data: CropSet, train: Integers, checkpoints: Path | None = None
+    ) -> None:
         self.network = network
         self.recipe = recipe = network.recipe
         self.device = device = network.device
@@ -47,6 +48,12 @@ class Trainer:
         self._frozen = network.backbone.layers()[: recipe.frozen_layers]
         for layer in self._frozen:
             layer.requires_grad_(False)
+        self._checkpoint = Checkpoint(checkpoints, network, data, train) if checkpoints else None
+        self._rank, self._processes = 0, 1
+        self._forward: nn.Module = network
+        if distributed.is_initialized():
+            self._rank, self._processes = distributed.get_rank(), distributed.get_world_size()
+            self._forward = DistributedDataParallel(network, find_unused_parameters=recipe.is_pretrained)
         exits = network.exit_count
         weights = torch.arange(exits, 0, -1) / exits if recipe.decreasing_exit_weights else torch.ones(exits)
         # A lone exit is its own combination, and must not count twice.
@@ -58,53 +65,85 @@ class Trainer:
 
     def run(self, validation: Integers) -> Work[None]:
         """Train for the recipe's epochs. The validation cells are only ever scored."""
-        crops, labels = (torch.from_numpy(each[validation]) for each in (self._data.crops, self._data.labels))
-        best = _Best(math.inf, {})
-        for epoch in range(self.recipe.epochs):
-            train_loss, train_accuracy = yield from self._epoch(epoch)
-            if len(validation) == 0:
-                continue
-            logits = finish(network_logits(self.network, crops, "", views=1))[:, -1, : self._classes]
-            loss = float(focal_loss(logits, labels, self.recipe.focal_gamma).mean())
-            accuracy = float((logits.argmax(1) == labels).float().mean())
-            _require_finite(loss)
-            if self.recipe.preset == "paper":
-                scaled = logits.numpy() / fit_temperature(logits.numpy(), labels.numpy())
-                score = nll(softmax(scaled), labels.numpy())
-                if score < best.score:
-                    best = _Best(score, {k: v.to("cpu", copy=True) for k, v in self.network.state_dict().items()})
-            yield Epoch(epoch + 1, self.recipe.epochs, train_loss, train_accuracy, loss, accuracy)
-        if best.state:
-            self.network.load_state_dict(best.state)
+        state, best = self._checkpoint.restore(self.network, self._optimizer) if self._checkpoint else (RunState(), {})
+        if state.epochs_done:
+            yield Progress(f"Going on after epoch {state.epochs_done} of an interrupted run")
+            yield from state.curves
+        for epoch in range(state.epochs_done, self.recipe.epochs):
+            trained = yield from self._epoch(epoch)
+            state.epochs_done = epoch + 1
+            if len(validation):
+                *validated, score = self._validate(validation)
+                state.curves.append(Epoch(epoch + 1, self.recipe.epochs, *trained, *validated))
+                if self.recipe.preset == "paper" and (state.best_score is None or score < state.best_score):
+                    state.best_score = score
+                    best = {name: each.to("cpu", copy=True) for name, each in self.network.state_dict().items()}
+            if self._checkpoint:
+                self._checkpoint.save(state, self.network, self._optimizer, best)
+            yield from state.curves[epoch:]
+        if best:
+            self.network.load_state_dict(best)
+        if self.recipe.preset == "standard":
+            self._settle_batch_norm()
         self.network.eval()
 
-    def _epoch(self, epoch: int) -> Work[tuple[float, float]]:
+    def _settle_batch_norm(self) -> None:
+        """A short run ends before the running statistics have caught up with the weights."""
+        self._enter_training_mode()
+        for layer in self.network.modules():
+            if isinstance(layer, nn.modules.batchnorm._BatchNorm) and layer.training:
+                layer.reset_running_stats()
+                layer.momentum = None
+        cells = torch.randperm(len(self._crops), generator=torch.Generator().manual_seed(0))[:_SETTLING_CELLS]
+        with torch.no_grad():
+            for batch in cells.tensor_split(max(len(cells) // (2 * self.batch_size), 1)):
+                crops = self._crops[batch].to(self.device)
+                self.network(corner(crops) if self.recipe.four_crop else crops)
+
+    def _enter_training_mode(self) -> None:
         self.network.train()
         for layer in self._frozen:
             layer.eval()
+
+    def _validate(self, cells: Integers) -> tuple[float, float, float]:
+        """The loss, the accuracy, and the cross-entropy that temperature scaling would leave."""
+        crops, labels = torch.from_numpy(self._data.crops[cells]), self._data.labels[cells]
+        logits = finish(network_logits(self.network, crops, "", views=1))[:, -1, : self._classes]
+        loss = float(focal_loss(logits, torch.from_numpy(labels), self.recipe.focal_gamma).mean())
+        _require_finite(loss)
+        calibrated = softmax(logits.numpy() / fit_temperature(logits.numpy(), labels))
+        return loss, accuracy(calibrated, labels), nll(calibrated, labels)
+
+    def _epoch(self, epoch: int) -> Work[tuple[float, float]]:
+        self._enter_training_mode()
         showings = 4 if self.recipe.four_crop else 1
-        order = (torch.randperm(len(self._labels) * showings) % len(self._labels)).to(self.device)
+        # Seeded by epoch, so that a resumed run repeats an uninterrupted one, and all processes agree on the order.
+        seed = int(np.random.SeedSequence([self.recipe.seed, epoch]).generate_state(1)[0])
+        order = torch.randperm(len(self._labels) * showings, generator=torch.Generator().manual_seed(seed))
+        order = (order % len(self._labels)).to(self.device)
+        torch.manual_seed(seed + 1 + self._rank)
         total = len(order) * self.recipe.epochs
         sums = torch.zeros(2, device=self.device)
         done = 0
         while done < len(order):
             # A short last batch is topped up from the start, which keeps batch norm steady.
-            batch = order.roll(-done)[: self.batch_size]
+            batch = order.roll(-done - self._rank * self.batch_size)[: self.batch_size]
+            taken = min(len(batch) * self._processes, len(order) - done)
             self._set_learning_rate((epoch * len(order) + done) / total)
             try:
-                sums += self._step(batch) * min(len(batch), len(order) - done)
+                sums += self._step(batch) * taken
             except torch.OutOfMemoryError as error:
-                if self.batch_size <= _SMALLEST_BATCH:
+                if self.batch_size <= _SMALLEST_BATCH or self._processes > 1:
                     raise TrainingError(OUT_OF_MEMORY) from error
-                self.batch_size //= 2
+                self.batch_size = max(self.batch_size // 2, _SMALLEST_BATCH)
                 self._crops = self._crops.cpu()
                 yield Notice(f"The graphics card ran out of memory, so batches now hold {self.batch_size} cells.")
                 continue
-            done = min(done + len(batch), len(order))
+            done += taken
             yield Progress("Training", epoch * len(order) + done, total)
-        loss, accuracy = (sums / len(order)).tolist()
+        loss, share_right = (sums / len(order)).tolist()
         _require_finite(loss)
-        return loss, accuracy
+        return loss, share_right
 
     def _step(self, batch: Tensor) -> Tensor:
         """One update. Returns the combination's mean loss and accuracy, without waiting for the device."""
@@ -116,7 +155,7 @@ class Trainer:
             crops = restained(crops, self.recipe.stain_jitter)
         self._optimizer.zero_grad()
         with mixed_precision(self.device):
-            logits = self.network(crops)
+            logits = self._forward(crops)
         loss = graded_loss(logits, labels, grades, self._classes, gamma, self._alpha, self._beta)
         self._scaler.scale(loss).backward()
         self._scaler.step(self._optimizer)

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from cytoreview import DISCLAIMER, __version__
-from cytoreview.cli import model_commands, project_commands, window_commands
+from cytoreview.cli import model_commands, project_commands, study_command, window_commands
 from cytoreview.cli.console import say
 from cytoreview.errors import explain
 
@@ -22,7 +22,9 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "import": project_commands.import_files,
     "info": project_commands.info,
     "train": model_commands.train,
+    "study": study_command.study,
     "predict": model_commands.predict,
+    "models": model_commands.models,
     "export": project_commands.export,
     "screenshot": window_commands.screenshot,
 }

@@ -9,12 +9,17 @@ import typer
 from cytoreview import DISCLAIMER
 from cytoreview.cli.console import JsonFlag, ProjectArgument, report, run
 from cytoreview.errors import explain
-from cytoreview.project.store import Project
-from cytoreview.wording import counted
+from cytoreview.project.store import Project, default_reader
+from cytoreview.wording import counted, local_time
 from training.errors import TrainingError
-from training.recipe import DeviceChoice, Loss, Preset, make_recipe
+from training.recipe import Combiner, DeviceChoice, Loss, Preset, make_recipe
 
 DeviceOption = Annotated[DeviceChoice, typer.Option(help="auto takes CUDA when it is there.")]
+FourCropFlag = Annotated[
+    bool, typer.Option("--four-crop", help="Train on the quarters of each crop, as the paper does.")
+]
+CombinerOption = Annotated[Combiner, typer.Option(help="One weight per exit, or the paper's 1x1 convolutions.")]
+DecreasingFlag = Annotated[bool, typer.Option("--decreasing-weights", help="Later exits' losses count less.")]
 
 
 def train(
@@ -36,11 +41,15 @@ def train(
     weights: Annotated[
         Path | None, typer.Option(metavar="DIR", help="A folder of pretrained weights, for offline use.")
     ] = None,
+    four_crop: FourCropFlag = False,
+    combiner: CombinerOption = "weights",
+    decreasing_weights: DecreasingFlag = False,
+    use: Annotated[bool, typer.Option("--use", help="Put the new model in use even if it is worse.")] = False,
     out: Annotated[Path | None, typer.Option(metavar="MODEL", help="Also write the model to this file.")] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Train, calibrate and test a model, then score every cell with it."""
-    from cytoreview.workflows.model_text import describe_test
+    from cytoreview.workflows.model_text import describe_comparison, describe_test
     from cytoreview.workflows.models import copy_model
     from cytoreview.workflows.outcomes import TrainRequest
 
@@ -55,13 +64,16 @@ def train(
             beta=beta,
             epochs=epochs,
             seed=seed,
+            four_crop=four_crop,
+            combiner=combiner,
+            decreasing_exit_weights=decreasing_weights,
         )
     except TrainingError as error:
         raise typer.BadParameter(str(error)) from error
     with Project(project) as opened:
         from cytoreview.workflows.train import train as train_workflow
 
-        outcome = run(train_workflow(opened, TrainRequest(recipe, device, str(weights) if weights else None)))
+        outcome = run(train_workflow(opened, TrainRequest(recipe, device, str(weights) if weights else None, use)))
         card, path, problems = outcome.card, opened.model_path(outcome.card.uid), outcome.scoring.problems
     try:
         if out:
@@ -84,10 +96,15 @@ def train(
             "intervals": card.test_intervals,
         },
         "exits": [{"name": name, **asdict(each)} for name, each in zip(card.exit_names, outcome.exits, strict=True)],
+        "in_use": outcome.in_use,
+        "comparison": outcome.comparison,
         "warnings": card.warnings,
         "problems": problems,
     }
-    report(as_json, document, "\n".join([*describe_test(card), f"Model: {path}", DISCLAIMER]), problems=problems)
+    verdict = describe_comparison(outcome.comparison, outcome.in_use)
+    lines = [*describe_test(card), f"Model: {path}", *([verdict] if outcome.in_use else []), DISCLAIMER]
+    warnings = [] if outcome.in_use else [f'{verdict} To use it anyway, see "cytoreview models --help".']
+    report(as_json, document, "\n".join(lines), warnings, problems)
 
 
 def predict(
@@ -95,6 +112,12 @@ def predict(
     model: Annotated[
         Path | None,
         typer.Option("--model", metavar="MODEL", help="A model file, which becomes the one in use."),
+    ] = None,
+    prevalence: Annotated[
+        float | None,
+        typer.Option(
+            metavar="X", min=0, max=0.9999, help="From now on, correct for this share of abnormal cells. 0: don't."
+        ),
     ] = None,
     device: DeviceOption = "auto",
     as_json: JsonFlag = False,
@@ -104,5 +127,35 @@ def predict(
         from cytoreview.workflows.predict import predict as predict_workflow
 
         outcome = run(predict_workflow(opened, model, device))
+        if prevalence is not None:
+            with opened.edit("Set the prevalence", default_reader()) as edit:
+                edit.set_prevalence(prevalence or None)
     text = f"Scored {counted(outcome.cells, 'cell')} in {outcome.seconds:.1f} s."
     report(as_json, asdict(outcome), text, problems=outcome.problems)
+
+
+def models(
+    project: ProjectArgument,
+    use: Annotated[int | None, typer.Option(metavar="NUMBER", help="Put this model in use.")] = None,
+    delete: Annotated[int | None, typer.Option(metavar="NUMBER", help="Delete this model.")] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """List a project's models, put an earlier one back in use, or delete one."""
+    from cytoreview.workflows.model_text import test_size
+    from cytoreview.workflows.models import delete_model, find_model, list_models, restore_model
+
+    with Project(project) as opened:
+        if use is not None:
+            restore_model(opened, find_model(opened, use))
+        if delete is not None:
+            delete_model(opened, find_model(opened, delete))
+        listed = list_models(opened)
+    lines, entries = [], []
+    for each in listed:
+        stored, card = each.stored, each.card
+        about = each.problem
+        if card:
+            about = f"{card.recipe.preset}, {local_time(card.created)}, accuracy {card.test.accuracy:.1%} on {test_size(card)}"
+        lines.append(f"{stored.id:3}  {about}{' (in use)' if stored.in_use else ''}")
+        entries.append({"number": stored.id, "in_use": stored.in_use, "file": str(stored.path), "card": card})
+    report(as_json, {"models": entries}, "\n".join(lines) or "No models yet.")

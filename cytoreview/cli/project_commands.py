@@ -117,16 +117,20 @@ def export(
     project: ProjectArgument,
     out: Annotated[Path, typer.Argument(metavar="OUT", help="The file to write.")],
     file_format: Annotated[
-        str | None, typer.Option("--format", metavar="csv|tsv|xlsx", help="[default: OUT's extension]")
+        str | None, typer.Option("--format", metavar="csv|tsv|xlsx|npz", help="[default: OUT's extension]")
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Write the cell table: labels, and the predictions of the model in use."""
+    """Write the cell table, with labels and predictions. npz writes a crop set for a training server."""
+    from cytoreview.workflows.crop_sets import export_crop_set
     from cytoreview.workflows.export import FORMATS, export_table
 
-    if (file_format or out.suffix.removeprefix(".")).lower() not in FORMATS:
-        raise typer.BadParameter(f"Give OUT one of these extensions, or name the format: {', '.join(FORMATS)}.")
+    file_format, known = (file_format or out.suffix.removeprefix(".")).lower(), (*FORMATS, "npz")
+    if file_format not in known:
+        raise typer.BadParameter(f"Give OUT one of these extensions, or name the format: {', '.join(known)}.")
     with Project(project) as opened:
-        cells, warnings = export_table(opened, out, file_format)
+        cells, warnings = (
+            run(export_crop_set(opened, out)) if file_format == "npz" else export_table(opened, out, file_format)
+        )
     document = {"file": str(out), "cells": cells, "warnings": warnings}
     report(as_json, document, f"Wrote {counted(cells, 'cell')} to {out}.", warnings)

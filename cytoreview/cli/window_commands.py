@@ -12,10 +12,10 @@ from cytoreview.errors import UserError
 from cytoreview.project.store import Project
 from cytoreview.system_libraries import has_display, install_command, missing_libraries_message
 
-View = Literal["slide", "gallery", "training", "calibration"]
+View = Literal["slide", "gallery", "training", "calibration", "models", "study"]
 
 
-def _require_qt(*, for_window: bool) -> None:
+def require_qt(*, for_window: bool) -> None:
     if command := install_command(for_window=for_window):
         raise UserError(missing_libraries_message(command))
     if not for_window:
@@ -30,7 +30,7 @@ def open_window(
         Project(project).close()
     if not has_display() and "QT_QPA_PLATFORM" not in os.environ:
         raise UserError('There is no display to open the window on. Use a desktop, or "cytoreview screenshot".')
-    _require_qt(for_window=True)
+    require_qt(for_window=True)
     from cytoreview.gui.application import run_window
 
     raise typer.Exit(run_window(project))
@@ -48,7 +48,7 @@ def demo(
     from cytoreview.workflows.jobs import default_demo_folder
 
     with_window = has_display() and not no_window
-    _require_qt(for_window=with_window)
+    require_qt(for_window=with_window)
     folder = (directory or default_demo_folder()).resolve()
     run(make_demo(folder))
     if with_window:
@@ -76,7 +76,7 @@ def screenshot(
     if not dimensions:
         raise typer.BadParameter("Write it as WIDTHxHEIGHT, such as 1366x768, from 100 to 9999.", param_hint="--size")
     Project(project).close()
-    _require_qt(for_window=False)
+    require_qt(for_window=False)
     from cytoreview.gui.screenshots import save_screenshots
 
     save_screenshots(project, {view: out}, (int(dimensions[1]), int(dimensions[2])), theme, image)

@@ -53,7 +53,8 @@ class Edit:
             )
         self.relink_image(image_id, file)
         self._entry.change("images.removed", image_id, 0)
-        self.set_kind(image_id, kind)
+        if not self._database.number("SELECT count(*) FROM cells WHERE image_id = ? AND NOT removed", image_id):
+            self.set_kind(image_id, kind)
         if file.mpp is not None:
             self._entry.change("images.mpp", image_id, file.mpp)
         return image_id
@@ -104,6 +105,11 @@ class Edit:
 
     def set_crop_px(self, side: int) -> None:
         self._entry.change("settings.crop_px", 1, min(max(side, CROP_PX_RANGE[0]), CROP_PX_RANGE[1]))
+
+    def set_prevalence(self, share: float | None) -> None:
+        if share is not None and not 0 < share < 1:
+            raise UserError(f"A prevalence of {share:g} is impossible. Give a share between 0 and 1, such as 0.05.")
+        self._entry.change("settings.prevalence", 1, share)
 
     def add_cell(self, image_id: int, x: float, y: float) -> int:
         self._check_inside(image_id, x, y)

@@ -6,7 +6,7 @@ from cytoreview.project.database import Database, Value, now
 from cytoreview.project.records import EditSummary, Touched
 
 _EDITABLE = {
-    "settings": ("crop_um", "crop_px"),
+    "settings": ("crop_um", "crop_px", "prevalence"),
     "images": ("mpp", "kind", "patient_id", "specimen_id", "removed"),
     "cells": ("x", "y", "label_id", "features", "removed"),
 }

@@ -19,6 +19,7 @@ class Settings:
     crop_um: float
     crop_px: int
     synthetic: bool
+    prevalence: float | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,6 +111,7 @@ class StoredModel:
     uid: str
     path: Path
     in_use: bool
+    chosen: bool = False
 
     @property
     def test_results_path(self) -> Path:

@@ -9,6 +9,7 @@ CREATE TABLE settings (
     own_classes TEXT NOT NULL,  -- a JSON list; empty for the Paris labels
     crop_um REAL NOT NULL,
     crop_px INTEGER NOT NULL,
+    prevalence REAL,            -- the positive class's share of the lab's cells, if stated
     synthetic INTEGER NOT NULL,
     model_id INTEGER REFERENCES models
 );
@@ -88,7 +89,12 @@ CREATE TABLE reversals (
     time TEXT NOT NULL
 );
 CREATE INDEX reversals_by_edit ON reversals (edit_id);
-CREATE TABLE models (id INTEGER PRIMARY KEY AUTOINCREMENT, uid TEXT NOT NULL UNIQUE, time TEXT NOT NULL);
+CREATE TABLE models (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    uid TEXT NOT NULL UNIQUE,
+    time TEXT NOT NULL,
+    chosen INTEGER NOT NULL DEFAULT 0  -- a person put it in use, so it is never tidied away
+);
 """
 
 MIGRATIONS = (_VERSION_1,)

@@ -123,7 +123,7 @@ class Project:
         with self._database.reading():
             row = self._database.execute("SELECT * FROM settings").fetchone()
         scheme = LabelScheme(tuple(json.loads(row["own_classes"])))
-        return Settings(scheme, row["crop_um"], row["crop_px"], bool(row["synthetic"]))
+        return Settings(scheme, row["crop_um"], row["crop_px"], bool(row["synthetic"]), row["prevalence"])
 
     def cells(self, cell_ids: Collection[int]) -> dict[int, Cell]:
         with self._database.reading():
@@ -173,8 +173,8 @@ class Project:
     def models(self) -> list[StoredModel]:
         with self._database.reading():
             in_use = self._database.number("SELECT model_id FROM settings")
-            rows = self._database.execute("SELECT id, uid FROM models ORDER BY id").fetchall()
-        return [StoredModel(number, uid, self.model_path(uid), number == in_use) for number, uid in rows]
+            rows = self._database.execute("SELECT id, uid, chosen FROM models ORDER BY id").fetchall()
+        return [StoredModel(key, uid, self.model_path(uid), key == in_use, bool(chosen)) for key, uid, chosen in rows]
 
     def model_path(self, uid: str) -> Path:
         return self.folder / "models" / f"{uuid.UUID(uid)}.safetensors"
@@ -183,17 +183,28 @@ class Project:
         """List the model whose files are in place, and store the split that it was trained with."""
         with self._database.writing():
             self._database.execute("INSERT OR IGNORE INTO models (uid, time) VALUES (?, ?)", uid, now())
-            sides = [(side, image_id) for image_id, side in image_sides.items()]
+            self.store_split(image_sides)
+            if use:
+                self.use_model(uid)
+
+    def store_split(self, image_sides: Mapping[int, Side]) -> None:
+        sides = [(side, image_id) for image_id, side in image_sides.items()]
+        with self._database.writing():
             self._database.execute_many("UPDATE images SET side = ? WHERE id = ?", sides)
             self._database.execute_many(
                 "UPDATE patients SET side = ? WHERE id = (SELECT patient_id FROM images WHERE id = ?)", sides
             )
-            if use:
-                self.use_model(uid)
 
-    def use_model(self, uid: str) -> None:
+    def use_model(self, uid: str, *, chosen: bool = False) -> None:
         with self._database.writing():
             self._database.execute("UPDATE settings SET model_id = (SELECT id FROM models WHERE uid = ?)", uid)
+            self._database.execute("UPDATE models SET chosen = chosen OR ? WHERE uid = ?", chosen, uid)
+
+    def forget_model(self, uid: str) -> None:
+        with self._database.writing():
+            if any(model.in_use and model.uid == uid for model in self.models()):
+                raise UserError("The model in use cannot be deleted. Put another one in use first.")
+            self._database.execute("DELETE FROM models WHERE uid = ?", uid)
 
     def _images(self, rows: list[Row]) -> dict[int, Image]:
         paths = {row["id"]: full_path(row["path"], self.folder) for row in rows}

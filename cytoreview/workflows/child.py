@@ -1,9 +1,11 @@
 """The child process that runs one job for the window, so that torch never enters the window's process."""
 
 import os
+import queue
 import sys
 import threading
 import time
+from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -11,18 +13,23 @@ from cytoreview.errors import explain
 from cytoreview.project.store import Project
 from cytoreview.workflows import jobs
 from training.errors import WeightsUnavailableError
-from training.events import Event, Progress, Work, finish
+from training.events import Event, Progress, finish
 
 _SECONDS_BETWEEN_PROGRESS = 0.1
 
 
-def _work(job: jobs.Job) -> Work[Any]:
+def _work(job: jobs.Job, requests: Iterator[Any]) -> Generator[Any, None, Any]:
     match job:
         case jobs.TrainJob():
             from cytoreview.workflows.train import train
 
             with Project(Path(job.project)) as project:
                 return (yield from train(project, job.request))
+        case jobs.StudyJob():
+            from cytoreview.workflows.study import study
+
+            with Project(Path(job.project)) as project:
+                return (yield from study(project, job.request))
         case jobs.PredictJob():
             from cytoreview.workflows.predict import predict
 
@@ -32,6 +39,11 @@ def _work(job: jobs.Job) -> Work[Any]:
             from cytoreview.workflows.demo import make_demo
 
             yield from make_demo(Path(job.project))
+        case jobs.HeatMapJob():
+            from cytoreview.workflows.explain import explain_cells
+
+            with Project(Path(job.project)) as project:
+                yield from explain_cells(project, Path(job.model_file), requests)
         case jobs.HardwareJob():
             from training.device import find_hardware
 
@@ -48,8 +60,10 @@ def _take_pipes() -> tuple[BinaryIO, BinaryIO]:
     return incoming, outgoing
 
 
-def _end_with_parent(incoming: BinaryIO) -> None:
-    incoming.read()
+def _listen(incoming: BinaryIO, requests: "queue.Queue[Any]") -> None:
+    """The pipe closes when the window does, even if that was killed. Then the child ends too."""
+    for line in incoming:
+        requests.put(jobs.decode(line))
     os._exit(1)
 
 
@@ -58,7 +72,8 @@ def main() -> None:
     if sys.platform != "win32":
         os.nice(10)
     job = jobs.decode(incoming.readline())
-    threading.Thread(target=_end_with_parent, args=(incoming,), daemon=True).start()
+    requests: queue.Queue[Any] = queue.Queue()
+    threading.Thread(target=_listen, args=(incoming, requests), daemon=True).start()
     step, sent = "", 0.0
 
     def send(message: Event | jobs.Ending) -> None:
@@ -71,7 +86,7 @@ def main() -> None:
         outgoing.flush()
 
     try:
-        send(finish(_work(job), send))
+        send(finish(_work(job, iter(requests.get, None)), send))
     except Exception as error:
         send(jobs.Failure(explain(error), needs_weights=isinstance(error, WeightsUnavailableError)))
     os._exit(0)  # everything is on disk, and torch takes a second to shut down

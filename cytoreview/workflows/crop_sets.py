@@ -1,13 +1,18 @@
 """Turns a training plan into the arrays that `training` works on."""
 
+from pathlib import Path
+
 import numpy as np
 
 from cytoreview.errors import UserError
 from cytoreview.project.records import Snapshot
+from cytoreview.project.store import Project
 from cytoreview.workflows.cropping import crops_by_image
-from cytoreview.workflows.training_plan import TrainingPlan
+from cytoreview.workflows.training_plan import TrainingPlan, plan_training
+from training.crop_file import save_crop_set
 from training.crop_set import UNGRADED, CropSet
 from training.events import Progress, Work
+from training.recipe import PRESETS
 from training.splits import SIDES
 
 
@@ -29,3 +34,13 @@ def build_crop_set(snapshot: Snapshot, plan: TrainingPlan, size: int) -> Work[Cr
         patients=np.unique(plan.groups, return_inverse=True)[1],
         sides=np.array([SIDES.index(plan.sides[group]) for group in plan.groups]),
     )
+
+
+def export_crop_set(project: Project, path: Path) -> Work[tuple[int, list[str]]]:
+    """For `python -m training`. The split is stored, since whatever trains on the file has seen those cells."""
+    snapshot = project.snapshot()
+    plan = plan_training(snapshot)
+    data = yield from build_crop_set(snapshot, plan, PRESETS["paper"].input_size)
+    save_crop_set(path, data, plan.source, tuple(plan.warnings))
+    project.store_split(plan.image_sides)
+    return len(plan.cells), plan.warnings

@@ -30,7 +30,7 @@ def export_table(project: Project, path: Path, file_format: str | None = None) -
         scores = scores_in_use(snapshot)
     except TrainingError as error:  # a broken model must not lock the labels in
         warnings.append(f"{error} The table has no predictions.")
-    model_columns = ["predicted", *([f"p_{name}" for name in scores.columns] if scores else []), "model"]
+    model_columns = ["predicted", *([f"p_{name}" for name in scores.columns] if scores else []), "model", "prevalence"]
 
     def rows() -> Iterator[list[str | float | None]]:
         for cell in snapshot.cells_in_image_order():
@@ -39,7 +39,7 @@ def export_table(project: Project, path: Path, file_format: str | None = None) -
             answer: list[str | float | None] = [None] * len(model_columns)
             if scores and (probabilities := scores.of(cell, image)) is not None:
                 predicted = scores.columns[scores.most_likely(probabilities)]
-                answer = [predicted, *probabilities.round(8).tolist(), scores.card.uid]
+                answer = [predicted, *probabilities.round(8).tolist(), scores.card.uid, scores.prevalence]
             yield [
                 *(image.name, _tidy(cell.x), _tidy(cell.y), cell.label, image.patient, image.specimen),
                 *(

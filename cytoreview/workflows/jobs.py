@@ -10,7 +10,15 @@ from typing import Any
 import msgspec
 from platformdirs import user_data_path
 
-from cytoreview.workflows.outcomes import ScoringOutcome, TrainingOutcome, TrainRequest
+from cytoreview.workflows.outcomes import (
+    HeatMapRequest,
+    HeatMaps,
+    ScoringOutcome,
+    StudyOutcome,
+    StudyRequest,
+    TrainingOutcome,
+    TrainRequest,
+)
 from training.events import Epoch, Hardware, Notice, Progress
 
 
@@ -18,6 +26,12 @@ from training.events import Epoch, Hardware, Notice, Progress
 class TrainJob:
     project: str
     request: TrainRequest
+
+
+@dataclass(frozen=True)
+class StudyJob:
+    project: str
+    request: StudyRequest
 
 
 @dataclass(frozen=True)
@@ -29,6 +43,14 @@ class PredictJob:
 @dataclass(frozen=True)
 class DemoJob:
     project: str
+
+
+@dataclass(frozen=True)
+class HeatMapJob:
+    """Answers each `HeatMapRequest` that follows, until it is stopped."""
+
+    project: str
+    model_file: str
 
 
 @dataclass(frozen=True)
@@ -47,10 +69,13 @@ class Failure:
     needs_weights: bool = False
 
 
-Job = TrainJob | PredictJob | DemoJob | HardwareJob
-Ending = TrainingOutcome | ScoringOutcome | Done | Failure
+Job = TrainJob | StudyJob | PredictJob | DemoJob | HeatMapJob | HardwareJob
+Ending = TrainingOutcome | StudyOutcome | ScoringOutcome | Done | Failure
 
-_KINDS = {kind.__name__: kind for kind in (*Job.__args__, *Ending.__args__, Progress, Epoch, Notice, Hardware)}
+_KINDS = {
+    kind.__name__: kind
+    for kind in (*Job.__args__, *Ending.__args__, Progress, Epoch, Notice, Hardware, HeatMapRequest, HeatMaps)
+}
 
 
 def default_demo_folder() -> Path:

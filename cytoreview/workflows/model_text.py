@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 
-from cytoreview.wording import counted
+from cytoreview.wording import counted, duration
 from training.card import ModelCard
+from training.comparison import Comparison
+from training.study_results import Variant
 
 
 @dataclass(frozen=True)
@@ -66,3 +68,59 @@ def describe_test(card: ModelCard) -> list[str]:
         *(f"  {text.title:<25}{text.value:>7}  ({text.interval})" for text in figure_texts(card)),
         f"Temperature: {card.temperature:.2f}",
     ]
+
+
+def describe_comparison(comparison: Comparison | None, in_use: bool) -> str:
+    if comparison is None:
+        return "The new model is in use."
+    verdict = "worse than" if comparison.is_worse else "no worse than"
+    return (
+        f"The new model is {verdict} the last, and {'is' if in_use else 'is not'} in use. On "
+        f"{counted(comparison.cells, 'cell')} that neither trained on, accuracy went from "
+        f"{comparison.old_accuracy:.1%} to {comparison.new_accuracy:.1%}, and the Brier score (lower is better) "
+        f"from {comparison.old_brier:.3f} to {comparison.new_brier:.3f}."
+    )
+
+
+def describe_settings(card: ModelCard) -> dict[str, str]:
+    """What a model was made from, and how, by heading."""
+    recipe, source = card.recipe, card.source
+    network = f"{recipe.backbone}" + (f" at width {recipe.width:g}" if recipe.width != 1 else "")
+    loss = f"focal loss (gamma {recipe.gamma:g})" if recipe.loss == "focal" else "cross-entropy"
+    crop = f"{source.crop_um:g} µm, at {source.mpp:.3g} µm per pixel" if source.mpp else f"{source.crop_px} pixels"
+    if source.kinds == ("cell",) and not source.mpp:
+        crop = "each picture whole"
+    sides = {
+        f"{side.title()} cells": ", ".join(
+            f"{n:,} {name}" for n, name in zip(counts.cells, card.classes.names, strict=True)
+        )
+        + f", from {counted(counts.patients, source.grouped_by)}"
+        for side, counts in card.sides.items()
+    }
+    return {
+        "Network": f"{network}, {counted(len(card.exit_temperatures), 'exit')}",
+        "Training": f"{counted(recipe.epochs, 'epoch')}, {loss}, seed {recipe.seed}",
+        "Took": f"{duration(card.seconds)} on the {card.device}",
+        "Crop": crop,
+        **sides,
+        **({"Grades": ", ".join(card.classes.grades)} if card.classes.grades else {}),
+        "Temperature": f"{card.temperature:.2f}",
+        "Id": f"{card.uid} ({source.software})",
+    }
+
+
+STUDY_HEADINGS = ("Architecture", "Loss", "Scaled", "Accuracy", "ECE", "Runs")
+
+
+def study_row(variant: Variant) -> tuple[str, ...]:
+    def with_spread(mean: float, spread: float | None) -> str:
+        return f"{mean:.2%}" + ("" if spread is None else f" ± {spread * 100:.2f}")
+
+    return (
+        "Multi-exit" if variant.architecture == "multiexit" else "Standard",
+        "Cross-entropy" if variant.gamma is None else f"Focal, gamma {variant.gamma:g}",
+        "Yes" if variant.temperature_scaling else "No",
+        with_spread(variant.accuracy, variant.accuracy_spread),
+        with_spread(variant.ece, variant.ece_spread),
+        str(variant.runs),
+    )

@@ -1,11 +1,68 @@
-"""Looks after a project's model files."""
+"""Looks after a project's models: listing, copying and deleting them. Needs no torch."""
 
 import shutil
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
+from cytoreview.errors import UserError
+from cytoreview.project.records import StoredModel
+from cytoreview.project.store import Project
+from training.card import ModelCard, read_card
+from training.errors import TrainingError
 from training.files import replacing
+
+QUICK_MODELS_KEPT = 5
+
+
+@dataclass(frozen=True)
+class ListedModel:
+    """Has a card, or else the reason why not."""
+
+    stored: StoredModel
+    card: ModelCard | None
+    problem: str = ""
+
+
+def list_models(project: Project) -> list[ListedModel]:
+    """Newest first."""
+    listed = []
+    for model in reversed(project.models()):
+        try:
+            listed.append(ListedModel(model, read_card(model.path)))
+        except TrainingError as error:
+            listed.append(ListedModel(model, None, str(error)))
+    return listed
+
+
+def find_model(project: Project, number: int) -> StoredModel:
+    for model in project.models():
+        if model.id == number:
+            return model
+    raise UserError(f"{project.folder} has no model {number}. Choose a number from its list of models.")
+
+
+def restore_model(project: Project, model: StoredModel) -> None:
+    """Put an earlier model back in use, with the scores that it gave then."""
+    read_card(model.path)
+    project.use_model(model.uid, chosen=True)
 
 
 def copy_model(source: Path, destination: Path) -> None:
     with replacing(destination) as draft:
         shutil.copyfile(source, draft)
+
+
+def delete_model(project: Project, model: StoredModel) -> None:
+    project.forget_model(model.uid)
+    for path in (model.path, model.test_results_path, model.predictions_path):
+        with suppress(OSError):  # another program may have it open, and an unlisted file does no harm
+            path.unlink()
+
+
+def drop_old_quick_models(project: Project) -> None:
+    """They take seconds to make again. The one in use, and any that a person chose, are kept."""
+    quick = [each.stored for each in list_models(project) if each.card and each.card.recipe.preset == "quick"]
+    for model in quick[QUICK_MODELS_KEPT:]:
+        if not model.in_use and not model.chosen:
+            delete_model(project, model)

@@ -32,7 +32,7 @@ Scored = Mapping[tuple[int, Box], Floats]
 
 def predict(project: Project, model_file: Path | None = None, device: DeviceChoice = "auto") -> Work[ScoringOutcome]:
     """A model from a file is copied into the project, and becomes the one in use."""
-    snapshot = project.snapshot()
+    snapshot, named = project.snapshot(), model_file is not None
     if model_file is None:
         if snapshot.model_in_use is None:
             raise UserError(f"{project.folder} has no model yet. Train one, or choose a model file (--model).")
@@ -56,7 +56,9 @@ def predict(project: Project, model_file: Path | None = None, device: DeviceChoi
     if stored.path != model_file.resolve():
         copy_model(model_file, stored.path)
     predictions.save(stored.predictions_path)
-    project.add_model(stored.uid, {})
+    project.add_model(stored.uid, {}, use=False)
+    if named:
+        project.use_model(stored.uid, chosen=True)
     return ScoringOutcome(len(predictions.cells), time.perf_counter() - started, warnings, problems)
 
 

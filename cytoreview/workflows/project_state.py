@@ -48,18 +48,18 @@ class ProjectReader:
             return Update(touched, *edits, self._model, cells=project.cells(touched.cell_ids))
         snapshot = project.snapshot()
         self._revision = revision
-        self._load_model(snapshot.model_in_use)
+        self._load_model(snapshot.model_in_use, snapshot.settings.prevalence)
         return Update(touched, *edits, self._model, snapshot)
 
-    def _load_model(self, model: StoredModel | None) -> None:
+    def _load_model(self, model: StoredModel | None, prevalence: float | None) -> None:
         if model is None:
             self._model, self._model_key = ModelState(), None
             return
         scores = None
         try:
-            key = (model, model.predictions_path.exists() and model.predictions_path.stat().st_mtime_ns)
+            key = (model, prevalence, model.predictions_path.exists() and model.predictions_path.stat().st_mtime_ns)
             if key != self._model_key:
-                scores = Scores(model)
+                scores = Scores(model, prevalence)
                 self._model, self._model_key = ModelState(scores, review_model(model, scores.card)), key
         except EXPECTED_ERRORS as error:
             self._model, self._model_key = ModelState(scores, problem=explain(error)), None

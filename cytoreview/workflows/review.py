@@ -1,14 +1,12 @@
 """Everything that the calibration view shows of a model's test. Needs no torch."""
 
-import zipfile
 from dataclasses import dataclass
 
-from cytoreview.errors import UserError
 from cytoreview.project.records import StoredModel
 from training import metrics
 from training.calibration import Floats, Integers
 from training.card import ModelCard
-from training.evaluation import Results
+from training.evaluation import HeldOut, Results
 
 
 @dataclass(frozen=True)
@@ -40,13 +38,10 @@ class Review:
 
 def review_model(model: StoredModel, card: ModelCard) -> Review | None:
     """None for a model that was trained elsewhere: its test cells are not in this project."""
-    if not model.test_results_path.exists():
-        return None
-    try:
-        test = Results.load(model.test_results_path).test
-    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
-        raise UserError(f"{model.test_results_path} is damaged. Train again to get new test results.") from error
+    return review_test(card, Results.load(model.test_results_path).test) if model.test_results_path.exists() else None
 
+
+def review_test(card: ModelCard, test: HeldOut) -> Review:
     def answers(scaled: bool) -> Answers:
         by_exit = card.class_probabilities(test.logits, scaled=scaled).swapaxes(0, 1)
         combined = by_exit[-1]

@@ -15,7 +15,7 @@ _KINDS = {"field": "cells on fields", "cell": "pictures of single cells"}
 
 
 class Scores:
-    def __init__(self, model: StoredModel) -> None:
+    def __init__(self, model: StoredModel, prevalence: float | None = None) -> None:
         self.model = model
         self.card = read_card(model.path)
         self.classes = self.card.classes
@@ -23,7 +23,8 @@ class Scores:
         stored = Predictions.load(model.predictions_path)
         self._rows = dict(zip(stored.cells.tolist(), range(len(stored.cells)), strict=True))
         self._boxes = [tuple(box) for box in stored.boxes.tolist()]
-        self._probabilities = stored.probabilities
+        self.prevalence = None if self.card.prevalence is None else prevalence
+        self._probabilities = self.card.at_prevalence(stored.probabilities, prevalence)
 
     def of(self, cell: Cell, image: Image) -> Floats | None:
         """The cell's probabilities, by `columns`. None if it is new, or has moved or been rescaled since."""
@@ -37,7 +38,7 @@ class Scores:
 
 
 def scores_in_use(snapshot: Snapshot) -> Scores | None:
-    return Scores(snapshot.model_in_use) if snapshot.model_in_use else None
+    return Scores(snapshot.model_in_use, snapshot.settings.prevalence) if snapshot.model_in_use else None
 
 
 def mismatch_warnings(card: ModelCard, images: list[Image]) -> list[str]:

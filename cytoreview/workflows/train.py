@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from cytoreview.errors import UserError
 from cytoreview.project.records import StoredModel
 from cytoreview.project.store import Project
-from cytoreview.wording import listed
 from cytoreview.workflows.boxes import crop_box
 from cytoreview.workflows.crop_sets import build_crop_set
+from cytoreview.workflows.models import drop_old_quick_models
 from cytoreview.workflows.outcomes import ScoringOutcome, TrainingOutcome, TrainRequest
 from cytoreview.workflows.predict import score_cells
+from cytoreview.workflows.takeover import compare_with_model_in_use
 from cytoreview.workflows.training_plan import plan_training
 from training.device import find_hardware
 from training.evaluation import Results, figures
@@ -25,11 +25,8 @@ def train(project: Project, request: TrainRequest) -> Work[TrainingOutcome]:
     """The project changes only in the last step, at once, so a failed or cancelled run leaves it as it was."""
     snapshot, recipe = project.snapshot(), request.recipe
     plan = plan_training(snapshot, recipe.seed)
-    if recipe.preset != "quick" and (unlearnable := plan.classes_missing_from("train")):
-        raise UserError(
-            f"No training patient has cells labelled {listed(unlearnable)}. Label such cells in more patients, or "
-            "use the quick preset, which also learns from the validation patients."
-        )
+    if recipe.preset != "quick":
+        plan.require_separate_sides()
     hardware = find_hardware(request.device)
     yield hardware
     yield from map(Notice, filter(None, [hardware.advice, *plan.warnings]))
@@ -37,6 +34,11 @@ def train(project: Project, request: TrainRequest) -> Work[TrainingOutcome]:
     data = yield from build_crop_set(snapshot, plan, recipe.input_size)
     fitted = yield from fit(data, recipe, hardware, plan.source, weights, project.cache_folder, tuple(plan.warnings))
     model, card = fitted.model, fitted.model.card
+
+    comparison = yield from compare_with_model_in_use(
+        project, snapshot, plan, card, fitted.results.validation, hardware.device
+    )
+    in_use = request.use_even_if_worse or comparison is None or not comparison.is_worse
 
     started = time.perf_counter()
     known = {
@@ -54,10 +56,8 @@ def train(project: Project, request: TrainRequest) -> Work[TrainingOutcome]:
     model.save(stored.path)
     Results(validation, test).save(stored.test_results_path)
     predictions.save(stored.predictions_path)
-    project.add_model(
-        card.uid,
-        {cell.image_id: plan.sides[group] for cell, group in zip(plan.cells, plan.groups, strict=True)},
-    )
+    project.add_model(card.uid, plan.image_sides, use=in_use)
+    drop_old_quick_models(project)
     by_exit = card.class_probabilities(test.logits).swapaxes(0, 1)
     return TrainingOutcome(
         card,
@@ -65,4 +65,6 @@ def train(project: Project, request: TrainRequest) -> Work[TrainingOutcome]:
         {side: plan.groups_on(side) for side in SIDES},
         [figures(probabilities, test.labels, card.classes.positive) for probabilities in by_exit],
         scoring,
+        comparison,
+        in_use,
     )

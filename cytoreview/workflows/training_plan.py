@@ -31,8 +31,20 @@ class TrainingPlan:
     source: Source
     warnings: list[str]
 
+    @property
+    def image_sides(self) -> dict[int, Side]:
+        return {cell.image_id: self.sides[group] for cell, group in zip(self.cells, self.groups, strict=True)}
+
     def groups_on(self, side: Side) -> list[str]:
         return [group for group, place in self.sides.items() if place == side]
+
+    def require_separate_sides(self) -> None:
+        """For the presets that may learn from the training patients alone."""
+        remedy = "Label cells of more patients, or use the quick preset, which needs fewer."
+        if unlearnable := self.classes_missing_from("train"):
+            raise UserError(f"No training patient has cells labelled {listed(unlearnable)}. {remedy}")
+        if not self.groups_on("validation"):
+            raise UserError(f"No patient is left to calibrate on. {remedy}")
 
     def classes_missing_from(self, *sides: Side) -> list[str]:
         present = {label for label, group in zip(self.labels, self.groups, strict=True) if self.sides[group] in sides}

@@ -1,0 +1,68 @@
+"""Runs the paper's study on a project's labels, and writes its tables."""
+
+from dataclasses import astuple, fields, replace
+from pathlib import Path
+
+from cytoreview.errors import UserError
+from cytoreview.exchange.tables import write_table
+from cytoreview.project.records import Snapshot
+from cytoreview.project.store import Project
+from cytoreview.workflows.crop_sets import build_crop_set
+from cytoreview.workflows.outcomes import StudyOutcome, StudyRequest
+from cytoreview.workflows.training_plan import TrainingPlan, plan_training
+from training.device import find_hardware
+from training.events import Notice, Work
+from training.splits import SIDES, Side
+from training.study import run_study
+from training.study_results import StudyFolder, Variant
+
+_ONE_IN = 5  # of the patients outside a given test folder validates
+
+
+def study(project: Project, request: StudyRequest) -> Work[StudyOutcome]:
+    """Its networks are only measured. None of them becomes one of the project's models."""
+    snapshot, folder = project.snapshot(), StudyFolder(Path(request.folder).resolve())
+    plan = plan_training(snapshot, request.recipe.seed)
+    if request.test_folder:
+        plan = _split_by_folder(plan, snapshot, request.test_folder)
+    plan.require_separate_sides()
+    plan = replace(plan, classes=replace(plan.classes, grades=()))
+    hardware = find_hardware(request.device)
+    yield hardware
+    yield from map(Notice, filter(None, [hardware.advice, *plan.warnings]))
+    data = yield from build_crop_set(snapshot, plan, request.recipe.input_size)
+    if not request.test_folder:
+        project.store_split(plan.image_sides)
+    yield from run_study(data, request.recipe, request.gammas, request.runs, hardware, plan.source, folder)
+
+    variants = folder.variants()
+    rows = [[str(value).lower() if isinstance(value, bool) else value for value in astuple(each)] for each in variants]
+    write_table(folder.path / "table.csv", [field.name for field in fields(Variant)], rows)
+    tables = [str(_write_test_cells(folder, each, plan, snapshot)) for each in variants]
+    return StudyOutcome(
+        str(folder.path), hardware.device, {side: plan.groups_on(side) for side in SIDES}, variants, tables
+    )
+
+
+def _split_by_folder(plan: TrainingPlan, snapshot: Snapshot, name: str) -> TrainingPlan:
+    """For a data set that is published with a test folder of its own."""
+    inside = {image.group for image in snapshot.images.values() if name in image.path.parent.parts}
+    rest = [group for group in plan.sides if group not in inside]
+    if not rest or len(rest) == len(plan.sides):
+        raise UserError(f'The labelled images must lie partly, but not all, under a folder called "{name}".')
+    sides: dict[str, Side] = {group: "test" for group in plan.sides if group in inside}
+    sides |= {group: "validation" if place % _ONE_IN == 1 else "train" for place, group in enumerate(rest)}
+    return replace(plan, sides=sides)
+
+
+def _write_test_cells(folder: StudyFolder, variant: Variant, plan: TrainingPlan, snapshot: Snapshot) -> Path:
+    card, test = folder.runs_of(variant.architecture, variant.loss)[0]
+    names, path = card.classes.names, folder.path / f"{variant.name}.csv"
+    answers = card.class_probabilities(test.logits, scaled=variant.temperature_scaling)[:, -1]
+    rows = []
+    for position, label, answer in zip(test.cells, test.labels, answers, strict=True):
+        cell = plan.cells[position]
+        image = snapshot.images[cell.image_id]
+        rows.append([image.name, cell.x, cell.y, names[label], image.patient, names[answer.argmax()], *answer.round(8)])
+    write_table(path, ["image", "x", "y", "label", "patient", "predicted", *(f"p_{name}" for name in names)], rows)
+    return path

@@ -1,0 +1,69 @@
+"""Trains on an exported crop set, on a machine with no Qt and no project.
+
+python -m training crops.npz --out model.safetensors
+torchrun --nproc-per-node 4 -m training crops.npz --out model.safetensors
+"""
+
+import argparse
+import os
+import sys
+from pathlib import Path
+from typing import get_args
+
+import msgspec
+import torch
+from torch import distributed
+
+from training.crop_file import load_crop_set
+from training.device import find_hardware
+from training.errors import TrainingError
+from training.events import Epoch, Event, Notice, finish
+from training.fit import fit, pretrained_weights
+from training.recipe import DeviceChoice, Loss, Preset, make_recipe
+
+
+def _arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m training", description=__doc__)
+    parser.add_argument("crops", type=Path, help='a file from "cytoreview export PROJECT crops.npz"')
+    parser.add_argument("--out", type=Path, required=True, help="the model file to write")
+    parser.add_argument("--preset", choices=get_args(Preset), default="standard")
+    parser.add_argument("--loss", choices=get_args(Loss))
+    parser.add_argument("--device", choices=get_args(DeviceChoice), default="auto")
+    parser.add_argument("--backbone")
+    parser.add_argument("--width", type=float)
+    parser.add_argument("--epochs", type=int)
+    parser.add_argument("--seed", type=int)
+    parser.add_argument("--weights", help="a folder of pretrained weights")
+    return parser.parse_args()
+
+
+def _train(options: argparse.Namespace) -> None:
+    changes = {name: getattr(options, name) for name in ("loss", "backbone", "width", "epochs", "seed")}
+    recipe = make_recipe(options.preset, **changes)
+    if options.device != "cpu" and torch.cuda.is_available():
+        torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", 0)))
+    hardware = find_hardware(options.device)
+    if distributed.is_torchelastic_launched():
+        distributed.init_process_group("nccl" if hardware.device == "cuda" else "gloo")
+    leads = not distributed.is_initialized() or distributed.get_rank() == 0
+
+    def show(event: Event) -> None:
+        if leads and isinstance(event, Epoch | Notice):
+            print(event, file=sys.stderr, flush=True)
+
+    data, source, warnings = load_crop_set(options.crops, recipe.input_size)
+    weights = finish(pretrained_weights(recipe, options.weights))
+    model = finish(fit(data, recipe, hardware, source, weights, warnings=warnings), show).model
+    if leads:
+        model.save(options.out)
+        print(msgspec.json.encode(model.card).decode())
+    if distributed.is_initialized():
+        distributed.barrier()
+        distributed.destroy_process_group()
+
+
+if __name__ == "__main__":
+    try:
+        _train(_arguments())
+    except (TrainingError, OSError) as error:
+        sys.exit(f"Error: {error}")
