@@ -33,12 +33,13 @@ def _arguments() -> argparse.Namespace:
     parser.add_argument("--width", type=float)
     parser.add_argument("--epochs", type=int)
     parser.add_argument("--seed", type=int)
+    parser.add_argument("--input-size", type=int)
     parser.add_argument("--weights", help="a folder of pretrained weights")
     return parser.parse_args()
 
 
 def _train(options: argparse.Namespace) -> None:
-    changes = {name: getattr(options, name) for name in ("loss", "backbone", "width", "epochs", "seed")}
+    changes = {name: getattr(options, name) for name in ("loss", "backbone", "width", "epochs", "seed", "input_size")}
     recipe = make_recipe(options.preset, **changes)
     if options.device != "cpu" and torch.cuda.is_available():
         torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", 0)))

@@ -32,7 +32,7 @@ Need = Literal[
 ]
 MENUS = ("&File", "&Edit", "&Label", "&Project", "&Model", "&View", "&Help")
 _FILE, _EDIT, _LABEL, _PROJECT, _MODEL, _VIEW, _HELP = MENUS
-VIEWS = ("slide", "gallery", "training", "calibration")
+VIEWS = ("slide", "gallery", "training", "calibration", "models", "study")
 
 
 @dataclass(frozen=True)
@@ -88,6 +88,7 @@ _COMMANDS = (
     Command("train", _MODEL, "Train", lambda w: w.open.training.train(), "Ctrl+T", "idle"),
     Command("score", _MODEL, "Score all cells", lambda w: w.open.training.score(), "P", "idle model"),
     Command("cancel", _MODEL, "Cancel", lambda w: w.open.training.runner.cancel(), "", "running"),
+    Command("prevalence", _MODEL, "Set the prevalence…", lambda w: w.edits.set_prevalence(), "", "model"),
     Command("load_model", _MODEL, "Use a model file…", lambda w: w.files.load_model(), "", "idle", True),
     Command("save_model", _MODEL, "Save the model as…", lambda w: w.files.save_model(), "", "model"),
     Command("weights_folder", _MODEL, "Choose a weights folder…", lambda w: w.files.choose_weights(), "", ""),
@@ -95,6 +96,8 @@ _COMMANDS = (
     *(_view(name, number) for number, name in enumerate(VIEWS, start=1)),
     Command("overlay", _VIEW, "Show or hide the model's scores",
             lambda w: w.open.overlay.set_visible(not w.open.overlay.visible), "O", "model", True),
+    Command("heat_map", _VIEW, "Show or hide the heat map", lambda w: w.open.heat_maps.toggle(), "G", "model"),
+    Command("next_exit", _VIEW, "The next exit's heat map", lambda w: w.open.heat_maps.next_exit(), "Shift+G", "model"),
     Command("zoom_in", _VIEW, "Zoom in", lambda w: w.views.slide.canvas.zoom_by(1.4), "+ =", "slide"),
     Command("zoom_out", _VIEW, "Zoom out", lambda w: w.views.slide.canvas.zoom_by(1 / 1.4), "-", "slide"),
     Command("fit", _VIEW, "Fit the image", lambda w: w.views.slide.canvas.fit(), "F", "slide"),

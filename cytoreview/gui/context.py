@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from PySide6.QtGui import QAction
 
 from cytoreview.gui.editor import Editor
+from cytoreview.gui.heat_maps import HeatMapSource
 from cytoreview.gui.overlay_settings import OverlaySettings
 from cytoreview.gui.pictures import Pictures
 from cytoreview.gui.preferences import Preferences
@@ -21,13 +22,14 @@ class Context:
     editor: Editor
     overlay: OverlaySettings
     pictures: Pictures
+    heat_maps: HeatMapSource
     training: TrainingControl
     actions: Mapping[str, QAction]
 
     @classmethod
     def around(cls, session: Session, preferences: Preferences, actions: Mapping[str, QAction]) -> "Context":
-        selection = Selection(session)
-        parts = Editor(session, selection), OverlaySettings(session), Pictures(session)
+        selection, overlay = Selection(session), OverlaySettings(session)
+        parts = Editor(session, selection), overlay, Pictures(session), HeatMapSource(session, selection, overlay)
         return cls(session, selection, *parts, TrainingControl(session, preferences), actions)
 
     @property
@@ -37,6 +39,7 @@ class Context:
 
     def close(self) -> None:
         self.training.close()
+        self.heat_maps.runner.close()
         self.pictures.close()
         self.session.close()
         self.session.deleteLater()

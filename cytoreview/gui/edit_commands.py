@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from PySide6.QtWidgets import QLineEdit
+from PySide6.QtWidgets import QDoubleSpinBox, QLineEdit
 
 from cytoreview.gui.dialogs.history import HistoryDialog
 from cytoreview.gui.dialogs.messages import Dialog, confirm
@@ -74,6 +74,31 @@ class EditCommands:
             self._window.open.editor.save("Set the crop size", steps)
 
         CropSizeDialog(self._window, self._window.open.session.snapshot.settings, assign)
+
+    def set_prevalence(self) -> None:
+        context = self._window.open
+        scores = context.session.model.scores
+        if scores is None or scores.card.prevalence is None or scores.classes.positive is None:
+            self._window.say("A prevalence needs a model with two classes, or with a class called abnormal.")
+            return
+        name = scores.classes.names[scores.classes.positive]
+        dialog = Dialog(self._window, f"How many of your marked cells are {name}?", "Set")
+        share = QDoubleSpinBox(decimals=2, maximum=99, suffix=" %")
+        share.setSpecialValueText("As in training")
+        share.setValue((scores.prevalence or 0) * 100)
+
+        def save() -> None:
+            prevalence = round(share.value() / 100, 6) or None
+            context.editor.save("Set the prevalence", lambda edit: edit.set_prevalence(prevalence))
+
+        dialog.accepted.connect(save)
+        about = (
+            f"Of this model's training cells, {scores.card.prevalence:.0%} were {name}. Where they are rarer, "
+            "its probabilities are too high. Stating the share corrects every score that is shown or exported. "
+            "Fewer cells then reach the threshold, so lower that too."
+        )
+        dialog.present(text(about, "muted", wrap=True), share)
+        share.selectAll()
 
     def remove_images(self) -> None:
         context, images = self._window.open, self._selected_images()

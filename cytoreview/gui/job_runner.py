@@ -26,6 +26,7 @@ class JobThread(QThread):
         self._lock = threading.Lock()
         self._child: subprocess.Popen[bytes] | None = None
         self._cancelled = False
+        self._unsent: list[object] = []
         self.ending: jobs.Ending | None = None  # stays None when cancelled
 
     def cancel(self) -> None:
@@ -39,6 +40,16 @@ class JobThread(QThread):
                 with suppress(OSError):
                     self._child.stdin.close()
 
+    def send(self, *messages: object) -> None:
+        """Messages wait until there is a child to take them."""
+        with self._lock:
+            self._unsent += messages
+            if self._child and self._child.stdin and not self._cancelled:
+                with suppress(OSError, ValueError):  # a child that has died is reported by `run`
+                    self._child.stdin.write(b"".join(map(jobs.encode, self._unsent)))
+                    self._child.stdin.flush()
+                self._unsent = []
+
     def run(self) -> None:
         try:
             with jobs.start_child(self._job) as child:
@@ -47,6 +58,7 @@ class JobThread(QThread):
                     self._child = child
                 if self._cancelled:
                     self.cancel()
+                self.send()
                 for line in child.stdout:
                     if not line.endswith(b"\n"):
                         break
@@ -65,6 +77,7 @@ class JobRunner(QObject):
     """One job at a time, and all that it has reported so far."""
 
     changed = Signal()
+    answered = Signal(object)
     ended = Signal(object, object)  # the job, and its ending or None if it was cancelled
 
     def __init__(self, parent: QObject) -> None:
@@ -110,15 +123,20 @@ class JobRunner(QObject):
         if self._thread:
             self._thread.cancel()
 
+    def send(self, request: object) -> None:
+        if self._thread:
+            self._thread.send(request)
+
     def close(self) -> None:
         """Stop the job, and wait until its process is gone. Nothing more is signalled."""
         thread, self._thread = self._thread, None
         if thread:
             thread.cancel()
             thread.wait()
+            thread.deleteLater()
 
     def _receive(self, event: object) -> None:
-        if self._thread is None:
+        if self._thread is None or self.sender() is not self._thread:
             return
         match event:
             case Progress():
@@ -131,6 +149,8 @@ class JobRunner(QObject):
                 self.notices.append(event.text)
             case Hardware():
                 self.hardware = event
+            case _:
+                self.answered.emit(event)
         self.changed.emit()
 
     def _finish(self) -> None:

@@ -187,5 +187,8 @@ class MainWindow(QMainWindow):
         self.say(" ".join([last_run.headline.rstrip(".") + ".", *last_run.details[:1]]))
         if last_run.needs_weights:
             self.show_view("training")
+        elif last_run.set_aside:
+            detail = f"{last_run.details[-1]} You can still choose it in the list of models."
+            confirm(self, last_run.headline, detail, "Open the list", lambda: self.show_view("models"))
         elif last_run.failed and self.view_name != "training":
             show_error(self, last_run.headline, "\n\n".join(last_run.details[:5]))

@@ -128,10 +128,11 @@ class OverlayBar(QFrame):
         self.target.setCurrentIndex(len(names) - 1 if overlay.target is None else overlay.target)
         self.threshold.setValue(round(overlay.threshold * 100))
         self._flag_from.setText(f"Flag from {overlay.threshold:.0%}")
+        basis = f", at {scores.prevalence * 100:g}% prevalence" if scores.prevalence else ""
         cells = self._session.snapshot.cells
         shown = [overlay.score(cells[each]) for each in self._cell_ids if each in cells]
         self.flagged.setText(
-            f"{sum(score.flagged for score in shown if score):,} of {len(shown):,} flagged" if shown else ""
+            f"{sum(score.flagged for score in shown if score):,} of {len(shown):,} flagged{basis}" if shown else ""
         )
         unscored = shown.count(None)
         self._score_rest.setText(f"Score {unscored:,} new")

@@ -6,7 +6,9 @@ from cytoreview.gui.calibration.view import CalibrationView
 from cytoreview.gui.context import Context
 from cytoreview.gui.gallery.view import GalleryView
 from cytoreview.gui.inspector.panel import Inspector
+from cytoreview.gui.models_view import ModelsView
 from cytoreview.gui.slide.view import SlideView
+from cytoreview.gui.study.view import StudyView
 from cytoreview.gui.training.view import TrainingView
 from cytoreview.gui.widgets import ActionButton, EmptyState, row
 
@@ -22,6 +24,7 @@ class Views(QWidget):
             Inspector(context),
         )
         self.training, self.calibration = TrainingView(context), CalibrationView(context)
+        self.models, self.study = ModelsView(context), StudyView(context)
         self.no_images = EmptyState(
             "image-multiple-outline",
             "Add your microscope images",
@@ -31,7 +34,15 @@ class Views(QWidget):
             ActionButton(context.actions["import_folder"], "Choose a folder…"),
         )
         self._pages = QStackedWidget()
-        for page in (self.no_images, self.slide, self.gallery, self.training, self.calibration):
+        for page in (
+            self.no_images,
+            self.slide,
+            self.gallery,
+            self.training,
+            self.calibration,
+            self.models,
+            self.study,
+        ):
             self._pages.addWidget(page)
         self.setLayout(row(self._pages, self.inspector, spacing=0))
         self.gallery.cell_opened.connect(context.actions["view:slide"].trigger)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pyqtgraph as pg
+from numpy.typing import NDArray
 from PySide6.QtCore import QPointF, Qt, Signal
 from PySide6.QtGui import QColor
 
@@ -155,7 +156,9 @@ class RocChart(PlotCard):
         for side in ("bottom", "left"):
             self.plot.getAxis(side).setTicks(percent_ticks(step=25))
 
-    def show_curve(self, answers: Answers, target: int, title: str, threshold: float) -> None:
+    def show_curve(
+        self, answers: Answers, target: int, title: str, flagged: NDArray[np.bool_], threshold: float
+    ) -> None:
         self.plot.clear()
         self.plot.plot([0, 1], [0, 1], pen=dashed(colours().faint))
         curve = metrics.roc_curve(answers.probabilities, answers.labels, target)
@@ -163,7 +166,7 @@ class RocChart(PlotCard):
             self.set_caption(f"Needs test cells with and without the label {title}")
             return
         self.plot.plot(*curve, pen=pg.mkPen(colours().series, width=2))
-        flagged, true = answers.probabilities[:, target] >= threshold, answers.labels == target
+        true = answers.labels == target
         caught, false_alarms = flagged[true].mean(), flagged[~true].mean()
         self.plot.plot(
             [false_alarms],

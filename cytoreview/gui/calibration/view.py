@@ -11,22 +11,21 @@ from cytoreview.gui.calibration.charts import (
     RocChart,
 )
 from cytoreview.gui.context import Context
+from cytoreview.gui.figure_tiles import FigureTiles
 from cytoreview.gui.widgets import (
     STRETCH,
     ActionButton,
     Banner,
     ElidedText,
     EmptyState,
-    clear_layout,
     column,
-    frame,
     row,
     scrolled,
     text,
     tooltip,
 )
 from cytoreview.wording import local_time
-from cytoreview.workflows.model_text import figure_texts, test_size
+from cytoreview.workflows.model_text import test_size
 from cytoreview.workflows.review import Review
 
 
@@ -43,7 +42,7 @@ class CalibrationView(QStackedWidget):
             "Temperature is one number, fitted on validation cells, that makes every answer more or less sure. "
             "Above 1 it softens the answers, and below 1 it sharpens them."
         )
-        self._figures = row(spacing=10, margins=(16, 8, 16, 8))
+        self._figures = FigureTiles()
         self.before, self.after, self.histogram = (
             ReliabilityChart("before"),
             ReliabilityChart("after"),
@@ -58,7 +57,7 @@ class CalibrationView(QStackedWidget):
             grid.setColumnStretch(position % 3, 1)
             grid.setRowStretch(position // 3, 1)
         heading = row(self.heading, STRETCH, self._subheading)
-        page = column(heading, frame(self._figures, "card"), self.warnings, grid, spacing=10, margins=(14, 10, 14, 12))
+        page = column(heading, self._figures, self.warnings, grid, spacing=10, margins=(14, 10, 14, 12))
         page.setStretch(3, 1)
         self.addWidget(self._empty)
         self.addWidget(scrolled(page))
@@ -85,7 +84,11 @@ class CalibrationView(QStackedWidget):
             if overlay.target is not None and overlay.target < len(titles)
             else review.card.classes.positive or 0
         )
-        self.roc.show_curve(review.after, target, titles[target], overlay.threshold)
+        prevalence = model.scores.prevalence if model.scores else None
+        as_shown = review.card.at_prevalence(review.after.probabilities, prevalence)[:, target]
+        self.roc.show_curve(review.after, target, titles[target], as_shown >= overlay.threshold, overlay.threshold)
+        corrected = f"The slide's scores are corrected to a prevalence of {prevalence or 0:.1%}; these figures are not."
+        self.warnings.show_messages([*review.card.warnings, *([corrected] if prevalence else [])])
         if review is not self._shown:
             self._shown = review
             self._show_figures(review)
@@ -118,16 +121,4 @@ class CalibrationView(QStackedWidget):
             f"ranges are 95% intervals over {card.source.grouped_by}s"
         )
         self._subheading.setToolTip(self._subheading_tip)
-        self.warnings.show_messages(card.warnings)
-        clear_layout(self._figures)
-        for figure in figure_texts(card):
-            tile = frame(
-                column(
-                    text(figure.title, "small"),
-                    text(figure.value, "figure"),
-                    text(figure.interval, "small"),
-                    spacing=0,
-                )
-            )
-            tile.setToolTip(tooltip(figure.meaning))
-            self._figures.addWidget(tile, 1)
+        self._figures.show_card(card)

@@ -1,4 +1,4 @@
-"""The selected cell, enlarged, with nothing drawn over it."""
+"""The selected cell, enlarged, with no marks on it unless a heat map is asked for."""
 
 from PySide6.QtCore import QPointF, QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QPainter, QPainterPath, QPaintEvent
@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QSizePolicy, QWidget
 from cytoreview.gui.context import Context
 from cytoreview.gui.slide.scale_bar import draw_scale_bar
 from cytoreview.gui.theme import colours
-from cytoreview.workflows.boxes import crop_box
+from cytoreview.workflows.boxes import Box, crop_box
 
 _PIXELS = 384
 
@@ -20,6 +20,8 @@ class CloseUp(QWidget):
         self.setMaximumHeight(300)
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
         context.pictures.crops_ready.connect(self._repaint)
+
+        context.heat_maps.changed.connect(self._repaint)
 
     def sizeHint(self) -> QSize:
         return QSize(150, 150)
@@ -48,4 +50,19 @@ class CloseUp(QWidget):
                 painter.drawText(self.rect(), Qt.AlignmentFlag.AlignCenter, "The image cannot be read.")
             elif crop is not None:
                 painter.drawImage(square, crop)
+                self._draw_heat_map(painter, square, box)
                 draw_scale_bar(painter, square.bottomLeft() + QPointF(5, -5), side / box.side, image.mpp, side / 3)
+
+    def _draw_heat_map(self, painter: QPainter, square: QRectF, box: Box) -> None:
+        source = self._context.heat_maps
+        if picture := source.picture():
+            covered, heat = picture  # the model's crop, which may differ from the project's
+            zoom = square.width() / box.side
+            area = QRectF(0, 0, covered.side * zoom, covered.side * zoom)
+            area.moveCenter(square.center() + QPointF(covered.x - box.x, covered.y - box.y) * zoom)
+            painter.drawImage(area, heat)
+        if source.caption:
+            strip = QRectF(0, 0, self.width(), 20)
+            painter.fillRect(strip, QColor(20, 24, 29, 200))
+            painter.setPen(QColor("white"))
+            painter.drawText(strip, Qt.AlignmentFlag.AlignCenter, source.caption)

@@ -25,7 +25,8 @@ class ModelOpinion(QWidget):
             for position, part in enumerate((name, bar, value)):
                 grid.addWidget(part, number, position)
         self.caveat = text(role="small", wrap=True)
-        self.setLayout(column(section("Model, calibrated"), grid, self.caveat, spacing=3))
+        self._heading = section("")
+        self.setLayout(column(self._heading, grid, self.caveat, spacing=3))
 
     def refresh(self, cell: Cell | None) -> None:
         """The lines keep their place without a cell, so that the buttons above stay under the mouse."""
@@ -33,6 +34,8 @@ class ModelOpinion(QWidget):
         self.setVisible(scores is not None and self._context.overlay.visible)
         if scores is None:
             return
+        basis = f"at {scores.prevalence * 100:g}% prevalence" if scores.prevalence else "calibrated"
+        self._heading.setText(f"Model, {basis}".upper())
         probabilities = session.probabilities(cell) if cell else None
         classes = range(len(scores.classes.names))
         if probabilities is not None and len(classes) > _LINES:

@@ -1,5 +1,6 @@
 """Draws the cells, their labels and scores, the crop box and the scale bar over a slide."""
 
+import itertools
 from dataclasses import replace
 
 import pyqtgraph as pg
@@ -16,6 +17,7 @@ from cytoreview.workflows.boxes import Box, crop_box
 _RING_SHARE = 0.25  # of the crop's side: wide enough to leave the nucleus uncovered
 _SMALLEST_RING, _LETTERED_RING = 5.0, 10.0
 _HANDLE = 5.0
+_GRID = 3
 _HALO = QColor(255, 255, 255, 200)
 
 
@@ -78,10 +80,9 @@ class Markers(pg.GraphicsWidget):  # type: ignore[misc]
         cells = [self._as_dragged(cell) for cell in self._context.session.snapshot.cells_of(self.image.id).values()]
         placed = [(cell, self.to_screen(cell.x, cell.y)) for cell in cells if visible.contains(cell.x, cell.y)]
         radius = self._ring_radius(cells[0]) if cells else 0
-        # Layer by layer, so that a neighbour's ring never crosses out a number.
-        for draw in (self._draw_ring, self._draw_badge, self._draw_score):
-            for cell, centre in placed:
-                draw(painter, cell, centre, radius)
+        for cell, centre in placed:
+            self._draw_ring(painter, cell, centre, radius)
+        self._draw_captions(painter, placed, radius)
         draw_scale_bar(painter, QPointF(12, self._view.height() - 12), self.zoom, self.image.mpp, 150)
 
     def _as_dragged(self, cell: Cell) -> Cell:
@@ -127,13 +128,30 @@ class Markers(pg.GraphicsWidget):  # type: ignore[misc]
     def _score(self, cell: Cell) -> ShownScore | None:
         return self._context.overlay.score(cell) if self._context.overlay.visible else None
 
-    def _draw_badge(self, painter: QPainter, cell: Cell, centre: QPointF, radius: float) -> None:
-        if cell.label and radius >= _LETTERED_RING:
-            look = marks.label_look(self._context.session.scheme, cell.label)
-            marks.draw_badge(painter, centre - QPointF(0, radius + 4), look)
+    def _draw_captions(self, painter: QPainter, placed: list[tuple[Cell, QPointF]], radius: float) -> None:
+        """Half-covered numbers mislead. So in a crowd the selected cell and the highest scores get the room."""
+        selected, taken = self._context.selection.cell, set[tuple[int, int]]()
 
-    def _draw_score(self, painter: QPainter, cell: Cell, centre: QPointF, radius: float) -> None:
-        score = self._score(cell)
-        if score and (score.flagged or radius >= _LETTERED_RING):
-            top = min(centre.y() + radius + 2, max(self._view.height() - marks.TAG_HEIGHT, centre.y()))
-            marks.draw_tag(painter, QPointF(centre.x(), top), score.text, score.probability)
+        def claim(centre: QPointF, width: float, height: float) -> bool:
+            columns, rows = (
+                range(round((middle - size / 2) / _GRID), round((middle + size / 2) / _GRID))
+                for middle, size in ((centre.x(), width), (centre.y(), height))
+            )
+            squares = set(itertools.product(columns, rows))
+            is_free = taken.isdisjoint(squares)
+            taken.update(squares if is_free else ())
+            return is_free
+
+        scored = [(cell, centre, self._score(cell)) for cell, centre in placed]
+        scored.sort(key=lambda each: (each[0] != selected, -each[2].probability if each[2] else 0))
+        for cell, centre, score in scored:
+            has_room = radius >= _LETTERED_RING or cell == selected
+            if score and (score.flagged or has_room):
+                top = min(centre.y() + radius + 2, max(self._view.height() - marks.TAG_HEIGHT, centre.y()))
+                if claim(
+                    QPointF(centre.x(), top + marks.TAG_HEIGHT / 2), marks.tag_width(score.text), marks.TAG_HEIGHT
+                ):
+                    marks.draw_tag(painter, QPointF(centre.x(), top), score.text, score.probability)
+            above = centre - QPointF(0, radius + 4)
+            if cell.label and has_room and claim(above, 2 * marks.BADGE_RADIUS, 2 * marks.BADGE_RADIUS):
+                marks.draw_badge(painter, above, marks.label_look(self._context.session.scheme, cell.label))

@@ -11,7 +11,8 @@ from cytoreview.gui.preferences import Preferences
 from cytoreview.gui.session import Session
 from cytoreview.wording import counted, without_flags
 from cytoreview.workflows import jobs
-from cytoreview.workflows.outcomes import ScoringOutcome, TrainingOutcome, TrainRequest
+from cytoreview.workflows.model_text import describe_comparison
+from cytoreview.workflows.outcomes import ScoringOutcome, StudyOutcome, TrainingOutcome, TrainRequest
 from training.errors import TrainingError
 from training.events import Hardware
 from training.recipe import DeviceChoice, Preset, make_recipe
@@ -25,6 +26,7 @@ class LastRun:
     details: tuple[str, ...] = ()
     failed: bool = False
     needs_weights: bool = False
+    set_aside: bool = False  # the new model was worse, and is not in use
 
 
 class TrainingControl(QObject):
@@ -63,16 +65,16 @@ class TrainingControl(QObject):
             self._report(LastRun("Training could not start", (str(error),), failed=True))
             return
         request = TrainRequest(recipe, self.device, self.preferences.get("weights_folder") or None)
-        self._start(jobs.TrainJob(str(self._session.folder), request))
+        self.start(jobs.TrainJob(str(self._session.folder), request))
 
     def score(self, model_file: Path | None = None) -> None:
-        self._start(jobs.PredictJob(str(self._session.folder), str(model_file) if model_file else None))
+        self.start(jobs.PredictJob(str(self._session.folder), str(model_file) if model_file else None))
 
     def close(self) -> None:
         self.runner.close()
         self.probe.close()
 
-    def _start(self, job: jobs.Job) -> None:
+    def start(self, job: jobs.Job) -> None:
         if not self.runner.running:
             self.last_run, self._model_before = None, self._session.snapshot.models
             # Queued behind the labels that are still being saved, so that the run includes them.
@@ -82,12 +84,15 @@ class TrainingControl(QObject):
         self._session.reload(lambda: self._report(self._describe(job, ending)))
 
     def _describe(self, job: jobs.Job, ending: jobs.Ending | None) -> LastRun:
-        work = "Training" if isinstance(job, jobs.TrainJob) else "Scoring"
+        work = {jobs.TrainJob: "Training", jobs.StudyJob: "The study"}.get(type(job), "Scoring")
         match ending:
             case TrainingOutcome():
-                return LastRun(
-                    "Training finished", tuple(ending.scoring.problems), failed=bool(ending.scoring.problems)
-                )
+                problems = ending.scoring.problems
+                verdict = [describe_comparison(ending.comparison, ending.in_use)] if ending.comparison else []
+                headline = "Training finished" if ending.in_use else "Training finished, but the last model stays"
+                return LastRun(headline, (*problems, *verdict), failed=bool(problems), set_aside=not ending.in_use)
+            case StudyOutcome():
+                return LastRun("The study finished")
             case ScoringOutcome():
                 details = (*ending.problems, *ending.warnings)
                 return LastRun(f"Scored {counted(ending.cells, 'cell')}", details, failed=bool(ending.problems))

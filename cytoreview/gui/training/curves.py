@@ -16,8 +16,10 @@ _EXPLANATIONS = {
 
 
 class Curves(PlotCard):
-    def __init__(self, figure: Literal["loss", "accuracy"]) -> None:
-        super().__init__(figure.title(), "Epoch", "Loss" if figure == "loss" else "Accuracy, %", _EXPLANATIONS[figure])
+    def __init__(self, figure: Literal["loss", "accuracy"], title: str = "") -> None:
+        super().__init__(
+            title or figure.title(), "Epoch", "Loss" if figure == "loss" else "Accuracy, %", _EXPLANATIONS[figure]
+        )
         self._figure = figure
         self._shown: tuple[Epoch, ...] | None = None
         theme = colours()

@@ -1,0 +1,23 @@
+"""A model's test figures in a row, each with its interval."""
+
+from PySide6.QtWidgets import QFrame
+
+from cytoreview.gui.widgets import clear_layout, column, frame, row, text, tooltip
+from cytoreview.workflows.model_text import figure_texts
+from training.card import ModelCard
+
+
+class FigureTiles(QFrame):
+    def __init__(self) -> None:
+        super().__init__()
+        self.setObjectName("card")
+        self._tiles = row(spacing=10, margins=(16, 8, 16, 8))
+        self.setLayout(self._tiles)
+
+    def show_card(self, card: ModelCard) -> None:
+        clear_layout(self._tiles)
+        for figure in figure_texts(card):
+            lines = text(figure.title, "small"), text(figure.value, "figure"), text(figure.interval, "small")
+            tile = frame(column(*lines, spacing=0))
+            tile.setToolTip(tooltip(figure.meaning))
+            self._tiles.addWidget(tile, 1)

@@ -1,0 +1,1 @@
+"""The study view, and the figures that it shares with the `study` command."""

@@ -1,0 +1,34 @@
+"""Saves a study's figures as pictures, with no window."""
+
+from pathlib import Path
+
+from PySide6.QtWidgets import QApplication, QGridLayout
+
+from cytoreview.errors import UserError
+from cytoreview.gui.application import make_application
+from cytoreview.gui.study.figures import FIGURES, draw_figure, read_study
+from cytoreview.gui.theme import apply_theme
+from cytoreview.gui.widgets import frame
+
+
+def save_figures(folder: Path) -> list[Path]:
+    make_application()
+    apply_theme("light")
+    results, paths = read_study(folder), []
+    for number in FIGURES:
+        grid, charts = QGridLayout(), draw_figure(number, results)
+        for position, chart in enumerate(charts):
+            chart.save_button.hide()
+            grid.addWidget(chart, *divmod(position, 2))
+        sheet = frame(grid)
+        sheet.setFixedSize(1100, 400 * ((len(charts) + 1) // 2))
+        sheet.show()
+        for _ in range(3):  # the axes find their sizes over several passes
+            QApplication.processEvents()
+            picture = sheet.grab()
+        sheet.close()
+        sheet.deleteLater()
+        paths.append(folder / f"figure-{number}.png")
+        if not picture.save(str(paths[-1])):
+            raise UserError(f"Cannot write {paths[-1]}. Check the free space.")
+    return paths
