@@ -8,8 +8,8 @@ from pathlib import Path
 from types import TracebackType
 
 from pyqtgraph.util.garbage_collector import GarbageCollector
-from PySide6.QtCore import QSize
-from PySide6.QtWidgets import QApplication
+from PySide6.QtCore import QEvent, QSize
+from PySide6.QtWidgets import QApplication, QWidget
 
 from cytoreview.errors import explain
 from cytoreview.gui.dialogs.messages import show_error
@@ -31,8 +31,17 @@ def make_application() -> QApplication:
 
 
 def run_window(project: Path | None) -> int:
-    application, _window = start_window(project, Preferences())
-    return application.exec()
+    application, window = start_window(project, Preferences())
+    status = application.exec()
+    dispose(window)
+    return status
+
+
+def dispose(widget: QWidget) -> None:
+    """Destroy it now. Left to Python's shutdown, graphics items die in an order that can crash Qt."""
+    widget.close()
+    widget.deleteLater()
+    QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
 
 
 def start_window(project: Path | None, preferences: Preferences) -> tuple[QApplication, MainWindow]:

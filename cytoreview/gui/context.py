@@ -7,6 +7,7 @@ from PySide6.QtGui import QAction
 
 from cytoreview.gui.editor import Editor
 from cytoreview.gui.heat_maps import HeatMapSource
+from cytoreview.gui.idle_steps import IdleSteps
 from cytoreview.gui.overlay_settings import OverlaySettings
 from cytoreview.gui.pictures import Pictures
 from cytoreview.gui.preferences import Preferences
@@ -24,20 +25,23 @@ class Context:
     pictures: Pictures
     heat_maps: HeatMapSource
     training: TrainingControl
+    later: IdleSteps
     actions: Mapping[str, QAction]
 
     @classmethod
     def around(cls, session: Session, preferences: Preferences, actions: Mapping[str, QAction]) -> "Context":
         selection, overlay = Selection(session), OverlaySettings(session)
         parts = Editor(session, selection), overlay, Pictures(session), HeatMapSource(session, selection, overlay)
-        return cls(session, selection, *parts, TrainingControl(session, preferences), actions)
+        return cls(session, selection, *parts, TrainingControl(session, preferences), IdleSteps(session), actions)
 
     @property
     def is_idle(self) -> bool:
-        """Nothing is being read or saved."""
-        return not (self.session.worker.pending or self.pictures.worker.pending or self.training.probe.running)
+        """Nothing is being read, saved or drawn."""
+        workers = self.session.worker, self.pictures.worker
+        return not (any(each.pending for each in workers) or self.later.waiting or self.training.probe.running)
 
     def close(self) -> None:
+        self.later.waiting.clear()
         self.training.close()
         self.heat_maps.runner.close()
         self.pictures.close()

@@ -64,7 +64,7 @@ class _ScoreLegend(QWidget):
 class OverlayBar(QFrame):
     def __init__(self, context: Context) -> None:
         super().__init__()
-        self._session, self._overlay = context.session, context.overlay
+        self._session, self._overlay, self._later = context.session, context.overlay, context.later
         self.setObjectName("bottomBar")
         self.switch = QCheckBox("Model")
         self.switch.setToolTip("Show the model's calibrated probabilities (O). Hold H to hide every mark.")
@@ -78,6 +78,7 @@ class OverlayBar(QFrame):
         for control in (self.switch, self.target, self.threshold):
             control.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self._score_rest = ActionButton(context.actions["score"], "Score", "link")
+        self._score_rest.hide()
         self._controls = frame(
             row(self.target, _ScoreLegend(), self._flag_from, self.threshold, self.flagged, spacing=6)
         )
@@ -117,8 +118,8 @@ class OverlayBar(QFrame):
         self._controls.setVisible(scores is not None)
         self._controls.setEnabled(overlay.visible)
         self._no_model.setVisible(scores is None)
-        self._score_rest.hide()
         if scores is None:
+            self._score_rest.hide()
             return
         names = [*scores.columns, ""]
         if names != [self.target.itemData(index) for index in range(self.target.count())]:
@@ -128,6 +129,12 @@ class OverlayBar(QFrame):
         self.target.setCurrentIndex(len(names) - 1 if overlay.target is None else overlay.target)
         self.threshold.setValue(round(overlay.threshold * 100))
         self._flag_from.setText(f"Flag from {overlay.threshold:.0%}")
+        self._later.add(self, self._count)
+
+    def _count(self) -> None:
+        scores, overlay = self._session.model.scores, self._overlay
+        if scores is None or not self.isVisible():
+            return
         basis = f", at {scores.prevalence * 100:g}% prevalence" if scores.prevalence else ""
         cells = self._session.snapshot.cells
         shown = [overlay.score(cells[each]) for each in self._cell_ids if each in cells]

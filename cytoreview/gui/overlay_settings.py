@@ -1,6 +1,6 @@
 """Which of the model's numbers the views show, and from where on a cell is flagged."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from PySide6.QtCore import QObject, Signal
 
@@ -9,11 +9,15 @@ from cytoreview.project.records import Cell
 from cytoreview.wording import percent
 
 
-@dataclass(frozen=True)
-class ShownScore:
+class ShownScore(NamedTuple):
     probability: float
-    text: str
     flagged: bool
+    title: str  # of its class, where that differs from cell to cell
+
+    @property
+    def text(self) -> str:
+        title = self.title if len(self.title) <= 10 else f"{self.title[:9]}…"
+        return f"{title} {percent(self.probability)}".lstrip()
 
 
 class OverlaySettings(QObject):
@@ -49,13 +53,12 @@ class OverlaySettings(QObject):
         scores, probabilities = self._session.model.scores, self._session.probabilities(cell)
         if scores is None or probabilities is None:
             return None
-        target, name = self.target, ""
+        target, title = self.target, ""
         if target is None:
             target = scores.most_likely(probabilities)
             title = self._session.scheme.title(scores.columns[target])
-            name = f"{title} " if len(title) <= 10 else f"{title[:9]}… "
         probability = float(probabilities[target])
-        return ShownScore(probability, name + percent(probability), probability >= self.threshold)
+        return ShownScore(probability, probability >= self.threshold, title)
 
     def set_visible(self, visible: bool) -> None:
         self.visible = visible

@@ -7,7 +7,7 @@ from pathlib import Path
 from PySide6.QtWidgets import QApplication
 
 from cytoreview.errors import UserError
-from cytoreview.gui.application import make_application
+from cytoreview.gui.application import dispose, make_application
 from cytoreview.gui.dialogs.messages import Message
 from cytoreview.gui.main_window import MainWindow
 from cytoreview.gui.preferences import Preferences
@@ -49,8 +49,7 @@ def save_screenshots(
                         f"Cannot write {path}. Give it the extension .png, in a folder that you can write to."
                     )
     finally:
-        window.close()
-        window.deleteLater()
+        dispose(window)
 
 
 def _settle(window: MainWindow) -> None:

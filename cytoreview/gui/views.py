@@ -1,5 +1,9 @@
 """The views of one open project, and the inspector that two of them share."""
 
+from functools import cached_property, partial
+from typing import TypeVar
+
+from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from cytoreview.gui.calibration.view import CalibrationView
@@ -12,19 +16,16 @@ from cytoreview.gui.study.view import StudyView
 from cytoreview.gui.training.view import TrainingView
 from cytoreview.gui.widgets import ActionButton, EmptyState, row
 
+_Page = TypeVar("_Page", bound=QWidget)
+_FIRST_IMAGE_MS = 700
+
 
 class Views(QWidget):
     def __init__(self, context: Context) -> None:
         super().__init__()
         self._context = context
         self._name = "slide"
-        self.slide, self.gallery, self.inspector = (
-            SlideView(context),
-            GalleryView(context),
-            Inspector(context),
-        )
-        self.training, self.calibration = TrainingView(context), CalibrationView(context)
-        self.models, self.study = ModelsView(context), StudyView(context)
+        self.slide, self.inspector = SlideView(context), Inspector(context)
         self.no_images = EmptyState(
             "image-multiple-outline",
             "Add your microscope images",
@@ -34,20 +35,36 @@ class Views(QWidget):
             ActionButton(context.actions["import_folder"], "Choose a folder…"),
         )
         self._pages = QStackedWidget()
-        for page in (
-            self.no_images,
-            self.slide,
-            self.gallery,
-            self.training,
-            self.calibration,
-            self.models,
-            self.study,
-        ):
-            self._pages.addWidget(page)
+        self._add(self.no_images)
+        self._add(self.slide)
         self.setLayout(row(self._pages, self.inspector, spacing=0))
-        self.gallery.cell_opened.connect(context.actions["view:slide"].trigger)
-        self.calibration.cells_chosen.connect(self._open_in_gallery)
         context.session.project_changed.connect(self._turn_page)
+        # The other views are built once the first image is up, or when they are asked for, whichever is sooner.
+        QTimer.singleShot(_FIRST_IMAGE_MS, self, self._build_the_rest)
+
+    @cached_property
+    def gallery(self) -> GalleryView:
+        view = self._add(GalleryView(self._context))
+        view.cell_opened.connect(self._context.actions["view:slide"].trigger)
+        return view
+
+    @cached_property
+    def training(self) -> TrainingView:
+        return self._add(TrainingView(self._context))
+
+    @cached_property
+    def calibration(self) -> CalibrationView:
+        view = self._add(CalibrationView(self._context))
+        view.cells_chosen.connect(self._open_in_gallery)
+        return view
+
+    @cached_property
+    def models(self) -> ModelsView:
+        return self._add(ModelsView(self._context))
+
+    @cached_property
+    def study(self) -> StudyView:
+        return self._add(StudyView(self._context))
 
     def show_view(self, name: str) -> None:
         self._name = name
@@ -66,3 +83,12 @@ class Views(QWidget):
     def _open_in_gallery(self, cell_ids: list[int], description: str) -> None:
         self._context.actions["view:gallery"].trigger()
         self.gallery.show_only(cell_ids, description)
+
+    def _add(self, page: _Page) -> _Page:
+        self._pages.addWidget(page)
+        return page
+
+    def _build_the_rest(self) -> None:
+        self._context.later.add(
+            self, *(partial(getattr, self, name) for name in ("gallery", "training", "calibration"))
+        )

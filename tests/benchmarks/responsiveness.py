@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 from PySide6.QtCore import Qt, QTimer
 
-from cytoreview.gui.application import start_window
+from cytoreview.gui.application import dispose, start_window
 from cytoreview.gui.preferences import Preferences
 
 STEPS = ["view:slide", "label:normal", "label:abnormal", "undo", "next_image", "zoom_in", "label:normal"]
@@ -53,6 +53,7 @@ def main(project):
         timers[-1].timeout.connect(callback)
         timers[-1].start()
     application.exec()
+    dispose(window)
     for name, measured in gaps.items():
         worst = ", ".join(f"{gap:.0f} ms after {after}" for gap, after in sorted(measured)[:-4:-1])
         print(f"{name}: 99.9% under {np.quantile([gap for gap, _ in measured], 0.999):.0f} ms; longest {worst}")

@@ -91,12 +91,15 @@ class CalibrationView(QStackedWidget):
         self.warnings.show_messages([*review.card.warnings, *([corrected] if prevalence else [])])
         if review is not self._shown:
             self._shown = review
-            self._show_figures(review)
-            self.before.show_answers(review.before)
-            self.after.show_answers(review.after)
-            self.histogram.show_answers(review.after)
-            self.exits.show_review(review)
-            self.confusion.show_answers(review.after, titles)
+            self._context.later.add(
+                self,
+                lambda: self._show_figures(review),
+                lambda: self.before.show_answers(review.before),
+                lambda: self.after.show_answers(review.after),
+                lambda: self.histogram.show_answers(review.after),
+                lambda: self.exits.show_review(review),
+                lambda: self.confusion.show_answers(review.after, titles),
+            )
 
     def _explain_absence(self) -> None:
         model = self._context.session.model

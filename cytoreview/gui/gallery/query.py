@@ -34,7 +34,9 @@ class Query:
     among: frozenset[int] | None = None
 
     def run(self, context: Context) -> list[int]:
-        cells = [cell for cell in context.session.snapshot.cells_in_image_order() if self._matches(cell, context)]
+        cells = context.session.snapshot.cells_in_image_order()
+        if self != Query(order=self.order):
+            cells = [cell for cell in cells if self._matches(cell, context)]
         if self.order != "image":
             cells.sort(key=self._ranking(context))
         return [cell.id for cell in cells]

@@ -115,7 +115,7 @@ class GalleryView(QWidget):
 
     def _show(self, ids: list[int]) -> None:
         total, position = len(self._context.session.snapshot.cells), self.tiles.verticalScrollBar().value()
-        shrank = set(ids) < set(self.tiles.ids) and total < len(self._known_cells)
+        shrank = total < len(self._known_cells)
         self.tiles.set_ids(ids)
         if shrank:
             self.tiles.doItemsLayout()

@@ -5,7 +5,7 @@ from pathlib import Path
 from PySide6.QtWidgets import QApplication, QGridLayout
 
 from cytoreview.errors import UserError
-from cytoreview.gui.application import make_application
+from cytoreview.gui.application import dispose, make_application
 from cytoreview.gui.study.figures import FIGURES, draw_figure, read_study
 from cytoreview.gui.theme import apply_theme
 from cytoreview.gui.widgets import frame
@@ -26,8 +26,7 @@ def save_figures(folder: Path) -> list[Path]:
         for _ in range(3):  # the axes find their sizes over several passes
             QApplication.processEvents()
             picture = sheet.grab()
-        sheet.close()
-        sheet.deleteLater()
+        dispose(sheet)
         paths.append(folder / f"figure-{number}.png")
         if not picture.save(str(paths[-1])):
             raise UserError(f"Cannot write {paths[-1]}. Check the free space.")
