@@ -54,11 +54,9 @@ PRESETS: dict[Preset, Recipe] = {
     "standard": Recipe(
         "standard",
         DINO,
-        epochs=5,
+        epochs=6,
         loss="ce",
-        batch_size=16,
         learning_rate=5e-4,
-        stain_jitter=0.04,
         test_views=2,
     ),
     "paper": Recipe("paper", VGG, epochs=20, loss="focal"),
@@ -83,6 +81,8 @@ def make_recipe(preset: Preset, **changes: Any) -> Recipe:
         raise TrainingError("Only the paper preset has a width. Leave it out, or choose that preset.")
     if preset == "quick" and (recipe.four_crop or recipe.combiner != "weights" or not recipe.multi_exit):
         raise TrainingError("The paper's design options need the standard or the paper preset.")
+    if recipe.stain_jitter and (preset == "quick" or not 0 < recipe.stain_jitter <= 0.5):
+        raise TrainingError("Stain augmentation runs from 0 to 0.5, and needs the standard or the paper preset.")
     if not 0 < recipe.width <= 2:
         raise TrainingError("The width must be above 0 and at most 2. At 1 it is the whole VGG-16.")
     if recipe.epochs < 1 or recipe.seed < 0 or not min(recipe.gamma, recipe.alpha, recipe.beta) >= 0:

@@ -41,6 +41,7 @@ def train(
     weights: Annotated[
         Path | None, typer.Option(metavar="DIR", help="A folder of pretrained weights, for offline use.")
     ] = None,
+    stain: Annotated[float, typer.Option(metavar="X", help="Varies the stain in training. 0.04 is mild.")] = 0,
     four_crop: FourCropFlag = False,
     combiner: CombinerOption = "weights",
     decreasing_weights: DecreasingFlag = False,
@@ -64,6 +65,7 @@ def train(
             beta=beta,
             epochs=epochs,
             seed=seed,
+            stain_jitter=stain,
             four_crop=four_crop,
             combiner=combiner,
             decreasing_exit_weights=decreasing_weights,

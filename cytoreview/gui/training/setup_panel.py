@@ -22,7 +22,7 @@ from training.recipe import DINO, PRESETS, RESNET, DeviceChoice, Preset
 
 _PRESETS: dict[Preset, tuple[str, str]] = {
     "quick": ("Quick", "Seconds to a minute, between rounds of labelling."),
-    "standard": ("Standard", "Up to 20 minutes on a CPU. The whole network learns: the model to rely on."),
+    "standard": ("Standard", "About 15 minutes on a CPU for 4,000 cells. The whole network learns."),
     "paper": (
         "From scratch",
         "The VGG-16 of Lilli et al. It needs no download, but many cells and much time.",
@@ -57,6 +57,7 @@ class SetupPanel(QFrame):
         self.epochs, self.seed = QSpinBox(minimum=1, maximum=1000), QSpinBox(maximum=999_999)
         self.vgg_width = QDoubleSpinBox(decimals=3, minimum=0.03, maximum=2, singleStep=0.125)
         self.gamma, self.alpha, self.beta = (QDoubleSpinBox(decimals=1, maximum=10, singleStep=0.5) for _ in range(3))
+        self.stain = QDoubleSpinBox(decimals=2, maximum=0.5, singleStep=0.02)
         self._form = QFormLayout()
         self._form.setContentsMargins(0, 0, 0, 0)
         self._form.setVerticalSpacing(4)
@@ -68,6 +69,7 @@ class SetupPanel(QFrame):
             ("Gamma", self.gamma, "How much more focal loss attends to hard cells."),
             ("Alpha", self.alpha, "The weight of the combination's loss."),
             ("Beta", self.beta, "The weight of each exit's own loss."),
+            ("Stain", self.stain, "Varies the stain in training, for slides from other labs. 0.04 is mild."),
             ("Seed", self.seed, "Changes the random choices. Patients keep their side of the split."),
             ("Device", self.device, "Where training runs."),
         ):
@@ -89,7 +91,7 @@ class SetupPanel(QFrame):
         self.setLayout(column(scrolled(settings), margins=(0, 0, 1, 0)))
 
         self._preset_changed()
-        for spin in (self.vgg_width, self.epochs, self.gamma, self.alpha, self.beta, self.seed):
+        for spin in (self.vgg_width, self.epochs, self.gamma, self.alpha, self.beta, self.stain, self.seed):
             spin.valueChanged.connect(self._store)
         for box in (self.backbone, self.loss, self.device):
             box.currentTextChanged.connect(self._store)
@@ -120,6 +122,7 @@ class SetupPanel(QFrame):
             (self.gamma, self.loss.currentData() == "focal"),
             (self.alpha, preset != "quick"),
             (self.beta, preset != "quick"),
+            (self.stain, preset != "quick"),
         ):
             self._form.setRowVisible(field, applies)
         numbers = {name: getattr(self, name).value() for name in ("epochs", "gamma", "alpha", "beta", "seed")}
@@ -128,6 +131,7 @@ class SetupPanel(QFrame):
             if preset == "paper"
             else {"backbone": self.backbone.currentText().strip()}
         )
+        numbers["stain_jitter"] = 0 if preset == "quick" else self.stain.value()
         self._control.changes = {**numbers, **network, "loss": self.loss.currentData()}
         device: DeviceChoice = self.device.currentData()
         self._control.device = device
