@@ -11,7 +11,7 @@ from cytoreview.gui.dialogs.patients import Assignments, PatientsDialog
 from cytoreview.gui.dialogs.sizes import CropSizeDialog, ImageScope, PixelSizeDialog
 from cytoreview.gui.widgets import text
 from cytoreview.project.edit import Edit
-from cytoreview.project.records import Image
+from cytoreview.project.records import EditSummary, Image
 from cytoreview.wording import counted, local_time
 
 if TYPE_CHECKING:
@@ -26,11 +26,14 @@ class EditCommands:
         """One key too many must not take back a whole import, or what was done on another day."""
         context = self._window.open
 
-        def ask(description: str, reader: str, time: str) -> None:
-            detail = f"{reader} did this on {local_time(time)}. Redo brings it back, until the next edit."
-            confirm(self._window, f'Undo "{description}"?', detail, "Undo", lambda: context.editor.reverse("undo"))
+        def ask(edit: EditSummary) -> None:
+            detail = f"{edit.reader} did this on {local_time(edit.time)}. Redo brings it back, until the next edit."
+            confirm(self._window, f'Undo "{edit.description}"?', detail, "Undo", lambda: undo(edit.id))
 
-        context.editor.reverse("undo", ask_first=lambda edit: ask(edit.description, edit.reader, edit.time))
+        def undo(agreed: int | None = None) -> None:
+            context.editor.reverse("undo", ask_first=ask, agreed=agreed)
+
+        undo()
 
     def next_unlabelled(self) -> None:
         if not self._window.open.selection.next_unlabelled():

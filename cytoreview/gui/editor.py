@@ -116,13 +116,15 @@ class Editor(QObject):
     def save(self, description: str, steps: Callable[[Edit], object]) -> None:
         self._session.edit(description, steps, lambda _: self.said.emit(f"Saved: {description}."))
 
-    def reverse(self, direction: Direction, ask_first: Callable[[EditSummary], object] | None = None) -> None:
-        """With `ask_first`, an edit that this window did not make, or an import, goes there instead."""
+    def reverse(
+        self, direction: Direction, ask_first: Callable[[EditSummary], object] | None = None, agreed: int | None = None
+    ) -> None:
+        """With `ask_first`, an edit that this window did not make, or an import, goes there unless `agreed`."""
         session, reader = self._session, self._session.reader
 
         def change(project: Project) -> tuple[Touched, tuple[Touched | None, EditSummary | None]]:
             edit = project.next_edit(direction)
-            if edit is None or (ask_first and edit.id not in session.own_edits):
+            if edit is None or (ask_first and edit.id != agreed and edit.id not in session.own_edits):
                 return Touched(), (None, edit)
             touched = project.reverse(direction, reader)
             return touched, (touched, edit)

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 
 _IMAGES = "*.jpg *.jpeg *.png *.bmp *.tif *.tiff"
 _IMPORT_FILTER = f"Images and tables ({_IMAGES} *.csv *.tsv *.txt *.xlsx);;{TABLE_FILTER};;All files (*)"
+_EXPORT_FILTER = "CSV (*.csv);;Excel workbook (*.xlsx);;Crops for a training server (*.npz)"
 _MODEL_FILTER = "CytoReview models (*.safetensors);;All files (*)"
 
 
@@ -94,9 +95,10 @@ class FileCommands(QObject):
 
     def export_table(self) -> None:
         def export(project: Project) -> tuple[int, list[str]]:
+            from cytoreview.workflows.crop_sets import export_crop_set
             from cytoreview.workflows.export import export_table
 
-            return export_table(project, path)
+            return finish(export_crop_set(project, path)) if path.suffix == ".npz" else export_table(project, path)
 
         def exported(result: tuple[int, list[str]]) -> None:
             self._window.say(" ".join([f"Exported {counted(result[0], 'cell')} to {path}.", *result[1]]))
@@ -104,8 +106,8 @@ class FileCommands(QObject):
         if chosen := self._ask_where(
             "Export the cell table",
             "cells.csv",
-            "CSV (*.csv);;Excel workbook (*.xlsx)",
-            (".csv", ".tsv", ".xlsx"),
+            _EXPORT_FILTER,
+            (".csv", ".tsv", ".xlsx", ".npz"),
         ):
             path = chosen
             self._window.say("Exporting…")

@@ -1,5 +1,7 @@
 """The models view: every model of the project, with its card."""
 
+from collections.abc import Callable
+
 from PySide6.QtCore import QEvent, Qt
 from PySide6.QtWidgets import QGridLayout, QStackedWidget, QTreeWidgetItem
 
@@ -21,7 +23,7 @@ from cytoreview.gui.widgets import (
     table,
     text,
 )
-from cytoreview.project.records import Touched
+from cytoreview.project.records import StoredModel, Touched
 from cytoreview.project.store import Project
 from cytoreview.wording import local_time
 from cytoreview.workflows.model_text import describe_settings, test_size
@@ -102,20 +104,13 @@ class ModelsView(QStackedWidget):
             self._facts.addWidget(text(fact, wrap=True), line, 1)
 
     def _use(self) -> None:
-        def restore(project: Project) -> tuple[Touched, None]:
-            restore_model(project, stored)
-            return Touched(project=True), None
-
         if model := self._current:
-            stored = model.stored
-            self._session.write(restore)
+            self._apply(restore_model, model.stored)
 
     def _ask_to_delete(self) -> None:
-        def delete(project: Project) -> tuple[Touched, None]:
-            delete_model(project, stored)
-            return Touched(project=True), None
-
         if model := self._current:
-            stored = model.stored
-            detail = "Its file and its scores are deleted for good. Your labels are not touched."
-            confirm(self, f"Delete model {stored.id}?", detail, "Delete", lambda: self._session.write(delete))
+            stored, detail = model.stored, "Its file and its scores are deleted for good. Your labels are not touched."
+            confirm(self, f"Delete model {stored.id}?", detail, "Delete", lambda: self._apply(delete_model, stored))
+
+    def _apply(self, action: Callable[[Project, StoredModel], None], model: StoredModel) -> None:
+        self._session.write(lambda project: (Touched(project=True), action(project, model)))

@@ -103,8 +103,7 @@ def start_child(job: Job) -> "subprocess.Popen[bytes]":
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL if sys.stderr is None else None,
-        # Threads that spin while they wait slow training severalfold as soon as the window needs a core.
-        env={"OMP_WAIT_POLICY": "PASSIVE", **os.environ, "PYTHONPATH": os.pathsep.join(path)},
+        env={**os.environ, "PYTHONPATH": os.pathsep.join(path)},
         creationflags=quiet,
     )
     assert child.stdin is not None

@@ -4,6 +4,7 @@ python tests/benchmarks/responsiveness.py PROJECT     (it works on a copy)
 """
 
 import itertools
+import os
 import shutil
 import sys
 import tempfile
@@ -22,6 +23,7 @@ IDLE_SECONDS = 15
 
 
 def main(project):
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # as the command does
     application, window = start_window(project, Preferences(stored=False))
     gaps = {"idle": [], "training": []}
     steps, phase, step, last, began = itertools.cycle(STEPS), None, "", time.perf_counter(), time.perf_counter()

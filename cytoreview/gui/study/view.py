@@ -4,7 +4,6 @@ from pathlib import Path
 
 from PySide6.QtCore import QEvent
 from PySide6.QtWidgets import (
-    QCheckBox,
     QComboBox,
     QDoubleSpinBox,
     QFileDialog,
@@ -18,6 +17,7 @@ from PySide6.QtWidgets import (
 
 from cytoreview.gui.context import Context
 from cytoreview.gui.study.figures import FIGURES, StudyResults, draw_figure, read_study
+from cytoreview.gui.training.design_options import DesignOptions
 from cytoreview.gui.widgets import (
     STRETCH,
     ElidedText,
@@ -54,10 +54,7 @@ class StudyView(QWidget):
         self._was_running = False
         self.vgg_width = QDoubleSpinBox(decimals=3, minimum=0.03, maximum=2, singleStep=0.125, value=0.125)
         self.runs, self.epochs = QSpinBox(minimum=1, maximum=20, value=3), QSpinBox(minimum=1, maximum=1000, value=8)
-        self.four_crop, self.convolution, self.decreasing = options = [
-            QCheckBox(title)
-            for title in ("Four crops of each cell", "Combine by 1x1 convolutions", "Later exits count less")
-        ]
+        self.design = DesignOptions()
         form = QFormLayout()
         for title, field in (("Width", self.vgg_width), ("Runs", self.runs), ("Epochs", self.epochs)):
             form.addRow(title, field)
@@ -66,7 +63,7 @@ class StudyView(QWidget):
             section("The paper's study"),
             text(_ABOUT, "small", wrap=True),
             form,
-            *options,
+            self.design,
             *(button("Results folder…", self._choose_folder, "link"), self._place, self.start, STRETCH),
             margins=14,
         )
@@ -96,14 +93,7 @@ class StudyView(QWidget):
         self._read()
 
     def _run(self) -> None:
-        recipe = make_recipe(
-            "paper",
-            width=self.vgg_width.value(),
-            epochs=self.epochs.value(),
-            four_crop=self.four_crop.isChecked(),
-            combiner="conv" if self.convolution.isChecked() else "weights",
-            decreasing_exit_weights=self.decreasing.isChecked(),
-        )
+        recipe = make_recipe("paper", width=self.vgg_width.value(), epochs=self.epochs.value(), **self.design.changes)
         request = StudyRequest(str(self._folder), recipe, self.runs.value(), device=self._context.training.device)
         self._context.training.start(jobs.StudyJob(str(self._context.session.folder), request))
 

@@ -6,6 +6,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QComboBox, QDoubleSpinBox, QFormLayout, QFrame, QRadioButton, QSpinBox
 
 from cytoreview.gui.context import Context
+from cytoreview.gui.training.design_options import DesignOptions
 from cytoreview.gui.widgets import (
     ActionButton,
     Banner,
@@ -75,6 +76,9 @@ class SetupPanel(QFrame):
         ):
             field.setToolTip(hint)
             self._form.addRow(title, field)
+        self.design = DesignOptions()
+        self.design.changed.connect(self._store)
+        self._form.addRow(self.design)
         self._weights = ElidedText(role="small")
         weights = row(ActionButton(context.actions["weights_folder"], "Weights folder…", "link"), self._weights)
         self._advanced = frame(column(self._form, weights))
@@ -123,6 +127,7 @@ class SetupPanel(QFrame):
             (self.alpha, preset != "quick"),
             (self.beta, preset != "quick"),
             (self.stain, preset != "quick"),
+            (self.design, preset != "quick"),
         ):
             self._form.setRowVisible(field, applies)
         numbers = {name: getattr(self, name).value() for name in ("epochs", "gamma", "alpha", "beta", "seed")}
@@ -131,8 +136,8 @@ class SetupPanel(QFrame):
             if preset == "paper"
             else {"backbone": self.backbone.currentText().strip()}
         )
-        numbers["stain_jitter"] = 0 if preset == "quick" else self.stain.value()
-        self._control.changes = {**numbers, **network, "loss": self.loss.currentData()}
+        options = {} if preset == "quick" else {"stain_jitter": self.stain.value(), **self.design.changes}
+        self._control.changes = {**numbers, **network, **options, "loss": self.loss.currentData()}
         device: DeviceChoice = self.device.currentData()
         self._control.device = device
 
