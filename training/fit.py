@@ -16,7 +16,7 @@ from training.calibration import Integers, fit_temperature, is_at_bound, softmax
 from training.card import ModelCard, SideCounts, Source
 from training.crop_set import UNGRADED, CropSet
 from training.errors import TrainingError
-from training.evaluation import HeldOut, Results, figures, intervals
+from training.evaluation import Figures, HeldOut, Results, figures, intervals
 from training.events import Epoch, Event, Hardware, Notice, Progress, Work, observed
 from training.features import FeatureCache
 from training.inference import OUT_OF_MEMORY
@@ -80,6 +80,8 @@ def fit(
     temperatures, grade_temperature = yield from observed(_calibrate(validation, data), events.append)
     classes, positive = len(data.classes.names), data.classes.positive
     probabilities = softmax(test.logits[:, -1, :classes] / temperatures[-1])
+    test_figures, floor = figures(probabilities, test.labels, positive), ece_noise_floor(probabilities)
+    yield from observed(_warn_of_a_poor_model(test_figures, floor, test.labels), events.append)
     known_labels = data.labels[data.on("train", "validation") if is_cross_fitted(recipe, data) else data.on("train")]
     card = ModelCard(
         uid=str(uuid.uuid4()),
@@ -92,9 +94,9 @@ def fit(
         grade_temperature=grade_temperature,
         prevalence=None if positive is None else float((known_labels == positive).mean()),
         sides={side: _count(data, data.on(side)) for side in SIDES},
-        test=figures(probabilities, test.labels, positive),
+        test=test_figures,
         test_intervals=intervals(probabilities, test.labels, test.patients, positive),
-        test_ece_floor=ece_noise_floor(probabilities),
+        test_ece_floor=floor,
         curves=tuple(event for event in events if isinstance(event, Epoch)),
         device=hardware.description,
         seconds=time.monotonic() - started,
@@ -135,6 +137,20 @@ def _calibrate(held_out: HeldOut, data: CropSet) -> Work[tuple[list[float], floa
     if not data.classes.grades or not graded.any():
         return temperatures, 1.0
     return temperatures, fit_temperature(held_out.logits[graded, -1, classes:], grades[graded])
+
+
+def _warn_of_a_poor_model(test: Figures, ece_floor: float, labels: Integers) -> Work[None]:
+    commonest = np.bincount(labels).max() / len(labels)
+    if test.accuracy <= commonest < 1:
+        yield Notice(
+            f"In the test this model was no more accurate than always naming the commonest class ({commonest:.0%}). "
+            "Do not rely on it. Label more cells, from more patients."
+        )
+    if test.ece > 2 * ece_floor + 0.02:
+        yield Notice(
+            f"In the test its probabilities were off by {test.ece:.0%} on average, well above chance. Read them as a "
+            "ranking, not as risks."
+        )
 
 
 def _count(data: CropSet, cells: Integers) -> SideCounts:

@@ -28,5 +28,6 @@ def heat_maps(network: MultiExitNetwork, crop: NDArray[np.uint8], target: int, c
             evidence = (gradient * (stage - stage.mean((2, 3), keepdim=True))).sum(1, keepdim=True).detach()
             # Times the number of places, so that coarse and fine stages are both evidence per area.
             heat[exit_] += torch.nn.functional.interpolate(evidence * evidence.numel(), SIZE, mode="bilinear")[0]
-    heat = heat[:, 0].clamp_min(0)
+    # Smoothing keeps one pixel of an early stage from outshining the rest.
+    heat = torch.nn.functional.avg_pool2d(heat, 5, stride=1, padding=2, count_include_pad=False)[:, 0].clamp_min(0)
     return (heat / heat.amax((1, 2), keepdim=True).clamp_min(1e-12)).cpu().numpy()

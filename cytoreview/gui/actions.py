@@ -74,9 +74,9 @@ _COMMANDS = (
             "slide", repeats=True),
     Command("next_unlabelled", _LABEL, "Next unlabelled cell", lambda w: w.edits.next_unlabelled(), "N",
             "cells in view"),
-    Command("next_image", _LABEL, "Next image", lambda w: w.open.selection.step_image(+1), "D PgDown",
+    Command("next_image", _LABEL, "Next image", lambda w: w.views.slide.images.step(+1), "D PgDown",
             "slide", repeats=True),
-    Command("previous_image", _LABEL, "Previous image", lambda w: w.open.selection.step_image(-1), "A PgUp",
+    Command("previous_image", _LABEL, "Previous image", lambda w: w.views.slide.images.step(-1), "A PgUp",
             "slide", repeats=True),
 
     Command("assign_patients", _PROJECT, "Assign patients…", lambda w: w.edits.assign_patients(), "", "images"),

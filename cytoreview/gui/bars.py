@@ -61,7 +61,7 @@ class StatusBar(QStatusBar):
     def __init__(self, context: Context | None) -> None:
         super().__init__()
         self.setSizeGripEnabled(False)
-        self.message, self.saved = ElidedText(role="small"), text(role="small")
+        self.message, self.saved = ElidedText(role="small", keep_end=False), text(role="small")
         self.addWidget(frame(row(self.message, margins=(10, 0, 0, 0))), 1)
         self._expiry = QTimer(self, singleShot=True, interval=_MESSAGE_MS)
         self._expiry.timeout.connect(self.message.clear)

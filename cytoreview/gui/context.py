@@ -30,7 +30,7 @@ class Context:
 
     @classmethod
     def around(cls, session: Session, preferences: Preferences, actions: Mapping[str, QAction]) -> "Context":
-        selection, overlay = Selection(session), OverlaySettings(session)
+        selection, overlay = Selection(session), OverlaySettings(session, preferences)
         parts = Editor(session, selection), overlay, Pictures(session), HeatMapSource(session, selection, overlay)
         return cls(session, selection, *parts, TrainingControl(session, preferences), IdleSteps(session), actions)
 

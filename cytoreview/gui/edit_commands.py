@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from PySide6.QtWidgets import QDoubleSpinBox, QLineEdit
+from PySide6.QtWidgets import QLineEdit
 
 from cytoreview.gui.dialogs.history import HistoryDialog
 from cytoreview.gui.dialogs.messages import Dialog, confirm
 from cytoreview.gui.dialogs.patients import Assignments, PatientsDialog
 from cytoreview.gui.dialogs.sizes import CropSizeDialog, ImageScope, PixelSizeDialog
-from cytoreview.gui.widgets import text
+from cytoreview.gui.widgets import DecimalBox, text
 from cytoreview.project.edit import Edit
 from cytoreview.project.records import EditSummary, Image
 from cytoreview.wording import counted, local_time
@@ -86,7 +86,7 @@ class EditCommands:
             return
         name = scores.classes.names[scores.classes.positive]
         dialog = Dialog(self._window, f"How many of your marked cells are {name}?", "Set")
-        share = QDoubleSpinBox(decimals=2, maximum=99, suffix=" %")
+        share = DecimalBox(decimals=2, maximum=99, suffix=" %")
         share.setSpecialValueText("As in training")
         share.setValue((scores.prevalence or 0) * 100)
 

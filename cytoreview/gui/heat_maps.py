@@ -13,7 +13,7 @@ from cytoreview.workflows import jobs
 from cytoreview.workflows.boxes import Box, crop_box
 from cytoreview.workflows.outcomes import HeatMapRequest, HeatMaps
 
-_MOST_OPAQUE = 0.6
+_OPACITY = 135  # the whole crop is tinted, so that no spot passes for stain
 
 
 class HeatMapSource(QObject):
@@ -51,7 +51,7 @@ class HeatMapSource(QObject):
         if self._answer is None or self._answer.request != request:
             return "Making the heat map…"
         title, exits = self._session.scheme.title(scores.columns[request.target]), scores.card.exit_names
-        return f"Evidence for {title}: {exits[self._steps % len(exits) - 1]}"
+        return f"Yellow speaks for {title} ({exits[self._steps % len(exits) - 1]})"
 
     def picture(self) -> tuple[Box, QImage] | None:
         """The heat map of the selected cell, and the square of the image that it covers."""
@@ -59,8 +59,8 @@ class HeatMapSource(QObject):
         if answer is None or answer.request != self._wanted() or not answer.maps:
             return None
         heat = np.frombuffer(answer.maps[self._steps % len(answer.maps) - 1], np.uint8)
-        colours = pg.colormap.get("inferno").getLookupTable(0.35, 1, nPts=256, alpha=False)
-        pixels = np.column_stack([colours[heat], heat * _MOST_OPAQUE]).astype(np.uint8)
+        colours = pg.colormap.get("viridis").getLookupTable(nPts=256, alpha=False)
+        pixels = np.column_stack([colours[heat], np.full(len(heat), _OPACITY)]).astype(np.uint8)
         image = QImage(pixels.data, answer.size, answer.size, QImage.Format.Format_RGBA8888).copy()
         return Box(*answer.request.box), image
 

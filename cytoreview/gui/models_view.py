@@ -112,5 +112,5 @@ class ModelsView(QStackedWidget):
             stored, detail = model.stored, "Its file and its scores are deleted for good. Your labels are not touched."
             confirm(self, f"Delete model {stored.id}?", detail, "Delete", lambda: self._apply(delete_model, stored))
 
-    def _apply(self, action: Callable[[Project, StoredModel], None], model: StoredModel) -> None:
+    def _apply(self, action: Callable[[Project, StoredModel], object], model: StoredModel) -> None:
         self._session.write(lambda project: (Touched(project=True), action(project, model)))

@@ -127,6 +127,8 @@ class OverlayBar(QFrame):
             for name in names:
                 self.target.addItem(self._session.scheme.title(name) if name else "Most likely", name)
         self.target.setCurrentIndex(len(names) - 1 if overlay.target is None else overlay.target)
+        for control in (self.threshold, self._flag_from):  # every cell has a most likely class
+            control.setVisible(overlay.target is not None)
         self.threshold.setValue(round(overlay.threshold * 100))
         self._flag_from.setText(f"Flag from {overlay.threshold:.0%}")
         self._later.add(self, self._count)
@@ -139,7 +141,9 @@ class OverlayBar(QFrame):
         cells = self._session.snapshot.cells
         shown = [overlay.score(cells[each]) for each in self._cell_ids if each in cells]
         self.flagged.setText(
-            f"{sum(score.flagged for score in shown if score):,} of {len(shown):,} flagged{basis}" if shown else ""
+            f"{sum(score.flagged for score in shown if score):,} of {len(shown):,} flagged{basis}"
+            if shown and overlay.visible and overlay.target is not None
+            else ""
         )
         unscored = shown.count(None)
         self._score_rest.setText(f"Score {unscored:,} new")

@@ -1,9 +1,11 @@
 """Which of the model's numbers the views show, and from where on a cell is flagged."""
 
+import zlib
 from typing import NamedTuple
 
 from PySide6.QtCore import QObject, Signal
 
+from cytoreview.gui.preferences import Preferences
 from cytoreview.gui.session import Session
 from cytoreview.project.records import Cell
 from cytoreview.wording import percent
@@ -23,11 +25,13 @@ class ShownScore(NamedTuple):
 class OverlaySettings(QObject):
     changed = Signal()
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, preferences: Preferences) -> None:
         super().__init__(session)
         self._session = session
         self.visible = True
-        self.threshold = 0.5
+        self._preferences, self._key = preferences, f"thresholds/{zlib.crc32(bytes(session.folder))}"
+        remembered = preferences.get(self._key)
+        self.threshold = min(max(int(remembered), 1), 99) / 100 if remembered.isdecimal() else 0.5
         self._chosen: str | None = None
 
     @property
@@ -40,15 +44,6 @@ class OverlaySettings(QObject):
             return scores.classes.positive
         return scores.columns.index(self._chosen) if self._chosen in scores.columns else None
 
-    @property
-    def target_title(self) -> str:
-        scores, target = self._session.model.scores, self.target
-        return (
-            "Most likely class"
-            if scores is None or target is None
-            else self._session.scheme.title(scores.columns[target])
-        )
-
     def score(self, cell: Cell) -> ShownScore | None:
         scores, probabilities = self._session.model.scores, self._session.probabilities(cell)
         if scores is None or probabilities is None:
@@ -58,7 +53,7 @@ class OverlaySettings(QObject):
             target = scores.most_likely(probabilities)
             title = self._session.scheme.title(scores.columns[target])
         probability = float(probabilities[target])
-        return ShownScore(probability, probability >= self.threshold, title)
+        return ShownScore(probability, not title and probability >= self.threshold, title)
 
     def set_visible(self, visible: bool) -> None:
         self.visible = visible
@@ -66,6 +61,7 @@ class OverlaySettings(QObject):
 
     def set_threshold(self, threshold: float) -> None:
         self.threshold = threshold
+        self._preferences.set(self._key, str(round(threshold * 100)))
         self.changed.emit()
 
     def show_class(self, name: str) -> None:

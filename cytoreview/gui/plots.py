@@ -12,6 +12,7 @@ from PySide6.QtWidgets import QFileDialog, QFrame, QGraphicsTextItem, QSizePolic
 
 from cytoreview.errors import explain
 from cytoreview.gui.dialogs.messages import show_error
+from cytoreview.gui.svg import flatten_strokes
 from cytoreview.gui.theme import colours, font, icon
 from cytoreview.gui.widgets import column, described
 from training.files import replacing
@@ -106,6 +107,7 @@ class PlotCard(QFrame):
                 target.setFileName(str(draft))
                 target.setSize(self.view.size())
                 target.setViewBox(area)
+                target.setResolution(self.logicalDpiX())  # the axes are replayed at the screen's
                 target.setTitle(self.title)
             else:
                 target = QImage(QSize(self.view.size()) * _PNG_SCALE, QImage.Format.Format_RGB32)
@@ -115,6 +117,8 @@ class PlotCard(QFrame):
                 self.view.scene().render(painter, area, self.view.sceneRect())
             if isinstance(target, QImage):
                 target.save(str(draft))
+            else:
+                flatten_strokes(draft)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self.save_button.setGeometry(self.width() - 32, 6, 26, 26)

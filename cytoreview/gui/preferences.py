@@ -1,4 +1,4 @@
-"""What the window remembers between sittings, for this user and not for any one project."""
+"""What the window remembers between sittings, for this user."""
 
 from PySide6.QtCore import QSettings
 

@@ -37,7 +37,9 @@ class Selection(QObject):
         return self._session.snapshot.cells.get(self._cell_ids[-1]) if self._cell_ids else None
 
     def select(self, cell_ids: Sequence[int]) -> None:
-        self._cell_ids = [cell_id for cell_id in cell_ids if cell_id in self._session.snapshot.cells]
+        """Only the gallery can show several selected cells, so elsewhere a key never reaches more than one."""
+        present = [cell_id for cell_id in cell_ids if cell_id in self._session.snapshot.cells]
+        self._cell_ids = present if self.custom_order else present[-1:]
         if self.cell:
             self._image_id = self.cell.image_id
         self.changed.emit()
@@ -48,8 +50,7 @@ class Selection(QObject):
         cells = self._session.snapshot.cells_of(image_id).values()
         self.select([cell.id for cell in sorted(cells, key=lambda cell: cell.label is not None)[:1]])
 
-    def step_image(self, step: int) -> None:
-        order = list(self._session.snapshot.images)
+    def step_image(self, step: int, order: Sequence[int]) -> None:
         position = order.index(self._image_id) + step if self._image_id in order else 0
         if 0 <= position < len(order):
             self.open_image(order[position])

@@ -82,7 +82,11 @@ class Views(QWidget):
 
     def _open_in_gallery(self, cell_ids: list[int], description: str) -> None:
         self._context.actions["view:gallery"].trigger()
-        self.gallery.show_only(cell_ids, description)
+        scores = self._context.session.model.scores
+        corrected = (
+            " The scores below are corrected for prevalence, so they differ." if scores and scores.prevalence else ""
+        )
+        self.gallery.show_only(cell_ids, description + corrected)
 
     def _add(self, page: _Page) -> _Page:
         self._pages.addWidget(page)

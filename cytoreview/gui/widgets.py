@@ -1,13 +1,15 @@
 """Small building blocks. Text is always shown as typed, never as markup."""
 
 import html
+import re
 from collections.abc import Callable, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QAction, QPainter, QPaintEvent
 from PySide6.QtWidgets import (
     QBoxLayout,
+    QDoubleSpinBox,
     QFrame,
     QHBoxLayout,
     QLabel,
@@ -139,11 +141,19 @@ def clear_layout(layout: QLayout) -> None:
             widget.deleteLater()
 
 
-class ElidedText(QLabel):
-    """One line that gives way in the middle when space is short. The tooltip has all of it."""
+class DecimalBox(QDoubleSpinBox):
+    """Takes a comma or a point as the decimal mark. Qt would drop the other one, and read 0,25 as 25."""
 
-    def __init__(self, content: str = "", role: str = "") -> None:
+    def validate(self, typed: str, position: int) -> Any:
+        return super().validate(re.sub("[.,]", self.locale().decimalPoint(), typed), position)
+
+
+class ElidedText(QLabel):
+    """One line that gives way when space is short. The tooltip has all of it."""
+
+    def __init__(self, content: str = "", role: str = "", *, keep_end: bool = True) -> None:
         super().__init__()
+        self._elision = Qt.TextElideMode.ElideMiddle if keep_end else Qt.TextElideMode.ElideRight
         self.setTextFormat(Qt.TextFormat.PlainText)
         self.setProperty("role", role)
         self.setText(content)
@@ -156,7 +166,7 @@ class ElidedText(QLabel):
         return QSize(20, super().minimumSizeHint().height())
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        shown = self.fontMetrics().elidedText(self.text(), Qt.TextElideMode.ElideMiddle, self.width() + 1)
+        shown = self.fontMetrics().elidedText(self.text(), self._elision, self.width() + 1)
         with QPainter(self) as painter:
             painter.drawText(self.rect(), self.alignment(), shown)
 

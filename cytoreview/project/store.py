@@ -182,7 +182,9 @@ class Project:
     def add_model(self, uid: str, image_sides: Mapping[int, Side], *, use: bool = True) -> None:
         """List the model whose files are in place, and store the split that it was trained with."""
         with self._database.writing():
-            self._database.execute("INSERT OR IGNORE INTO models (uid, time) VALUES (?, ?)", uid, now())
+            self._database.execute(
+                "INSERT INTO models (uid, time) SELECT ?, ? WHERE ? NOT IN (SELECT uid FROM models)", uid, now(), uid
+            )
             self.store_split(image_sides)
             if use:
                 self.use_model(uid)

@@ -53,6 +53,8 @@ def figure_texts(card: ModelCard) -> list[FigureText]:
         shown = "n/a" if value is None else f"{value:{style}}"
         if key == "ece":
             title = f"ECE (noise floor {card.test_ece_floor:.1%})"
+        elif key in ("sensitivity", "specificity", "roc_auc") and classes.positive is None:
+            title += ", class mean"
         texts.append(FigureText(title, shown, interval, meaning.format(subject)))
     return texts
 
@@ -75,8 +77,8 @@ def describe_comparison(comparison: Comparison | None, in_use: bool) -> str:
         return "The new model is in use."
     verdict = "worse than" if comparison.is_worse else "no worse than"
     return (
-        f"The new model is {verdict} the last, and {'is' if in_use else 'is not'} in use. On "
-        f"{counted(comparison.cells, 'cell')} that neither trained on, accuracy went from "
+        f"The new model is {verdict} the last, and {'is' if in_use else 'is not'} in use. In validation, on "
+        f"{counted(comparison.cells, 'held-out cell')} outside the test, accuracy went from "
         f"{comparison.old_accuracy:.1%} to {comparison.new_accuracy:.1%}, and the Brier score (lower is better) "
         f"from {comparison.old_brier:.3f} to {comparison.new_brier:.3f}."
     )

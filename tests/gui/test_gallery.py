@@ -65,3 +65,17 @@ def test_a_square_of_the_confusion_matrix_opens_its_cells_and_each_leads_to_the_
     app.settle()
     assert (app.window.view_name, app.cell.id) == ("slide", last)
     assert app.canvas.markers.image.id == app.cell.image_id
+
+
+def test_on_the_slide_a_key_reaches_only_the_cell_that_is_boxed(app, labelled_project):
+    before = len(app.open(labelled_project).on_disk().cells)
+    app.press("Ctrl+2", "Ctrl+A")
+    assert len(app.context.selection.cells) == before
+    app.press("Ctrl+1", "Del")
+    assert len(app.on_disk().cells) == before - 1
+
+
+def test_the_threshold_is_remembered_for_each_project(app, trained_project, labelled_project):
+    QTest.keyClick(app.open(trained_project).views.slide.overlay_bar.threshold, Qt.Key.Key_PageDown)
+    assert app.open(labelled_project).context.overlay.threshold == 0.5
+    assert app.open(trained_project).context.overlay.threshold == 0.4

@@ -148,6 +148,8 @@ def test_keys_label_nothing_while_typing_or_away_from_the_cells(unlabelled):
     app.click(app.views.slide.images.search)
     app.press("0", "2")
     assert len(app.views.slide.images.rows.ids) == 2
+    app.press("Return", "D", "D")
+    assert app.context.selection.image.name == "SYNTH-02_field2.jpg"
     app.press("Ctrl+4", "2", "Del")
     assert app.on_disk() == before
 

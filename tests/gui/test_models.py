@@ -46,10 +46,10 @@ def test_heat_maps_follow_the_selection_and_their_process_ends_with_them(app, tr
     source = app.open(trained_project).context.heat_maps
     app.press("G")
     app.wait(source.picture, 120)
-    assert source.caption == "Evidence for Abnormal: combined"
+    assert source.caption == "Yellow speaks for Abnormal (combined)"
     combined = source.picture()[1]
     app.press("Shift+G")
-    assert source.caption.endswith("exit 1") and source.picture()[1] != combined
+    assert source.caption.endswith("(exit 1)") and source.picture()[1] != combined
     app.press("Right", "Right")
     app.wait(source.picture)
     assert np.allclose(source.picture()[0][:2], (app.cell.x, app.cell.y))

@@ -28,7 +28,6 @@ def test_dropping_class_folders_on_an_empty_window(app, tmp_path):
     app.drop(tmp_path / "cells")
     dialog = app.dialog(NewProjectDialog)
     dialog.location.setText(str(tmp_path))
-    app.click(dialog.own)
     QTest.keyClicks(dialog.classes, "<b>R&D</b>, tumour")
     app.accept(NewProjectDialog)
     app.click(app.dialog(ImportDialog).single_cells)
@@ -66,7 +65,7 @@ def test_files_can_be_dropped_on_every_view(app, trained_project, tmp_path):
 def test_project_settings_and_removed_images_can_be_undone(app, labelled_project):
     before = app.open(labelled_project).on_disk()
     app.menu("pixel_size")
-    QTest.keyClicks(app.dialog(PixelSizeDialog).mpp, "0.25")
+    QTest.keyClicks(app.dialog(PixelSizeDialog).mpp, "0,25")
     app.accept(PixelSizeDialog)
     app.menu("crop_size")
     app.dialog(CropSizeDialog).microns.setValue(48)

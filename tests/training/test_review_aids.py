@@ -55,3 +55,11 @@ def test_correcting_for_prevalence_keeps_probabilities_calibrated_on_rarer_cells
     balanced = answers(1.5, labels, 1)  # exact posteriors for equal priors
     assert balanced[:, 1].mean() > 0.25
     assert replace(card, prevalence=0.5).at_prevalence(balanced, 0.05)[:, 1].mean() == pytest.approx(0.05, abs=0.004)
+
+
+def test_a_model_that_fails_its_test_says_so():
+    data = make_crops(sides=(0, 0, 0, 1, 2), cells_each=24)
+    assert not any("In the test" in each for each in fitted(data, tiny_recipe("paper")).model.card.warnings)
+    data.labels[data.on("test")] ^= 1
+    warnings = " ".join(fitted(data, tiny_recipe("paper")).model.card.warnings)
+    assert "no more accurate than" in warnings and "were off by" in warnings

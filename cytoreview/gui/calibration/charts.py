@@ -61,10 +61,13 @@ class ReliabilityChart(_BinnedChart):
         filled, low = self._begin(answers)
         bins, centres = answers.reliability, (filled + 0.5) * _BIN
         accuracy, confidence = bins.accuracy[filled], bins.confidence[filled]
-        shape = {"x": centres, "width": _BIN * 0.92}
-        self.plot.addItem(pg.BarGraphItem(**shape, height=accuracy, brush=colours().series, pen=pg.mkPen(None)))
-        self.plot.addItem(pg.BarGraphItem(**shape, y0=accuracy, y1=confidence, brush=_PALE_RED, pen=_RED))
-        self.plot.addItem(pg.BarGraphItem(**shape, y0=accuracy, height=0, pen=pg.mkPen(colours().series, width=3)))
+        bars = pg.BarGraphItem(
+            x=centres, width=_BIN * 0.92, height=accuracy, brush=colours().series, pen=pg.mkPen(None)
+        )
+        # Narrower, so that the bar still shows its height where the gap lies over it.
+        gaps = pg.BarGraphItem(x=centres, width=_BIN * 0.6, y0=accuracy, y1=confidence, brush=_PALE_RED, pen=_RED)
+        for item in (bars, gaps):
+            self.plot.addItem(item)
         self.plot.plot([low, 1], [low, 1], pen=dashed(colours().text))
         for x, top, count in zip(centres, np.maximum(accuracy, confidence), bins.counts[filled], strict=True):
             self.write(f"{count:,}", x, top, (0.5, 0.95), colours().text)

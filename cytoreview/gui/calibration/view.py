@@ -87,7 +87,10 @@ class CalibrationView(QStackedWidget):
         prevalence = model.scores.prevalence if model.scores else None
         as_shown = review.card.at_prevalence(review.after.probabilities, prevalence)[:, target]
         self.roc.show_curve(review.after, target, titles[target], as_shown >= overlay.threshold, overlay.threshold)
-        corrected = f"The slide's scores are corrected to a prevalence of {prevalence or 0:.1%}; these figures are not."
+        corrected = (
+            f"The scores on cells, and the ROC curve's dot, are corrected to a prevalence of {prevalence or 0:.1%}. "
+            "All else here is at the test's own prevalence."
+        )
         self.warnings.show_messages([*review.card.warnings, *([corrected] if prevalence else [])])
         if review is not self._shown:
             self._shown = review
@@ -121,7 +124,11 @@ class CalibrationView(QStackedWidget):
         self.heading.setText(f"Tested on {test_size(card)}")
         self._subheading.setText(
             f"{card.recipe.preset.title()} model of {local_time(card.created)} · temperature {card.temperature:.2f} · "
-            f"ranges are 95% intervals over {card.source.grouped_by}s"
+            + (
+                f"ranges are 95% intervals over {card.source.grouped_by}s"
+                if card.test_intervals
+                else "intervals need two test patients"
+            )
         )
         self._subheading.setToolTip(self._subheading_tip)
         self._figures.show_card(card)

@@ -21,10 +21,9 @@ class NewProjectDialog(Dialog):
             QRadioButton("My own classes"),
         )
         self.classes = QLineEdit(placeholderText="Names with commas between them")
-        self.classes.setEnabled(False)
         self._problem = text(role="danger", wrap=True)
         self.paris.setChecked(True)
-        self.own.toggled.connect(self.classes.setEnabled)
+        self.classes.textEdited.connect(self.own.click)
         form = QFormLayout()
         form.addRow("Name", self.name)
         form.addRow("Inside", row(self.location, button("Choose…", self._choose_location)))

@@ -4,16 +4,16 @@ from collections.abc import Callable, Sequence
 
 from PySide6.QtCore import QTimer
 from PySide6.QtGui import QFocusEvent
-from PySide6.QtWidgets import QComboBox, QDoubleSpinBox, QFormLayout, QSpinBox, QWidget
+from PySide6.QtWidgets import QComboBox, QFormLayout, QSpinBox, QWidget
 
 from cytoreview.gui.dialogs.messages import Dialog
-from cytoreview.gui.widgets import text
+from cytoreview.gui.widgets import DecimalBox, text
 from cytoreview.project.edit import CROP_PX_RANGE, CROP_UM_RANGE, MPP_RANGE
 from cytoreview.project.records import Image, Settings
 from cytoreview.wording import counted
 
 
-class PixelSizeBox(QDoubleSpinBox):
+class PixelSizeBox(DecimalBox):
     def __init__(self, when_empty: str) -> None:
         super().__init__(decimals=4, maximum=MPP_RANGE[1], singleStep=0.05, suffix=" µm per pixel")
         self.setSpecialValueText(when_empty)
@@ -66,7 +66,7 @@ class PixelSizeDialog(Dialog):
 class CropSizeDialog(Dialog):
     def __init__(self, parent: QWidget, settings: Settings, on_accept: Callable[[float, int], object]) -> None:
         super().__init__(parent, "Crop size", "Set")
-        self.microns = QDoubleSpinBox(decimals=1, minimum=CROP_UM_RANGE[0], maximum=CROP_UM_RANGE[1], suffix=" µm")
+        self.microns = DecimalBox(decimals=1, minimum=CROP_UM_RANGE[0], maximum=CROP_UM_RANGE[1], suffix=" µm")
         self.pixels = QSpinBox(minimum=CROP_PX_RANGE[0], maximum=CROP_PX_RANGE[1], suffix=" pixels")
         self.microns.setValue(settings.crop_um)
         self.pixels.setValue(settings.crop_px)

@@ -78,7 +78,10 @@ class GalleryView(QWidget):
         self._run_query()
 
     def hideEvent(self, event: QEvent) -> None:
-        self._context.selection.custom_order = None
+        selection = self._context.selection
+        selection.custom_order = None
+        if len(selection.cells) > 1:
+            selection.select([cell.id for cell in selection.cells])
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() == QEvent.Type.Resize:  # tiles grow to fill each row

@@ -59,7 +59,7 @@ class ModelOpinion(QWidget):
         if cell is None:
             return "Select one cell."
         if not scored:
-            return "New or moved: press P to score it."
+            return "New, moved or rescaled: press P to score it."
         if session.model.review is None:
             return "This model was trained in another project."
         if session.image_of(cell).split in ("train", "validation"):

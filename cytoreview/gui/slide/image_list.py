@@ -33,11 +33,16 @@ class ImageList(QFrame):
         self.setLayout(column(top, self.rows, spacing=4, margins=(0, 0, 1, 0)))
 
         self.search.textChanged.connect(self._fill)
+        self.search.returnPressed.connect(lambda: self._open(self.rows.ids[:1]))
         self.rows.picked.connect(self._open)
         self._session.project_changed.connect(self._fill)
         self._session.cells_changed.connect(self._show_progress)
         self._selection.changed.connect(self._follow_selection)
         self._fill()
+
+    def step(self, step: int) -> None:
+        """Among the images that the search leaves."""
+        self._selection.step_image(step, self.rows.ids)
 
     def _fill(self) -> None:
         images, wanted = self._session.snapshot.images, self.search.text().strip().casefold()

@@ -5,7 +5,6 @@ from pathlib import Path
 from PySide6.QtCore import QEvent
 from PySide6.QtWidgets import (
     QComboBox,
-    QDoubleSpinBox,
     QFileDialog,
     QFormLayout,
     QGridLayout,
@@ -20,6 +19,7 @@ from cytoreview.gui.study.figures import FIGURES, StudyResults, draw_figure, rea
 from cytoreview.gui.training.design_options import DesignOptions
 from cytoreview.gui.widgets import (
     STRETCH,
+    DecimalBox,
     ElidedText,
     EmptyState,
     button,
@@ -52,7 +52,7 @@ class StudyView(QWidget):
         self._folder = context.session.folder / "study"
         self._results = StudyResults([], {})
         self._was_running = False
-        self.vgg_width = QDoubleSpinBox(decimals=3, minimum=0.03, maximum=2, singleStep=0.125, value=0.125)
+        self.vgg_width = DecimalBox(decimals=3, minimum=0.03, maximum=2, singleStep=0.125, value=0.125)
         self.runs, self.epochs = QSpinBox(minimum=1, maximum=20, value=3), QSpinBox(minimum=1, maximum=1000, value=8)
         self.design = DesignOptions()
         form = QFormLayout()

@@ -6,13 +6,16 @@ from typing import Any
 
 from PySide6.QtCore import QObject, Signal
 
+from cytoreview.errors import UserError
 from cytoreview.gui.job_runner import JobRunner
 from cytoreview.gui.preferences import Preferences
 from cytoreview.gui.session import Session
+from cytoreview.project.store import Project
 from cytoreview.wording import counted, without_flags
 from cytoreview.workflows import jobs
 from cytoreview.workflows.model_text import describe_comparison
 from cytoreview.workflows.outcomes import ScoringOutcome, StudyOutcome, TrainingOutcome, TrainRequest
+from cytoreview.workflows.training_plan import plan_training
 from training.errors import TrainingError
 from training.events import Hardware
 from training.recipe import DeviceChoice, Preset, make_recipe
@@ -78,7 +81,17 @@ class TrainingControl(QObject):
         if not self.runner.running:
             self.last_run, self._model_before = None, self._session.snapshot.models
             # Queued behind the labels that are still being saved, so that the run includes them.
-            self._session.read(lambda _: None, lambda _: self.runner.start(job), "")
+            self._session.read(
+                lambda project: _obstacle(project, job),
+                lambda found: self._launch(job, found),
+                "The project cannot be read",
+            )
+
+    def _launch(self, job: jobs.Job, obstacle: str | None) -> None:
+        if obstacle:
+            self._report(LastRun("There is not enough to train on yet", (obstacle,), failed=True))
+        else:
+            self.runner.start(job)
 
     def _job_ended(self, job: jobs.Job, ending: jobs.Ending | None) -> None:
         self._session.reload(lambda: self._report(self._describe(job, ending)))
@@ -106,3 +119,14 @@ class TrainingControl(QObject):
         self.last_run = last_run
         self.ended.emit(last_run)
         self.changed.emit()
+
+
+def _obstacle(project: Project, job: jobs.Job) -> str | None:
+    """What the child would say too, but only after the seconds that it takes to start."""
+    if isinstance(job, jobs.TrainJob | jobs.StudyJob):
+        snapshot = project.snapshot()
+        try:
+            plan_training(snapshot, job.request.recipe.seed)
+        except UserError as error:
+            return str(error)
+    return None

@@ -3,13 +3,14 @@
 from typing import get_args
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QComboBox, QDoubleSpinBox, QFormLayout, QFrame, QRadioButton, QSpinBox
+from PySide6.QtWidgets import QComboBox, QFormLayout, QFrame, QRadioButton, QSpinBox
 
 from cytoreview.gui.context import Context
 from cytoreview.gui.training.design_options import DesignOptions
 from cytoreview.gui.widgets import (
     ActionButton,
     Banner,
+    DecimalBox,
     ElidedText,
     button,
     column,
@@ -56,9 +57,9 @@ class SetupPanel(QFrame):
             for title, key in entries.items():
                 box.addItem(title, key)
         self.epochs, self.seed = QSpinBox(minimum=1, maximum=1000), QSpinBox(maximum=999_999)
-        self.vgg_width = QDoubleSpinBox(decimals=3, minimum=0.03, maximum=2, singleStep=0.125)
-        self.gamma, self.alpha, self.beta = (QDoubleSpinBox(decimals=1, maximum=10, singleStep=0.5) for _ in range(3))
-        self.stain = QDoubleSpinBox(decimals=2, maximum=0.5, singleStep=0.02)
+        self.vgg_width = DecimalBox(decimals=3, minimum=0.03, maximum=2, singleStep=0.125)
+        self.gamma, self.alpha, self.beta = (DecimalBox(decimals=1, maximum=10, singleStep=0.5) for _ in range(3))
+        self.stain = DecimalBox(decimals=2, maximum=0.5, singleStep=0.02)
         self._form = QFormLayout()
         self._form.setContentsMargins(0, 0, 0, 0)
         self._form.setVerticalSpacing(4)

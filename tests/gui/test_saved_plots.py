@@ -1,0 +1,21 @@
+import numpy as np
+from PIL import Image
+from PySide6.QtGui import QImage, QPainter
+from PySide6.QtSvg import QSvgRenderer
+
+
+def test_every_svg_looks_like_its_png_without_relying_on_vector_effects(app, trained_project, tmp_path):
+    app.open(trained_project).press("Ctrl+4")
+    for chart in app.views.calibration.charts:
+        chart.save(tmp_path / "plot.png")
+        chart.save(tmp_path / "plot.svg")
+        drawing = (tmp_path / "plot.svg").read_bytes().replace(b"non-scaling-stroke", b"none")
+        rendered = QImage(chart.view.size() * 3, QImage.Format.Format_RGB32)
+        with QPainter(rendered) as painter:
+            QSvgRenderer(drawing).render(painter)
+        rendered.save(str(tmp_path / "rendered.png"))
+        ours, theirs = (
+            np.asarray(Image.open(tmp_path / n).convert("L").reduce(12), float) for n in ("plot.png", "rendered.png")
+        )
+        assert ours.std() > 10
+        assert (np.abs(ours - theirs) > 40).mean() < 0.01, chart.title
