@@ -33,7 +33,7 @@ _FOR_X11 = (
 def has_display() -> bool:
     if os.environ.get("QT_QPA_PLATFORM", "").startswith(("offscreen", "minimal")):
         return False
-    return sys.platform != "linux" or bool(os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))
+    return sys.platform != "linux" or bool(os.environ.get("WAYLAND_DISPLAY")) or _x_server_answers()
 
 
 def install_command(*, for_window: bool) -> list[str]:
@@ -51,6 +51,19 @@ def install_command(*, for_window: bool) -> list[str]:
 
 def missing_libraries_message(command: list[str]) -> str:
     return f"The window needs system libraries that this computer lacks. Install them with:\n  sudo {' '.join(command)}"
+
+
+def _x_server_answers() -> bool:
+    """DISPLAY often outlives its server, in containers and remote shells, and Qt aborts on that."""
+    if not os.environ.get("DISPLAY") or not _loads("libxcb.so.1"):
+        return bool(os.environ.get("DISPLAY"))
+    xcb = ctypes.CDLL("libxcb.so.1")
+    xcb.xcb_connect.restype = ctypes.c_void_p
+    connection = ctypes.c_void_p(xcb.xcb_connect(None, None))
+    if xcb.xcb_connection_has_error(connection):
+        return False
+    # It stays open: a bare X server resets when its last client leaves, and would turn Qt away meanwhile.
+    return True
 
 
 def _loads(library: str) -> bool:

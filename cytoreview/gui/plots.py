@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QFileDialog, QFrame, QGraphicsTextItem, QSizePolic
 
 from cytoreview.errors import explain
 from cytoreview.gui.dialogs.messages import show_error
-from cytoreview.gui.svg import flatten_strokes
+from cytoreview.gui.svg import SWATCH, make_portable
 from cytoreview.gui.theme import colours, font, icon
 from cytoreview.gui.widgets import column, described
 from training.files import replacing
@@ -76,7 +76,7 @@ class PlotCard(QFrame):
         pieces = [
             html.escape(part)
             if isinstance(part, str)
-            else f'<span style="color:{part[1]}">■</span> {html.escape(part[0])}'
+            else f'<span style="color:{part[1]}">{SWATCH}</span> {html.escape(part[0])}'
             for part in parts
         ]
         self._heading.setHtml(
@@ -114,11 +114,20 @@ class PlotCard(QFrame):
                 target.setDevicePixelRatio(_PNG_SCALE)
             with QPainter(target) as painter:
                 painter.fillRect(area, QColor(colours().panel))
-                self.view.scene().render(painter, area, self.view.sceneRect())
+                self._render(painter, area)
             if isinstance(target, QImage):
                 target.save(str(draft))
             else:
-                flatten_strokes(draft)
+                make_portable(draft)
+
+    def _render(self, painter: QPainter, area: QRectF) -> None:
+        """On the screen, dots are stamped from a bitmap. For a file they are drawn as shapes."""
+        dots = [item for item in self.view.scene().items() if isinstance(item, pg.ScatterPlotItem)]
+        for item in dots:
+            item.setExportMode(True, {"antialias": True})
+        self.view.scene().render(painter, area, self.view.sceneRect())
+        for item in dots:
+            item.setExportMode(False)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self.save_button.setGeometry(self.width() - 32, 6, 26, 26)

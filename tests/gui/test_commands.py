@@ -70,6 +70,12 @@ class TestOnLinux:
         assert result.returncode == 1
         assert "no display" in result.stderr and "Traceback" not in result.stderr
 
+    def test_a_display_whose_server_is_gone_counts_as_none(self, monkeypatch, tmp_path):
+        for name in ("QT_QPA_PLATFORM", "WAYLAND_DISPLAY"):
+            monkeypatch.delenv(name, raising=False)
+        monkeypatch.setenv("DISPLAY", str(tmp_path / "no-server"))
+        assert system_libraries.has_display() != system_libraries._loads("libxcb.so.1")
+
     def test_a_missing_library_is_named_by_its_package(self, labelled_project, monkeypatch, capsys):
         monkeypatch.setattr(system_libraries, "_loads", lambda library: library != "libEGL.so.1")
         monkeypatch.setattr(system_libraries.shutil, "which", lambda tool: tool == "apt-get")
