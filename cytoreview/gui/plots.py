@@ -17,7 +17,7 @@ from cytoreview.gui.theme import colours, font, icon
 from cytoreview.gui.widgets import column, described
 from training.files import replacing
 
-_PNG_SCALE = 3
+_PNG_SCALE = 2  # lines keep their width in pixels, and get too thin beyond this
 
 
 def percent_ticks(low: int = 0, high: int = 100, step: int = 20) -> list[list[tuple[float, str]]]:

@@ -76,6 +76,6 @@ def test_on_the_slide_a_key_reaches_only_the_cell_that_is_boxed(app, labelled_pr
 
 
 def test_the_threshold_is_remembered_for_each_project(app, trained_project, labelled_project):
-    QTest.keyClick(app.open(trained_project).views.slide.overlay_bar.threshold, Qt.Key.Key_PageDown)
+    QTest.keyClick(app.open(trained_project).views.slide.overlay_bar.threshold, Qt.Key.Key_Down)
     assert app.open(labelled_project).context.overlay.threshold == 0.5
-    assert app.open(trained_project).context.overlay.threshold == 0.4
+    assert app.open(trained_project).context.overlay.threshold == 0.49

@@ -76,7 +76,7 @@ def test_label_train_and_review(app, tmp_path, weights_folder, pick_file):
     for suffix in (".png", ".svg"):
         pick_file(tmp_path / f"plot{suffix}")
         app.click(calibration.after.save_button)
-    assert Image.open(tmp_path / "plot.png").width == 3 * calibration.after.view.width()
+    assert Image.open(tmp_path / "plot.png").width == 2 * calibration.after.view.width()
     assert "noise floor" in "".join(ElementTree.parse(tmp_path / "plot.svg").getroot().itertext())
     fullest = int(answers.reliability.counts.argmax())
     app.click_plot(calibration.after, (fullest + 0.5) / 10, 0.3)

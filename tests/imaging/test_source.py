@@ -59,8 +59,8 @@ LOSSLESS = {
     "tiff planar": tiff_bytes(np.moveaxis(RGB, 2, 0), photometric="rgb", planarconfig="separate"),
     "tiff big-endian": tiff_bytes(deepen(RGB, 16), byteorder=">"),
     "tiff 12 in 16": tiff_bytes(deepen(RGB, 12)),
-    "tiff float to 1": tiff_bytes(RGB.astype(np.float32) / 255),
-    "tiff float to 255": tiff_bytes(RGB.astype(np.float32)),
+    "tiff float to 1": tiff_bytes(RGB.astype(np.float32) / 255, photometric="rgb"),
+    "tiff float to 255": tiff_bytes(RGB.astype(np.float32), photometric="rgb"),
     "tiff cmyk": pillow_bytes(Image.fromarray(RGB).convert("CMYK"), "TIFF"),
 }
 FILES = {**LOSSLESS, "jpeg": pillow_bytes(Image.fromarray(RGB), "JPEG")}

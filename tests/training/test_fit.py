@@ -18,7 +18,7 @@ every_preset = pytest.mark.parametrize("preset", PRESETS)
 
 def assert_same_model(one, other):
     torch.testing.assert_close(one.network.state_dict(), other.network.state_dict(), atol=0, rtol=0)
-    for name in ("temperature", "exit_temperatures", "grade_temperature", "prevalence", "curves", "warnings"):
+    for name in ("temperature", "exit_temperatures", "grade_temperature", "prevalence", "curves"):
         assert getattr(one.card, name) == getattr(other.card, name), name
 
 

@@ -134,7 +134,7 @@ def test_a_damaged_model_does_not_lock_the_labels_in(trained, tmp_path):
     assert "no predictions" in warning
 
 
-@pytest.mark.parametrize(("mpp", "words"), [(None, "scale of 4 images is unknown"), (1.0, "came at about 1")])
+@pytest.mark.parametrize(("mpp", "words"), [(None, "scale of 4 images is unknown"), (1.0, "not at about 1")])
 def test_another_projects_model_warns_of_kind_and_scale(trained, project, tmp_path, mpp, words):
     bring_in(project, single_cells(tmp_path / "in", {"normal": 2, "abnormal": 2}), single_cells=True, mpp=mpp)
     model = trained.snapshot().model_in_use.path
