@@ -60,10 +60,8 @@ def _x_server_answers() -> bool:
     xcb = ctypes.CDLL("libxcb.so.1")
     xcb.xcb_connect.restype = ctypes.c_void_p
     connection = ctypes.c_void_p(xcb.xcb_connect(None, None))
-    if xcb.xcb_connection_has_error(connection):
-        return False
     # It stays open: a bare X server resets when its last client leaves, and would turn Qt away meanwhile.
-    return True
+    return not xcb.xcb_connection_has_error(connection)
 
 
 def _loads(library: str) -> bool:

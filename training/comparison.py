@@ -8,8 +8,8 @@ from training import metrics
 from training.calibration import Floats, Integers
 from training.evaluation import patient_resamples
 
-# A retrain on much the same cells lands a little above or below the last by chance. That is not "worse".
-_BRIER_MARGIN = 0.002
+# A retrain on much the same cells lands a little above or below the last by chance, since its folds differ.
+_BRIER_MARGIN = 0.005
 _SURE_ENOUGH = 0.8
 
 

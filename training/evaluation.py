@@ -13,6 +13,7 @@ from training.errors import TrainingError
 from training.files import replacing
 
 Interval = tuple[float, float]
+_FEW_PATIENTS = 20
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,23 @@ def patient_resamples(patients: Integers, draws: int) -> list[Integers]:
 def intervals(
     probabilities: Floats, labels: Integers, patients: Integers, positive: int | None, draws: int = 1000
 ) -> dict[str, Interval]:
-    """95% percentile intervals, by figure. There are none for a single patient.
+    """95% intervals over patients, by figure. There are none for a single patient.
+
+    A few patients can agree by luck, and so claim more precision than their cells could give even if each
+    were independent. Their intervals are widened to cover those over cells.
+    """
+    found = _bootstrap(probabilities, labels, patients, positive, draws)
+    if len(np.unique(patients)) < _FEW_PATIENTS:
+        over_cells = _bootstrap(probabilities, labels, np.arange(len(labels)), positive, draws // 2)
+        for name in found.keys() & over_cells.keys():
+            found[name] = (min(found[name][0], over_cells[name][0]), max(found[name][1], over_cells[name][1]))
+    return found
+
+
+def _bootstrap(
+    probabilities: Floats, labels: Integers, patients: Integers, positive: int | None, draws: int
+) -> dict[str, Interval]:
+    """Percentile intervals.
 
     Resampling cases with no miss gives 100% every time. Such a rate gets the exact binomial bound for that
     many patients instead, and any other figure that never varies gets no interval.

@@ -3,10 +3,14 @@ from PIL import Image
 from PySide6.QtGui import QImage, QPainter
 from PySide6.QtSvg import QSvgRenderer
 
+from cytoreview.gui.plots import PlotCard
+
 
 def test_every_svg_looks_like_its_png_without_relying_on_vector_effects(app, trained_project, tmp_path):
     app.open(trained_project).press("Ctrl+4")
-    for chart in app.views.calibration.charts:
+    charts = app.views.calibration.findChildren(PlotCard)
+    assert len(charts) == 6
+    for chart in charts:
         chart.save(tmp_path / "plot.png")
         chart.save(tmp_path / "plot.svg")
         drawing = (tmp_path / "plot.svg").read_bytes().replace(b"non-scaling-stroke", b"none")

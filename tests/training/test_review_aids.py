@@ -5,9 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from scipy.stats import binomtest
 
 from tests.training.crops import fitted, make_crops, tiny_recipe
 from training.comparison import compare
+from training.evaluation import intervals
 from training.heat_maps import SIZE, heat_maps
 from training.network import MultiExitNetwork
 
@@ -63,3 +65,10 @@ def test_a_model_that_fails_its_test_says_so():
     data.labels[data.on("test")] ^= 1
     warnings = " ".join(fitted(data, tiny_recipe("paper")).model.card.warnings)
     assert "no more accurate than" in warnings and "were off by" in warnings
+
+
+def test_a_few_patients_who_happen_to_agree_do_not_narrow_an_interval():
+    labels, patients = np.arange(100) % 2, np.repeat(np.arange(4), 25)
+    wrong = (np.arange(100) % 25 < 5) | (np.arange(100) == 10)  # 5 or 6 mistakes in each patient
+    low, high = intervals(np.eye(2)[labels ^ wrong] * 0.8 + 0.1, labels, patients, 1)["accuracy"]
+    assert (low, high) == pytest.approx(binomtest(79, 100).proportion_ci(method="wilson"), abs=0.025)

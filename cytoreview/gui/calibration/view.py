@@ -1,5 +1,8 @@
 """The calibration view: how the model in use did on the test patients."""
 
+from functools import cached_property
+from typing import TypeVar
+
 from PySide6.QtCore import QEvent, Signal
 from PySide6.QtWidgets import QGridLayout, QStackedWidget
 
@@ -12,6 +15,7 @@ from cytoreview.gui.calibration.charts import (
 )
 from cytoreview.gui.context import Context
 from cytoreview.gui.figure_tiles import FigureTiles
+from cytoreview.gui.plots import PlotCard
 from cytoreview.gui.widgets import (
     STRETCH,
     ActionButton,
@@ -28,6 +32,8 @@ from cytoreview.wording import local_time
 from cytoreview.workflows.model_text import test_size
 from cytoreview.workflows.review import Review
 
+_Chart = TypeVar("_Chart", bound=PlotCard)
+
 
 class CalibrationView(QStackedWidget):
     cells_chosen = Signal(list, str)
@@ -43,17 +49,9 @@ class CalibrationView(QStackedWidget):
             "Above 1 it softens the answers, and below 1 it sharpens them."
         )
         self._figures = FigureTiles()
-        self.before, self.after, self.histogram = (
-            ReliabilityChart("before"),
-            ReliabilityChart("after"),
-            ConfidenceHistogram(),
-        )
-        self.exits, self.roc, self.confusion = ExitsChart(), RocChart(), ConfusionChart()
-        self.charts = (self.before, self.after, self.histogram, self.exits, self.roc, self.confusion)
-        grid = QGridLayout()
+        self._grid = grid = QGridLayout()
         grid.setSpacing(10)
-        for position, chart in enumerate(self.charts):
-            grid.addWidget(chart, *divmod(position, 3))
+        for position in range(6):
             grid.setColumnStretch(position % 3, 1)
             grid.setRowStretch(position // 3, 1)
         heading = row(self.heading, STRETCH, self._subheading)
@@ -61,13 +59,48 @@ class CalibrationView(QStackedWidget):
         page.setStretch(3, 1)
         self.addWidget(self._empty)
         self.addWidget(scrolled(page))
-
-        for clickable in (self.before, self.after, self.histogram, self.confusion):
-            clickable.cells_chosen.connect(self.cells_chosen)
         context.session.model_changed.connect(self._refresh)
+
+    # Each chart is built when it is first drawn, one per idle step: all six at once would stall the window.
+
+    @cached_property
+    def before(self) -> ReliabilityChart:
+        return self._place(ReliabilityChart("before"), 0)
+
+    @cached_property
+    def after(self) -> ReliabilityChart:
+        return self._place(ReliabilityChart("after"), 1)
+
+    @cached_property
+    def histogram(self) -> ConfidenceHistogram:
+        return self._place(ConfidenceHistogram(), 2)
+
+    @cached_property
+    def exits(self) -> ExitsChart:
+        return self._place(ExitsChart(), 3)
+
+    @cached_property
+    def roc(self) -> RocChart:
+        return self._place(RocChart(), 4)
+
+    @cached_property
+    def confusion(self) -> ConfusionChart:
+        return self._place(ConfusionChart(), 5)
 
     def showEvent(self, event: QEvent) -> None:
         self._refresh()
+
+    def hideEvent(self, event: QEvent) -> None:
+        """So that they are also painted one per step on the way back."""
+        for chart in self.findChildren(PlotCard):
+            chart.view.hide()
+
+    def _place(self, chart: _Chart, position: int) -> _Chart:
+        chart.setMinimumHeight(chart.minimumSizeHint().height())
+        self._grid.addWidget(chart, *divmod(position, 3))
+        if chosen := getattr(chart, "cells_chosen", None):
+            chosen.connect(self.cells_chosen)
+        return chart
 
     def _refresh(self) -> None:
         if not self.isVisible():
@@ -86,7 +119,7 @@ class CalibrationView(QStackedWidget):
         )
         prevalence = model.scores.prevalence if model.scores else None
         as_shown = review.card.at_prevalence(review.after.probabilities, prevalence)[:, target]
-        self.roc.show_curve(review.after, target, titles[target], as_shown >= overlay.threshold, overlay.threshold)
+        roc = (review.after, target, titles[target], as_shown >= overlay.threshold, overlay.threshold)
         corrected = (
             f"The scores on cells, and the ROC curve's dot, are corrected to a prevalence of {prevalence or 0:.1%}. "
             "All else here is at the test's own prevalence."
@@ -103,6 +136,8 @@ class CalibrationView(QStackedWidget):
                 lambda: self.exits.show_review(review),
                 lambda: self.confusion.show_answers(review.after, titles),
             )
+        returning = [chart.view.show for chart in self.findChildren(PlotCard)]
+        self._context.later.add(self, *returning, lambda: self.roc.show_curve(*roc))
 
     def _explain_absence(self) -> None:
         model = self._context.session.model
