@@ -75,7 +75,7 @@ def describe_test(card: ModelCard) -> list[str]:
 def describe_comparison(comparison: Comparison | None, in_use: bool) -> str:
     if comparison is None:
         return "The new model is in use."
-    verdict = "worse than" if comparison.is_worse else "no worse than"
+    verdict = "worse than" if comparison.is_worse else "not clearly worse than"
     return (
         f"The new model is {verdict} the last, and {'is' if in_use else 'is not'} in use. In validation, on "
         f"{counted(comparison.cells, 'held-out cell')} outside the test, accuracy went from "

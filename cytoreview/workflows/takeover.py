@@ -14,7 +14,7 @@ from training.evaluation import HeldOut, Results
 from training.events import Work
 from training.model import Model
 
-_FEWEST_CELLS = 20
+_FEWEST_CELLS = 5
 
 
 def compare_with_model_in_use(
