@@ -60,6 +60,6 @@ def mismatch_warnings(card: ModelCard, images: list[Image]) -> list[str]:
     if source.mpp and (other := [mpp for mpp in scales if not 2 / 3 < mpp / source.mpp < 3 / 2]):
         warnings.append(
             f"The model learnt at a scale of {source.mpp:.3g} µm per pixel, not at about "
-            f" {median(other):.3g}. Cells are cropped to the same size, yet their detail differs."
+            f"{median(other):.3g}. Cells are cropped to the same size, yet their detail differs."
         )
     return warnings
