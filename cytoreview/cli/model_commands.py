@@ -50,6 +50,7 @@ def train(
     as_json: JsonFlag = False,
 ) -> None:
     """Train, calibrate and test a model, then score every cell with it."""
+    from cytoreview.workflows.export import refuse_project_file
     from cytoreview.workflows.model_text import describe_comparison, describe_test
     from cytoreview.workflows.models import copy_model
     from cytoreview.workflows.outcomes import TrainRequest
@@ -73,6 +74,8 @@ def train(
     except TrainingError as error:
         raise typer.BadParameter(str(error)) from error
     with Project(project) as opened:
+        if out:
+            refuse_project_file(opened, opened.snapshot(), out)
         from cytoreview.workflows.train import train as train_workflow
 
         outcome = run(train_workflow(opened, TrainRequest(recipe, device, str(weights) if weights else None, use)))

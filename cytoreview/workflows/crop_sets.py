@@ -8,6 +8,7 @@ from cytoreview.errors import UserError
 from cytoreview.project.records import Snapshot
 from cytoreview.project.store import Project
 from cytoreview.workflows.cropping import crops_by_image
+from cytoreview.workflows.export import refuse_project_file
 from cytoreview.workflows.training_plan import TrainingPlan, plan_training
 from training.crop_file import save_crop_set
 from training.crop_set import UNGRADED, CropSet
@@ -39,6 +40,7 @@ def build_crop_set(snapshot: Snapshot, plan: TrainingPlan, size: int) -> Work[Cr
 def export_crop_set(project: Project, path: Path) -> Work[tuple[int, list[str]]]:
     """For `python -m training`. The split is stored, since whatever trains on the file has seen those cells."""
     snapshot = project.snapshot()
+    refuse_project_file(project, snapshot, path)
     plan = plan_training(snapshot)
     data = yield from build_crop_set(snapshot, plan, PRESETS["paper"].input_size)
     save_crop_set(path, data, plan.source, tuple(plan.warnings))

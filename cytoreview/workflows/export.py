@@ -6,12 +6,19 @@ from pathlib import Path
 from cytoreview.errors import UserError
 from cytoreview.exchange.tables import write_table
 from cytoreview.project.labels import FEATURES
-from cytoreview.project.store import Project
+from cytoreview.project.records import Snapshot
+from cytoreview.project.store import DATABASE_NAME, Project
 from cytoreview.workflows.scores import Scores, scores_in_use
 from training.errors import TrainingError
 
 FORMATS = ("csv", "tsv", "xlsx")
 _HUMAN_COLUMNS = ("image", "x", "y", "label", "patient", "specimen", "features", "reader", "label_origin")
+
+
+def refuse_project_file(project: Project, snapshot: Snapshot, path: Path) -> None:
+    """No output may take the place of the labels or of an image."""
+    if path.resolve() in {project.folder / DATABASE_NAME, *(image.path for image in snapshot.images.values())}:
+        raise UserError(f"{path} is part of the project. Export to another file.")
 
 
 def export_table(project: Project, path: Path, file_format: str | None = None) -> tuple[int, list[str]]:
@@ -20,10 +27,7 @@ def export_table(project: Project, path: Path, file_format: str | None = None) -
     if file_format not in FORMATS:
         raise UserError(f'Cannot write {path} as "{file_format}". Choose one of {", ".join(FORMATS)}.')
     snapshot = project.snapshot()
-    if path.resolve() == project.folder / "project.sqlite" or any(
-        path.resolve() == image.path for image in snapshot.images.values()
-    ):
-        raise UserError(f"{path} is part of the project. Export to another file.")
+    refuse_project_file(project, snapshot, path)
     warnings = []
     scores: Scores | None = None
     try:
@@ -42,14 +46,7 @@ def export_table(project: Project, path: Path, file_format: str | None = None) -
                 answer = [predicted, *probabilities.round(8).tolist(), scores.card.uid, scores.prevalence]
             yield [
                 *(image.name, _tidy(cell.x), _tidy(cell.y), cell.label, image.patient, image.specimen),
-                *(
-                    features,
-                    cell.reader,
-                    cell.label_origin,
-                    *answer,
-                    image.split,
-                    cell.uid,
-                ),
+                *(features, cell.reader, cell.label_origin, *answer, image.split, cell.uid),
             ]
 
     write_table(path, [*_HUMAN_COLUMNS, *model_columns, "split", "cell_id"], rows(), file_format)

@@ -91,3 +91,12 @@ def test_study_on_a_published_split(command, qapp, tmp_path):
         assert len(rows) == 8 and all(len(Path(row["image"]).stem) == 2 for row in rows)
         assert accuracy_score([row["label"] for row in rows], [row["predicted"] for row in rows]) == variant["accuracy"]
     assert len({np.asarray(Image.open(path)).tobytes() for path in result["figures"]}) == 5
+
+
+@pytest.mark.parametrize("name", ["project.sqlite", "images/SYNTH-01_field1.jpg"])
+def test_no_output_overwrites_the_labels_or_an_image(command, labelled_project, name):
+    path = labelled_project / name
+    content = path.read_bytes()
+    for verb, *rest in (("export", path, "--format", "npz"), ("train", "--out", path)):
+        assert "part of the project" in command(verb, labelled_project, *rest, status=1)["error"]
+    assert path.read_bytes() == content
