@@ -18,7 +18,7 @@ from training.crop_file import load_crop_set
 from training.device import find_hardware
 from training.errors import TrainingError
 from training.events import Epoch, Event, Notice, finish
-from training.fit import fit, pretrained_weights
+from training.fit import fit, partner_weights, pretrained_weights
 from training.recipe import DeviceChoice, Loss, Preset, make_recipe
 
 
@@ -54,7 +54,8 @@ def _train(options: argparse.Namespace) -> None:
 
     data, source, warnings = load_crop_set(options.crops, recipe.input_size)
     weights = finish(pretrained_weights(recipe, options.weights))
-    model = finish(fit(data, recipe, hardware, source, weights, warnings=warnings), show).model
+    partner = finish(partner_weights(recipe, options.weights), show)
+    model = finish(fit(data, recipe, hardware, source, weights, warnings=warnings, partner=partner), show).model
     if leads:
         model.save(options.out)
         print(msgspec.json.encode(model.card).decode())

@@ -1,4 +1,4 @@
-"""Views of (cells, height, width, 3) crops, made on whichever device holds them."""
+"""Views of (cells, height, width, 3) crops and of their patches, made on whichever device holds them."""
 
 import torch
 from torch import Tensor
@@ -21,6 +21,17 @@ def randomly_oriented(crops: Tensor) -> Tensor:
     return torch.where(diagonal, crops.transpose(1, 2), crops).contiguous()
 
 
+def shifted(crops: Tensor, share: float) -> Tensor:
+    """Each moved by whole pixels, up to `share` of its side, as if clicked elsewhere. Edges are mirrored."""
+    count, side = crops.shape[:2]
+    reach = round(share * side)
+    places = torch.arange(side, device=crops.device) + torch.randint(
+        -reach, reach + 1, (2, count, 1), device=crops.device
+    )
+    rows, columns = side - 1 - (side - 1 - places.abs()).abs()
+    return crops[torch.arange(count, device=crops.device)[:, None, None], rows[:, :, None], columns[:, None]]
+
+
 def restained(crops: Tensor, strength: float) -> Tensor:
     """As if from another staining run and lamp: optical densities are mixed, scaled and shifted.
 
@@ -41,3 +52,30 @@ def corner(crops: Tensor) -> Tensor:
     half = crops.shape[1] // 2
     quarter = crops[:, :half, :half].permute(0, 3, 1, 2).float()
     return torch.nn.functional.interpolate(quarter, crops.shape[1:3], mode="bilinear").permute(0, 2, 3, 1)
+
+
+class PatchSample:
+    """A transformer's patches for one step: the middle quarter, and a random share of the rest.
+
+    The nucleus is always seen, the surroundings vary, and a step costs only what is kept.
+    """
+
+    def __init__(self, cells: int, grid: int, dropout: float, device: torch.device) -> None:
+        self._patches = grid**2
+        self._inner = self._patches // 4
+        outer = max(round((self._patches - self._inner) * (1 - dropout)), 1)
+        offsets = (torch.arange(grid, device=device) - (grid - 1) / 2).square()
+        outwards = (offsets[:, None] + offsets).flatten().argsort(stable=True)
+        drawn = torch.rand(cells, self._patches - self._inner, device=device).argsort(1)[:, :outer]
+        self._kept = torch.cat([outwards[: self._inner].expand(cells, -1), outwards[self._inner :][drawn]], 1)[
+            ..., None
+        ]
+
+    def take(self, patches: Tensor) -> Tensor:
+        """(cells, patches, channels) to (cells, kept, channels)."""
+        return patches.gather(1, self._kept.expand(-1, -1, patches.shape[2]))
+
+    def put_back(self, kept: Tensor) -> Tensor:
+        """The gaps get the mean of the outer patches, so that pooling gives what it would with them all."""
+        filled = kept[:, self._inner :].mean(1, keepdim=True).expand(-1, self._patches, -1)
+        return filled.scatter(1, self._kept.expand_as(kept), kept)

@@ -10,6 +10,7 @@ from timm.layers.pos_embed import resample_abs_pos_embed
 from torch import Tensor, nn
 from torchvision.models import vgg
 
+from training.augment import PatchSample
 from training.checksum import digest
 from training.errors import TrainingError, WeightsUnavailableError
 from training.recipe import DINO, VGG, Recipe
@@ -33,6 +34,8 @@ class Vgg16(Backbone):
         plan = [step if step == "M" else max(2, round(step * width)) for step in vgg.cfgs["D"]]
         layers = list(vgg.make_layers(plan, batch_norm=True))
         ends = [index + 1 for index, layer in enumerate(layers) if isinstance(layer, nn.MaxPool2d)]
+        for end in ends:  # pooling before the ReLU gives the same numbers for a quarter of its work
+            layers[end - 2], layers[end - 1] = layers[end - 1], layers[end - 2]
         self.stages = nn.ModuleList(nn.Sequential(*layers[a:b]) for a, b in zip([0, *ends], ends, strict=False))
         for layer in layers:
             if isinstance(layer, nn.Conv2d):
@@ -75,9 +78,10 @@ class TimmBackbone(Backbone):
 class Dino(Backbone):
     """DINOv2-small in timm's transformer, as four stages of equally many blocks."""
 
-    def __init__(self, depth: int, input_size: int, weights: Path | None) -> None:
+    def __init__(self, depth: int, input_size: int, weights: Path | None, patch_dropout: float = 0.0) -> None:
         super().__init__()
         self.grid = input_size // 14
+        self._patch_dropout = patch_dropout
         self.stage_ends = [round(depth * quarter / 4) for quarter in range(1, 5)]
         self.network: Any = timm.create_model(
             "vit_small_patch14_dinov2",
@@ -95,12 +99,16 @@ class Dino(Backbone):
         tokens = self.network.patch_embed(images)
         tokens = torch.cat([self.network.cls_token.expand(len(tokens), -1, -1), tokens], 1)
         tokens = tokens + self.network.pos_embed
+        sample = None
+        if self.training and self._patch_dropout:
+            sample = PatchSample(len(tokens), self.grid, self._patch_dropout, tokens.device)
+            tokens = torch.cat([tokens[:, :1], sample.take(tokens[:, 1:])], 1)
         maps = []
         for number, block in enumerate(self.network.blocks, start=1):
             tokens = block(tokens)
             if number in self.stage_ends:
                 patches = nn.functional.layer_norm(tokens[:, 1:], tokens.shape[-1:])
-                maps.append(patches.mT.unflatten(2, (self.grid, self.grid)))
+                maps.append((sample.put_back(patches) if sample else patches).mT.unflatten(2, (self.grid, self.grid)))
         return maps
 
     def layers(self) -> list[nn.Module]:
@@ -140,7 +148,7 @@ def build_backbone(recipe: Recipe, weights: Path | None) -> Backbone:
         return Vgg16(recipe.width)
     try:
         if recipe.backbone == DINO:
-            backbone: Backbone = Dino(recipe.depth or 12, recipe.input_size, weights)
+            backbone: Backbone = Dino(recipe.depth or 12, recipe.input_size, weights, recipe.patch_dropout)
         else:
             backbone = TimmBackbone(recipe.backbone, recipe.input_size, weights)
         if not all(tensor.isfinite().all() for tensor in backbone.state_dict().values()):

@@ -17,7 +17,7 @@ from training.events import Epoch
 from training.recipe import Recipe
 from training.splits import Side
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # 2 allows a partner
 _VERSION_KEY = "cytoreview_model_format"
 
 
@@ -93,8 +93,9 @@ class ModelCard:
 
     @property
     def exit_names(self) -> list[str]:
-        early = [f"exit {number}" for number in range(1, len(self.exit_temperatures))]
-        return [*early, "backbone", "combined"]
+        partner = ["partner"] if self.recipe.partner else []
+        early = [f"exit {number}" for number in range(1, len(self.exit_temperatures) - len(partner))]
+        return [*partner, *early, "backbone", "combined"]
 
     def metadata(self) -> dict[str, str]:
         return {_VERSION_KEY: str(FORMAT_VERSION), "card": msgspec.json.encode(self).decode()}
@@ -110,6 +111,8 @@ def read_card(path: Path) -> ModelCard:
     try:
         with safe_open(path, "np") as file:
             metadata = file.metadata() or {}
+        if "cytoreview_detector_format" in metadata:
+            raise TrainingError(f"{path} is a detector, which finds cells and does not score them. Choose a model.")
         if _VERSION_KEY not in metadata:
             raise TrainingError(f"{path} was not made by CytoReview. Choose a model that CytoReview trained.")
         if int(metadata[_VERSION_KEY]) > FORMAT_VERSION:

@@ -50,7 +50,7 @@ def half_precision(device: torch.device) -> torch.dtype | None:
 
 def mixed_precision(device: torch.device) -> torch.autocast:
     dtype = half_precision(device)
-    return torch.autocast(device.type, dtype, enabled=dtype is not None)
+    return torch.autocast(device.type, dtype, enabled=dtype is not None, cache_enabled=False)  # for CUDA graphs
 
 
 def _cuda_works() -> bool:

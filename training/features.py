@@ -17,10 +17,11 @@ from training.network import MultiExitNetwork
 
 
 class FeatureCache:
-    """One file per backbone. It is only ever a shortcut, so a missing or damaged file counts as empty."""
+    """One file per backbone and input size. It is only a shortcut, so a missing or damaged file counts as empty."""
 
     def __init__(self, folder: Path, network: MultiExitNetwork) -> None:
-        self._path = folder / f"features-{checksum(network.backbone.state_dict())[:16]}.safetensors"
+        backbone, size = checksum(network.backbone.state_dict())[:16], network.recipe.input_size
+        self._path = folder / f"features-{backbone}-{size}.safetensors"
         self.known: dict[bytes, Tensor] = {}
         with suppress(OSError, SafetensorError, KeyError, ValueError):
             stored = load_file(self._path)

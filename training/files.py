@@ -8,14 +8,18 @@ from pathlib import Path
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A neighbouring draft to write to, which takes the place of `path` when the block ends."""
+def replacing(path: Path, *, durable: bool = True) -> Iterator[Path]:
+    """A neighbouring draft to write to, which takes the place of `path` when the block ends.
+
+    A cache need not be `durable`, which spares it the wait for the disk.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{uuid.uuid4().hex[:12]}.draft{path.suffix[:16]}")
     try:
         yield draft
-        with draft.open("r+b") as written:
-            os.fsync(written.fileno())
+        if durable:
+            with draft.open("r+b") as written:
+                os.fsync(written.fileno())
         draft.replace(path)
     finally:
         with suppress(OSError):

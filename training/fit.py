@@ -15,16 +15,16 @@ from training.backbones import hub_name
 from training.calibration import Integers, fit_temperature, is_at_bound, softmax
 from training.card import ModelCard, SideCounts, Source
 from training.crop_set import UNGRADED, CropSet
-from training.errors import TrainingError
+from training.errors import TrainingError, WeightsUnavailableError
 from training.evaluation import Figures, HeldOut, Results, figures, intervals
 from training.events import Epoch, Event, Hardware, Notice, Progress, Work, observed
 from training.features import FeatureCache
 from training.inference import OUT_OF_MEMORY
 from training.metrics import ece_noise_floor
 from training.model import Model
-from training.network import MultiExitNetwork
+from training.partner import PartneredNetwork, build_network, fit_partnered
 from training.quick import fit_quick
-from training.recipe import Recipe
+from training.recipe import Recipe, partner_recipe
 from training.splits import SIDES
 from training.weights import find_weights
 from training.whole_network import fit_whole_network, is_cross_fitted
@@ -43,6 +43,22 @@ def pretrained_weights(recipe: Recipe, folder: str | None = None) -> Work[Path |
     return (yield from find_weights(hub_name(recipe.backbone), Path(folder) if folder else None))
 
 
+def partner_weights(recipe: Recipe, folder: str | None = None) -> Work[Path | None]:
+    """A lab that has only the main backbone's weights can still train."""
+    if recipe.partner is None:
+        return None
+    try:
+        weights = yield from pretrained_weights(partner_recipe(recipe), folder)
+        if recipe.partner == recipe.backbone or weights != (yield from pretrained_weights(recipe, folder)):
+            return weights
+    except WeightsUnavailableError:
+        pass
+    yield Notice(
+        f"The weights of {recipe.partner} are missing. This model trains without it, and may be less accurate."
+    )
+    return None
+
+
 def fit(
     data: CropSet,
     recipe: Recipe,
@@ -51,17 +67,25 @@ def fit(
     weights: Path | None = None,
     cache_folder: Path | None = None,
     warnings: tuple[str, ...] = (),
+    partner: Path | None = None,
 ) -> Work[Fitted]:
-    """Train, calibrate and test. `warnings` about the data go on the model's card, with those raised here."""
+    """Train, calibrate and test. `warnings` about the data go on the model's card, with those raised here.
+
+    `partner` holds the weights of the recipe's partner, which is left out without them.
+    """
     started = time.monotonic()
     torch.manual_seed(recipe.seed)
     data = _without_unlearnable_grades(data)
-    network = MultiExitNetwork(recipe, data.classes.outputs, weights)
+    recipe = recipe if partner else replace(recipe, partner=None)
+    network = build_network(recipe, data.classes.outputs, weights, partner)
     checkpoints = cache_folder / "checkpoints" if cache_folder and recipe.preset != "quick" else None
     events: list[Event] = []
     try:
         network.to(hardware.device)
-        if recipe.preset == "quick":
+        if isinstance(network, PartneredNetwork):
+            cache = FeatureCache(cache_folder, network.partner) if cache_folder else None
+            work = fit_partnered(network, data, cache, checkpoints)
+        elif recipe.preset == "quick":
             work = fit_quick(network, data, FeatureCache(cache_folder, network) if cache_folder else None)
         else:
             work = fit_whole_network(network, data, checkpoints)

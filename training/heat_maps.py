@@ -4,12 +4,12 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from training.network import MultiExitNetwork
+from training.partner import Network
 
 SIZE = 64
 
 
-def heat_maps(network: MultiExitNetwork, crop: NDArray[np.uint8], target: int, classes: int) -> NDArray[np.float32]:
+def heat_maps(network: Network, crop: NDArray[np.uint8], target: int, classes: int) -> NDArray[np.float32]:
     """(exits + 1, SIZE, SIZE), the combination last, each from 0 to 1.
 
     This is Grad-CAM without its averaging of the gradient (HiResCAM), which would hide that an exit
@@ -19,7 +19,7 @@ def heat_maps(network: MultiExitNetwork, crop: NDArray[np.uint8], target: int, c
     network.eval()
     with torch.no_grad():
         maps = [each.clone() for each in network.stage_maps(torch.from_numpy(crop)[None].to(network.device))]
-    logits = network.with_combination(network.exits([each.requires_grad_() for each in maps]))[0, :, :classes]
+    logits = network.from_maps([each.requires_grad_() for each in maps])[0, :, :classes]
     others = [index for index in range(classes) if index != target]
     heat = torch.zeros(len(logits), 1, SIZE, SIZE, device=network.device)
     for exit_, log_odds in enumerate(logits[:, target] - logits[:, others].logsumexp(1)):

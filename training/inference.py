@@ -2,14 +2,16 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
 
-from training.augment import corner, oriented
 from training.errors import TrainingError
 from training.events import Progress, Work
-from training.network import MultiExitNetwork
+
+if TYPE_CHECKING:
+    from training.partner import Network
 
 OUT_OF_MEMORY = "The graphics card ran out of memory. Close other programs that use it, or train on the CPU."
 
@@ -49,15 +51,7 @@ def in_batches(
     return torch.cat(results)
 
 
-def network_logits(network: MultiExitNetwork, crops: Tensor, step: str, views: int | None = None) -> Work[Tensor]:
-    """(cells, exits + 1, outputs), averaged over the recipe's test views unless `views` is given."""
+def network_logits(network: "Network", crops: Tensor, step: str, views: int | None = None) -> Work[Tensor]:
+    """(cells, exits + 1, outputs)"""
     network.eval()
-
-    def averaged(batch: Tensor) -> Tensor:
-        if network.recipe.four_crop:
-            shown = [corner(batch.rot90(turns, (1, 2))) for turns in range(4)]
-        else:
-            shown = [oriented(batch, view) for view in range(views or network.recipe.test_views)]
-        return torch.stack([network(each) for each in shown]).mean(0)
-
-    return in_batches(averaged, crops, network.device, step)
+    return in_batches(lambda batch: network.scores(batch, views), crops, network.device, step)

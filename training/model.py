@@ -17,11 +17,12 @@ from training.features import FeatureCache, frozen_logits
 from training.files import replacing
 from training.inference import network_logits
 from training.network import MultiExitNetwork
+from training.partner import Network, build_network
 
 
 @dataclass(frozen=True)
 class Model:
-    network: MultiExitNetwork
+    network: Network
     card: ModelCard
 
     @classmethod
@@ -31,8 +32,8 @@ class Model:
             with safe_open(path, "pt") as file:
                 expected = file.metadata().get("sha256")
             state = load_file(path)
-            landmarks = len(state.get("exits.landmarks", ()))
-            network = MultiExitNetwork(card.recipe, card.classes.outputs, landmarks=landmarks)
+            landmarks = len(state.get("partner.exits.landmarks" if card.recipe.partner else "exits.landmarks", ()))
+            network = build_network(card.recipe, card.classes.outputs, landmarks=landmarks)
             network.load_state_dict(state)
         except (OSError, SafetensorError, RuntimeError, ValueError) as error:
             raise damaged_model(path) from error
@@ -45,9 +46,15 @@ class Model:
         with replacing(path) as draft:
             draft.write_bytes(save(state, {**self.card.metadata(), "sha256": checksum(state)}))
 
+    def feature_cache(self, folder: Path) -> FeatureCache | None:
+        """Only a wholly frozen network can be scored from cached features."""
+        if isinstance(self.network, MultiExitNetwork) and self.card.recipe.preset == "quick":
+            return FeatureCache(folder, self.network)
+        return None
+
     def logits(self, crops: NDArray[np.uint8], cache: FeatureCache | None = None) -> Work[NDArray[np.float32]]:
         """(cells, exits + 1, outputs) for (cells, size, size, 3) RGB crops, before temperature scaling."""
-        if self.card.recipe.preset == "quick":
+        if isinstance(self.network, MultiExitNetwork) and self.card.recipe.preset == "quick":
             logits = yield from frozen_logits(self.network, torch.from_numpy(crops), cache, "Scoring cells")
         else:
             logits = yield from network_logits(self.network, torch.from_numpy(crops), "Scoring cells")

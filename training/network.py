@@ -6,6 +6,7 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
+from training.augment import corner, oriented
 from training.backbones import build_backbone
 from training.exits import FlatExits, KernelExits, PooledExits
 from training.recipe import Recipe
@@ -75,5 +76,16 @@ class MultiExitNetwork(nn.Module):
         exit_logits = exit_logits.float()
         return torch.cat([exit_logits, self.combination(exit_logits)[:, None]], dim=1)
 
+    def from_maps(self, maps: Sequence[Tensor]) -> Tensor:
+        return self.with_combination(self.exits(maps))
+
     def forward(self, crops: Tensor) -> Tensor:
-        return self.with_combination(self.exits(self.stage_maps(crops)))
+        return self.from_maps(self.stage_maps(crops))
+
+    def scores(self, crops: Tensor, views: int | None = None) -> Tensor:
+        """The logits, averaged over the recipe's test views unless `views` is given."""
+        if self.recipe.four_crop:
+            shown = [corner(crops.rot90(turns, (1, 2))) for turns in range(4)]
+        else:
+            shown = [oriented(crops, view) for view in range(views or self.recipe.test_views)]
+        return torch.stack([self(each) for each in shown]).mean(0)

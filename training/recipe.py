@@ -39,6 +39,9 @@ class Recipe:
     stain_jitter: float = 0.0
     test_views: int = 1
     seed: int = 0
+    shift: float = 0.0  # of the crop's side, by which training moves it at most
+    patch_dropout: float = 0.0  # share of a transformer's outer patches that each training step leaves out
+    partner: str | None = None  # a frozen backbone whose answer is averaged with this network's
 
     @property
     def focal_gamma(self) -> float:
@@ -52,18 +55,13 @@ class Recipe:
 PRESETS: dict[Preset, Recipe] = {
     "quick": Recipe("quick", RESNET, epochs=8, loss="ce"),
     "standard": Recipe(
-        "standard",
-        DINO,
-        epochs=6,
-        loss="ce",
-        learning_rate=5e-4,
-        test_views=2,
+        "standard", DINO, epochs=7, loss="ce", learning_rate=5e-4, test_views=2, shift=0.06, partner=RESNET
     ),
     "paper": Recipe("paper", VGG, epochs=20, loss="focal"),
 }
 # What a backbone changes in a preset.
 _BACKBONE_SETTINGS: dict[str, dict[str, Any]] = {
-    DINO: {"input_size": 112, "depth": 8, "learning_rate": 5e-5, "frozen_layers": 3},
+    DINO: {"input_size": 112, "depth": 12, "learning_rate": 7e-5, "frozen_layers": 3, "patch_dropout": 0.67},
 }
 
 
@@ -90,3 +88,7 @@ def make_recipe(preset: Preset, **changes: Any) -> Recipe:
     if recipe.alpha + recipe.beta == 0:
         raise TrainingError("With alpha and beta both 0 there is nothing to learn. Raise one of them.")
     return recipe
+
+
+def partner_recipe(recipe: Recipe) -> Recipe:
+    return make_recipe("quick", backbone=recipe.partner, input_size=recipe.input_size, seed=recipe.seed)

@@ -6,12 +6,14 @@ from pathlib import Path
 import numpy as np
 import torch
 from torch import Tensor, distributed, nn
+from torch.nn.modules.batchnorm import _BatchNorm
 from torch.nn.parallel import DistributedDataParallel
 
-from training.augment import corner, randomly_oriented, restained
+from training.augment import corner, randomly_oriented, restained, shifted
 from training.calibration import Integers, fit_temperature, softmax
 from training.checkpoint import Checkpoint, RunState
 from training.crop_set import CropSet
+from training.cuda_graph import GraphedStep, graphs_are_allowed
 from training.device import half_precision, mixed_precision
 from training.errors import TrainingError
 from training.events import Epoch, Notice, Progress, Work, finish
@@ -23,6 +25,8 @@ from training.network import MultiExitNetwork
 _HEAD_LEARNING_RATE = 1e-3
 _WARM_UP_SHARE = 0.1
 _SETTLING_CELLS = 384
+_CURVE_CELLS = 200
+_SHOWN_TWICE_BELOW = 575  # cells: fewer give too few steps, and leave the time for more
 _SMALLEST_BATCH = 2  # batch norm needs two cells
 
 
@@ -41,6 +45,8 @@ class Trainer:
         self.device = device = network.device
         self.batch_size = recipe.batch_size
         self._data = data
+        few = recipe.preset == "standard" and len(data.on("train", "validation")) < _SHOWN_TWICE_BELOW
+        self._showings = 4 if recipe.four_crop else 2 if few else 1  # of each cell in an epoch
         self._classes = len(data.classes.names)
         self._labels = torch.from_numpy(data.labels[train]).to(device)
         self._grades = torch.from_numpy(data.grades[train]).to(device)
@@ -62,9 +68,13 @@ class Trainer:
         self._optimizer = self._make_optimizer()
         self._peak_rates = [float(group["lr"]) for group in self._optimizer.param_groups]
         self._scaler = torch.amp.GradScaler(device.type, enabled=half_precision(device) == torch.float16)
+        can_replay = graphs_are_allowed(device) and self._crops.is_cuda and not distributed.is_initialized()
+        self.graph = GraphedStep(self._gradients) if can_replay else None
 
     def run(self, validation: Integers) -> Work[None]:
         """Train for the recipe's epochs. The validation cells are only ever scored."""
+        if self.recipe.preset == "standard":  # here they only draw the curves, for which a sample will do
+            validation = validation[:: max(len(validation) // _CURVE_CELLS, 1)]
         state, best = self._checkpoint.restore(self.network, self._optimizer) if self._checkpoint else (RunState(), {})
         if state.epochs_done:
             yield Progress(f"Going on after epoch {state.epochs_done} of an interrupted run")
@@ -72,6 +82,8 @@ class Trainer:
         for epoch in range(state.epochs_done, self.recipe.epochs):
             trained = yield from self._epoch(epoch)
             state.epochs_done = epoch + 1
+            if self.recipe.preset == "paper" or state.epochs_done == self.recipe.epochs:
+                self._settle_batch_norm()
             if len(validation):
                 *validated, score = self._validate(validation)
                 state.curves.append(Epoch(epoch + 1, self.recipe.epochs, *trained, *validated))
@@ -83,22 +95,24 @@ class Trainer:
             yield from state.curves[epoch:]
         if best:
             self.network.load_state_dict(best)
-        if self.recipe.preset == "standard":
-            self._settle_batch_norm()
         self.network.eval()
 
     def _settle_batch_norm(self) -> None:
-        """A short run ends before the running statistics have caught up with the weights."""
-        self._enter_training_mode()
-        for layer in self.network.modules():
-            if isinstance(layer, nn.modules.batchnorm._BatchNorm) and layer.training:
-                layer.reset_running_stats()
-                layer.momentum = None
+        """The running statistics lag behind the weights, by enough to cost several points of accuracy."""
+        self.network.eval()
+        frozen = {layer for part in self._frozen for layer in part.modules()}
+        norms = [each for each in self.network.modules() if isinstance(each, _BatchNorm) and each not in frozen]
+        momenta = [layer.momentum for layer in norms]
+        for layer in norms:
+            layer.train().reset_running_stats()
+            layer.momentum = None
         cells = torch.randperm(len(self._crops), generator=torch.Generator().manual_seed(0))[:_SETTLING_CELLS]
         with torch.no_grad():
             for batch in cells.tensor_split(max(len(cells) // (2 * self.batch_size), 1)):
                 crops = self._crops[batch].to(self.device)
                 self.network(corner(crops) if self.recipe.four_crop else crops)
+        for layer, momentum in zip(norms, momenta, strict=True):
+            layer.momentum = momentum
 
     def _enter_training_mode(self) -> None:
         self.network.train()
@@ -116,10 +130,9 @@ class Trainer:
 
     def _epoch(self, epoch: int) -> Work[tuple[float, float]]:
         self._enter_training_mode()
-        showings = 4 if self.recipe.four_crop else 1
         # Seeded by epoch, so that a resumed run repeats an uninterrupted one, and all processes agree on the order.
         seed = int(np.random.SeedSequence([self.recipe.seed, epoch]).generate_state(1)[0])
-        order = torch.randperm(len(self._labels) * showings, generator=torch.Generator().manual_seed(seed))
+        order = torch.randperm(len(self._labels) * self._showings, generator=torch.Generator().manual_seed(seed))
         order = (order % len(self._labels)).to(self.device)
         torch.manual_seed(seed + 1 + self._rank)
         total = len(order) * self.recipe.epochs
@@ -136,7 +149,7 @@ class Trainer:
                 if self.batch_size <= _SMALLEST_BATCH or self._processes > 1:
                     raise TrainingError(OUT_OF_MEMORY) from error
                 self.batch_size = max(self.batch_size // 2, _SMALLEST_BATCH)
-                self._crops = self._crops.cpu()
+                self._crops, self.graph = self._crops.cpu(), None
                 yield Notice(f"The graphics card ran out of memory, so batches now hold {self.batch_size} cells.")
                 continue
             done += taken
@@ -146,11 +159,19 @@ class Trainer:
         return loss, share_right
 
     def _step(self, batch: Tensor) -> Tensor:
-        """One update. Returns the combination's mean loss and accuracy, without waiting for the device."""
+        figures = (self.graph or self._gradients)(batch)
+        self._scaler.step(self._optimizer)
+        self._scaler.update()
+        return figures
+
+    def _gradients(self, batch: Tensor) -> Tensor:
+        """Returns the combination's mean loss and accuracy. Nothing here may wait for the device."""
         crops = randomly_oriented(self._crops[batch.to(self._crops.device)].to(self.device))
         labels, grades, gamma = self._labels[batch], self._grades[batch], self.recipe.focal_gamma
         if self.recipe.four_crop:
             crops = randomly_oriented(corner(crops))
+        if self.recipe.shift:
+            crops = shifted(crops, self.recipe.shift)
         if self.recipe.stain_jitter:
             crops = restained(crops, self.recipe.stain_jitter)
         self._optimizer.zero_grad()
@@ -158,8 +179,6 @@ class Trainer:
             logits = self._forward(crops)
         loss = graded_loss(logits, labels, grades, self._classes, gamma, self._alpha, self._beta)
         self._scaler.scale(loss).backward()
-        self._scaler.step(self._optimizer)
-        self._scaler.update()
         combined = logits.detach()[:, -1, : self._classes]
         return torch.stack([focal_loss(combined, labels, gamma).mean(), (combined.argmax(1) == labels).float().mean()])
 

@@ -7,6 +7,7 @@ import numpy as np
 from cytoreview.errors import UserError
 from cytoreview.project.records import Snapshot
 from cytoreview.project.store import Project
+from cytoreview.workflows.crop_cache import CropCache
 from cytoreview.workflows.cropping import crops_by_image
 from cytoreview.workflows.export import refuse_project_file
 from cytoreview.workflows.training_plan import TrainingPlan, plan_training
@@ -17,10 +18,12 @@ from training.recipe import PRESETS
 from training.splits import SIDES
 
 
-def build_crop_set(snapshot: Snapshot, plan: TrainingPlan, size: int) -> Work[CropSet]:
+def build_crop_set(
+    snapshot: Snapshot, plan: TrainingPlan, size: int, cache_folder: Path | None = None
+) -> Work[CropSet]:
     crops = np.empty((len(plan.cells), size, size, 3), np.uint8)
-    done = 0
-    for cells, cut in crops_by_image(snapshot, plan.cells, plan.source, size):
+    done, cache = 0, CropCache(cache_folder, size) if cache_folder else None
+    for cells, cut in crops_by_image(snapshot, plan.cells, plan.source, size, cache):
         if isinstance(cut, UserError):
             raise cut
         crops[done : done + len(cells)] = cut

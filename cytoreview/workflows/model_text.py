@@ -88,6 +88,7 @@ def describe_settings(card: ModelCard) -> dict[str, str]:
     """What a model was made from, and how, by heading."""
     recipe, source = card.recipe, card.source
     network = f"{recipe.backbone}" + (f" at width {recipe.width:g}" if recipe.width != 1 else "")
+    network += f" with {recipe.partner} as its partner" if recipe.partner else ""
     loss = f"focal loss (gamma {recipe.gamma:g})" if recipe.loss == "focal" else "cross-entropy"
     crop = f"{source.crop_um:g} µm, at {source.mpp:.3g} µm per pixel" if source.mpp else f"{source.crop_px} pixels"
     if source.kinds == ("cell",) and not source.mpp:

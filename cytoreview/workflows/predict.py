@@ -21,7 +21,6 @@ from training.calibration import Floats
 from training.card import ModelCard
 from training.device import find_hardware
 from training.events import Notice, Progress, Work, as_part_of
-from training.features import FeatureCache
 from training.model import Model
 from training.recipe import DeviceChoice
 
@@ -70,7 +69,7 @@ def score_cells(
     boxes = {cell.id: crop_box(cell, snapshot.images[cell.image_id], card.source) for cell in snapshot.cells.values()}
     scored = {cell_id: known[cell_id, box] for cell_id, box in boxes.items() if (cell_id, box) in known}
     cells = [cell for cell in snapshot.cells_in_image_order() if cell.id not in scored]
-    cache = FeatureCache(project.cache_folder, model.network) if cells and card.recipe.preset == "quick" else None
+    cache = model.feature_cache(project.cache_folder) if cells else None
     waiting: list[Cell] = []
     crops: list[NDArray[np.uint8]] = []
     done = 0

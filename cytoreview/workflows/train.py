@@ -17,7 +17,7 @@ from cytoreview.workflows.training_plan import plan_training
 from training.device import find_hardware
 from training.evaluation import Results, figures
 from training.events import Notice, Progress, Work
-from training.fit import fit, pretrained_weights
+from training.fit import fit, partner_weights, pretrained_weights
 from training.splits import SIDES
 
 
@@ -31,8 +31,11 @@ def train(project: Project, request: TrainRequest) -> Work[TrainingOutcome]:
     yield hardware
     yield from map(Notice, filter(None, [hardware.advice, *plan.warnings]))
     weights = yield from pretrained_weights(recipe, request.weights_folder)
-    data = yield from build_crop_set(snapshot, plan, recipe.input_size)
-    fitted = yield from fit(data, recipe, hardware, plan.source, weights, project.cache_folder, tuple(plan.warnings))
+    partner = yield from partner_weights(recipe, request.weights_folder)
+    data = yield from build_crop_set(snapshot, plan, recipe.input_size, project.cache_folder)
+    fitted = yield from fit(
+        data, recipe, hardware, plan.source, weights, project.cache_folder, tuple(plan.warnings), partner
+    )
     model, card = fitted.model, fitted.model.card
 
     comparison = yield from compare_with_model_in_use(

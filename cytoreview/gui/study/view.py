@@ -8,6 +8,7 @@ from PySide6.QtWidgets import (
     QFileDialog,
     QFormLayout,
     QGridLayout,
+    QLineEdit,
     QSpinBox,
     QStackedWidget,
     QTreeWidgetItem,
@@ -55,8 +56,20 @@ class StudyView(QWidget):
         self.vgg_width = DecimalBox(decimals=3, minimum=0.03, maximum=2, singleStep=0.125, value=0.125)
         self.runs, self.epochs = QSpinBox(minimum=1, maximum=20, value=3), QSpinBox(minimum=1, maximum=1000, value=8)
         self.design = DesignOptions()
+        self.input_size = QSpinBox(minimum=32, maximum=512, singleStep=32, value=128, suffix=" pixels")
+        self.gamma = DecimalBox(decimals=1, maximum=10, singleStep=0.5)
+        self.gamma.setSpecialValueText("The best of 1, 2 and 3")
+        self.test_folder = QLineEdit(placeholderText="Optional: a folder's name")
+        self.test_folder.setToolTip("Test on the images under this folder, in place of the project's test patients.")
         form = QFormLayout()
-        for title, field in (("Width", self.vgg_width), ("Runs", self.runs), ("Epochs", self.epochs)):
+        for title, field in (
+            ("Width", self.vgg_width),
+            ("Runs", self.runs),
+            ("Epochs", self.epochs),
+            ("Input size", self.input_size),
+            ("Gamma", self.gamma),
+            ("Test folder", self.test_folder),
+        ):
             form.addRow(title, field)
         self._place, self.start = ElidedText(role="small"), button("Run the study", self._run, "primary")
         settings = column(
@@ -93,8 +106,15 @@ class StudyView(QWidget):
         self._read()
 
     def _run(self) -> None:
-        recipe = make_recipe("paper", width=self.vgg_width.value(), epochs=self.epochs.value(), **self.design.changes)
-        request = StudyRequest(str(self._folder), recipe, self.runs.value(), device=self._context.training.device)
+        sizes = {"width": self.vgg_width.value(), "epochs": self.epochs.value(), "input_size": self.input_size.value()}
+        request = StudyRequest(
+            str(self._folder),
+            make_recipe("paper", **sizes, **self.design.changes),
+            self.runs.value(),
+            (self.gamma.value(),) if self.gamma.value() else StudyRequest.gammas,
+            self._context.training.device,
+            self.test_folder.text().strip() or None,
+        )
         self._context.training.start(jobs.StudyJob(str(self._context.session.folder), request))
 
     def _choose_folder(self) -> None:
