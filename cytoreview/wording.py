@@ -26,6 +26,14 @@ def percent(probability: float) -> str:
     return "<1%" if whole < 1 else ">99%" if whole > 99 else f"{whole}%"
 
 
+def not_across(value: float, decimals: int, limits: Sequence[float]) -> str:
+    """Rounded, but never up to a limit that it does not reach: an N:C of 0.498 must not read 0.50."""
+    shown = round(value, decimals)
+    if any(value < limit <= shown for limit in limits):
+        shown -= 10**-decimals
+    return f"{shown:.{decimals}f}"
+
+
 def duration(seconds: float) -> str:
     if seconds < 90:
         return f"{max(round(seconds), 1)} s"

@@ -3,11 +3,14 @@
 import json
 import lzma
 import shutil
+import sqlite3
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from cytoreview.analysis.detector import Detector
+from cytoreview.errors import UserError
 from cytoreview.project import schema
 from cytoreview.project.store import Project
 from cytoreview.workflows.export import export_table
@@ -15,6 +18,7 @@ from cytoreview.workflows.images import load_image
 from cytoreview.workflows.review import review_model
 from tests.small_projects import read_rows
 from training import card
+from training.detector import file as detector_file
 from training.events import finish
 from training.model import Model
 
@@ -38,11 +42,46 @@ def test_a_project_opens_with_its_labels_history_scores_and_undo(version, tmp_pa
         assert project.snapshot().cells[1].label == "suspicious"
 
 
-@pytest.mark.parametrize("preset", ["quick", "standard", "paper"])
 @pytest.mark.parametrize("version", range(1, card.FORMAT_VERSION + 1))
-def test_a_model_gives_the_probabilities_that_it_always_gave(version, preset, tmp_path):
+def test_a_model_gives_the_probabilities_that_it_always_gave(version, tmp_path):
     """The pretrained backbones hold a repeating pattern in place of real weights, so that they compress."""
     folder = FIXTURES / f"models-v{version}"
-    (tmp_path / "model").write_bytes(lzma.decompress((folder / f"{preset}.safetensors.xz").read_bytes()))
-    probabilities = finish(Model.load(tmp_path / "model").predict(np.load(folder / "crops.npy")))
-    np.testing.assert_allclose(probabilities, json.loads((folder / "expected.json").read_text())[preset], atol=2e-3)
+    for preset, expected in json.loads((folder / "expected.json").read_text()).items():
+        (tmp_path / preset).write_bytes(lzma.decompress((folder / f"{preset}.safetensors.xz").read_bytes()))
+        probabilities = finish(Model.load(tmp_path / preset).predict(np.load(folder / "crops.npy")))
+        np.testing.assert_allclose(probabilities, expected, atol=2e-3)
+
+
+def test_a_read_only_project_of_an_earlier_version_opens_and_is_left_as_it_is(tmp_path, monkeypatch):
+    folder = shutil.copytree(FIXTURES / "project-v1", tmp_path / "project")
+    stored, connect = (folder / "project.sqlite").read_bytes(), sqlite3.connect
+
+    def read_only(path, **settings):  # file permissions do not bind an administrator
+        return connect(f"{path.as_uri()}?mode=ro" if isinstance(path, Path) else path, uri=True, **settings)
+
+    monkeypatch.setattr(sqlite3, "connect", read_only)
+    with Project(folder) as project:
+        assert len(project.snapshot().cells) == len(read_rows(folder / "expected.csv"))
+        with pytest.raises(UserError, match="read-only"), project.edit("Label", "A") as edit:
+            edit.set_label(1, "normal", "window")
+    assert (folder / "project.sqlite").read_bytes() == stored
+
+
+def test_a_project_of_version_2_keeps_its_outlines_and_dismissed_cells(tmp_path):
+    folder = shutil.copytree(FIXTURES / "project-v2", tmp_path / "project")
+    with Project(folder) as project:
+        cells = project.snapshot().cells.values()
+        assert {cell.outline_origin for cell in cells} == {"model", "window"}
+        for cell in cells:
+            assert (project.masks(cell.image_id)[cell.id].pixels == 2).sum() == cell.measurements.nucleus_area
+        assert sum(map(len, project.dismissed_places().values())) == 1
+
+
+@pytest.mark.parametrize("version", range(1, detector_file.FORMAT_VERSION + 1))
+def test_a_detector_gives_the_answers_that_it_always_gave(version, tmp_path):
+    folder = FIXTURES / f"detector-v{version}"
+    (tmp_path / "file").write_bytes(lzma.decompress((folder / "detector.safetensors.xz").read_bytes()))
+    detector, expected = Detector(detector_file.read_detector(tmp_path / "file")), np.load(folder / "expected.npz")
+    np.testing.assert_allclose(detector.nucleus_scores(expected["pixels"]), expected["scores"], atol=1e-3)
+    logits = detector.outline_logits(expected["pixels"][None], whole=True)
+    np.testing.assert_allclose(logits, expected["logits"], atol=1e-2)

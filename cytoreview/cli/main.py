@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from cytoreview import DISCLAIMER, __version__
-from cytoreview.cli import model_commands, project_commands, study_command, window_commands
+from cytoreview.cli import analysis_commands, model_commands, project_commands, study_command, window_commands
 from cytoreview.cli.console import say
 from cytoreview.errors import explain
 
@@ -22,6 +22,9 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "new": project_commands.new,
     "import": project_commands.import_files,
     "info": project_commands.info,
+    "detect": analysis_commands.detect,
+    "measure": analysis_commands.measure,
+    "train-detector": analysis_commands.train_detector,
     "train": model_commands.train,
     "study": study_command.study,
     "predict": model_commands.predict,

@@ -46,13 +46,17 @@ def import_files(
         Path | None,
         typer.Option(metavar="TABLE", help="A table with the columns image, patient and specimen."),
     ] = None,
+    masks: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="PNGs named like the images: 0 background, 1 cytoplasm, 2 nucleus."),
+    ] = None,
     mpp: Annotated[float | None, typer.Option(metavar="X", help="The images' pixel size, in µm.")] = None,
     label_map: Annotated[
         list[str] | None,
         typer.Option("--map", metavar="OLD=NEW", help="Read the label OLD as NEW. Repeatable."),
     ] = None,
     replace_labels: Annotated[
-        bool, typer.Option("--replace-labels", help="Also replace labels that were given in the window.")
+        bool, typer.Option("--replace-labels", help="Also replace labels and outlines that were given in the window.")
     ] = False,
     reader: Annotated[
         str | None, typer.Option(metavar="NAME", help="Whose labels these are. [default: your login name]")
@@ -66,14 +70,14 @@ def import_files(
     pairs = [text.rpartition("=") for text in label_map or []]
     if not all(old.strip() and new.strip() for old, _, new in pairs):
         raise typer.BadParameter("Write it as OLD=NEW, such as benign=normal.", param_hint="--map")
-    if not paths and not patients:
+    if not paths and not patients and not masks:
         raise typer.BadParameter("Name at least one image, folder or table.", param_hint="PATH")
     try:
         if mpp is not None:
             check_mpp(mpp)
     except UserError as error:
         raise typer.BadParameter(str(error), param_hint="--mpp") from error
-    options = ImportOptions(cells, patients, mpp, {old: new for old, _, new in pairs}, replace_labels)
+    options = ImportOptions(cells, patients, mpp, {old: new for old, _, new in pairs}, replace_labels, masks)
     exists = is_project(project) or project.name == DATABASE_NAME
     if not exists and paths and not any(path.exists() for path in paths):
         raise UserError(f"{paths[0]} does not exist. Check its name, and that its drive is connected.")
@@ -115,22 +119,31 @@ def info(project: ProjectArgument, as_json: JsonFlag = False) -> None:
 
 def export(
     project: ProjectArgument,
-    out: Annotated[Path, typer.Argument(metavar="OUT", help="The file to write.")],
+    out: Annotated[Path, typer.Argument(metavar="OUT", help="The file to write, or for masks the folder.")],
     file_format: Annotated[
-        str | None, typer.Option("--format", metavar="csv|tsv|xlsx|npz", help="[default: OUT's extension]")
+        str | None, typer.Option("--format", metavar="csv|tsv|xlsx|npz|masks", help="[default: OUT's extension]")
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Write the cell table, with labels and predictions. npz writes a crop set for a training server."""
-    from cytoreview.workflows.crop_sets import export_crop_set
+    """Write the cell table, with labels, predictions and measurements.
+
+    npz is a crop set for a training server, and masks is a PNG of the outlines on each image.
+    """
     from cytoreview.workflows.export import FORMATS, export_table
 
-    file_format, known = (file_format or out.suffix.removeprefix(".")).lower(), (*FORMATS, "npz")
+    file_format, known = (file_format or out.suffix.removeprefix(".")).lower(), (*FORMATS, "npz", "masks")
     if file_format not in known:
         raise typer.BadParameter(f"Give OUT one of these extensions, or name the format: {', '.join(known)}.")
     with Project(project) as opened:
-        cells, warnings = (
-            run(export_crop_set(opened, out)) if file_format == "npz" else export_table(opened, out, file_format)
-        )
+        if file_format == "npz":
+            from cytoreview.workflows.crop_sets import export_crop_set
+
+            cells, warnings = run(export_crop_set(opened, out))
+        elif file_format == "masks":
+            from cytoreview.workflows.mask_files import export_masks
+
+            cells, warnings = run(export_masks(opened, out))
+        else:
+            cells, warnings = export_table(opened, out, file_format)
     document = {"file": str(out), "cells": cells, "warnings": warnings}
     report(as_json, document, f"Wrote {counted(cells, 'cell')} to {out}.", warnings)

@@ -29,9 +29,11 @@ Need = Literal[
     "running",
     "model",
     "idle model",
+    "idle images",
+    "one cell",
 ]
-MENUS = ("&File", "&Edit", "&Label", "&Project", "&Model", "&View", "&Help")
-_FILE, _EDIT, _LABEL, _PROJECT, _MODEL, _VIEW, _HELP = MENUS
+MENUS = ("&File", "&Edit", "&Label", "&Cells", "&Project", "&Model", "&View", "&Help")
+_FILE, _EDIT, _LABEL, _CELLS, _PROJECT, _MODEL, _VIEW, _HELP = MENUS
 VIEWS = ("slide", "gallery", "training", "calibration", "models", "study")
 
 
@@ -59,6 +61,7 @@ _COMMANDS = (
     Command("import_files", _FILE, "Import images or tables…", lambda w: w.files.import_files(), "Ctrl+I", "", True),
     Command("import_folder", _FILE, "Import a folder…", lambda w: w.files.import_folder(), "Ctrl+Shift+I", ""),
     Command("export", _FILE, "Export the cell table…", lambda w: w.files.export_table(), "Ctrl+E", "images"),
+    Command("export_masks", _FILE, "Export the masks…", lambda w: w.files.export_masks(), "", "images"),
     Command("screenshot", _FILE, "Save a screenshot…", lambda w: w.files.save_screenshot(), "", ""),
     Command("quit", _FILE, "Quit", lambda w: w.close(), "Ctrl+Q", "", True),
 
@@ -79,6 +82,16 @@ _COMMANDS = (
     Command("previous_image", _LABEL, "Previous image", lambda w: w.views.slide.images.step(-1), "A PgUp",
             "slide", repeats=True),
 
+    Command("find", _CELLS, "Find cells…", lambda w: w.analysis.find_cells(), "Ctrl+F", "idle images"),
+    Command("measure", _CELLS, "Measure all cells", lambda w: w.analysis.measure_all(), "", "idle images"),
+    Command("brush", _CELLS, "Correct the outline…", lambda w: w.analysis.correct_outline(), "B", "one cell", True),
+    Command("restore_outline", _CELLS, "Go back to the detector's outline", lambda w: w.analysis.restore_outline(), "",
+            "selection"),
+    Command("reference", _CELLS, "Use as the reference cell", lambda w: w.analysis.toggle_reference(), "R", "one cell"),
+    Command("adapt", _CELLS, "Adapt the detector…", lambda w: w.analysis.adapt_detector(), "", "idle images", True),
+    Command("load_detector", _CELLS, "Use a detector file…", lambda w: w.analysis.load_detector()),
+    Command("save_detector", _CELLS, "Save the detector as…", lambda w: w.analysis.save_detector()),
+
     Command("assign_patients", _PROJECT, "Assign patients…", lambda w: w.edits.assign_patients(), "", "images"),
     Command("pixel_size", _PROJECT, "Set the pixel size…", lambda w: w.edits.set_pixel_size(), "", "images"),
     Command("crop_size", _PROJECT, "Set the crop size…", lambda w: w.edits.set_crop_size()),
@@ -96,6 +109,7 @@ _COMMANDS = (
     *(_view(name, number) for number, name in enumerate(VIEWS, start=1)),
     Command("overlay", _VIEW, "Show or hide the model's scores",
             lambda w: w.open.overlay.set_visible(not w.open.overlay.visible), "O", "model", True),
+    Command("outlines", _VIEW, "Show or hide the outlines", lambda w: w.open.outlines.toggle(), "L", "images"),
     Command("heat_map", _VIEW, "Show or hide the heat map", lambda w: w.open.heat_maps.toggle(), "G", "model"),
     Command("next_exit", _VIEW, "The next exit's heat map", lambda w: w.open.heat_maps.next_exit(), "Shift+G", "model"),
     Command("zoom_in", _VIEW, "Zoom in", lambda w: w.views.slide.canvas.zoom_by(1.4), "+ =", "slide"),
@@ -186,6 +200,8 @@ class Commands:
             "idle": not running,
             "running": running,
             "model": has_model,
+            "idle images": has_images and not running,
+            "one cell": in_view and len(context.selection.cells) == 1,
             "idle model": has_model and not running,
         }
         return {need for need, is_met in needs.items() if is_met}

@@ -38,7 +38,14 @@ class Header(QFrame):
             ActionButton(actions["cancel"]),
         )
         self.train.setToolTip("Train a model on your labels, in the background (Ctrl+T)")
-        buttons = row(ActionButton(actions["import_files"], "Import…"), self.train, self.cancel, margins=(14, 0, 12, 0))
+        self.find_cells = ActionButton(actions["find"], "Find cells")
+        buttons = row(
+            ActionButton(actions["import_files"], "Import…"),
+            self.find_cells,
+            self.train,
+            self.cancel,
+            margins=(14, 0, 12, 0),
+        )
         layout = row(project, *self.tabs.values(), STRETCH, self._job, buttons, spacing=0)
         layout.setStretchFactor(self._job, 100)
         self.setLayout(layout)
@@ -48,6 +55,7 @@ class Header(QFrame):
     def _show_job(self) -> None:
         runner = self._runner
         self.train.setVisible(not runner.running)
+        self.find_cells.setVisible(not runner.running)
         for widget in (self._job, self.cancel):
             widget.setVisible(runner.running)
         self._status.setText(

@@ -8,6 +8,7 @@ from PySide6.QtGui import QAction
 from cytoreview.gui.editor import Editor
 from cytoreview.gui.heat_maps import HeatMapSource
 from cytoreview.gui.idle_steps import IdleSteps
+from cytoreview.gui.outlines import Outlines
 from cytoreview.gui.overlay_settings import OverlaySettings
 from cytoreview.gui.pictures import Pictures
 from cytoreview.gui.preferences import Preferences
@@ -25,25 +26,29 @@ class Context:
     pictures: Pictures
     heat_maps: HeatMapSource
     training: TrainingControl
+    outlines: Outlines
     later: IdleSteps
     actions: Mapping[str, QAction]
 
     @classmethod
     def around(cls, session: Session, preferences: Preferences, actions: Mapping[str, QAction]) -> "Context":
         selection, overlay = Selection(session), OverlaySettings(session, preferences)
-        parts = Editor(session, selection), overlay, Pictures(session), HeatMapSource(session, selection, overlay)
-        return cls(session, selection, *parts, TrainingControl(session, preferences), IdleSteps(session), actions)
+        pictures, training = Pictures(session), TrainingControl(session, preferences)
+        parts = Editor(session, selection), overlay, pictures, HeatMapSource(session, selection, overlay), training
+        outlines = Outlines(session, selection, pictures, training)
+        return cls(session, selection, *parts, outlines, IdleSteps(session), actions)
 
     @property
     def is_idle(self) -> bool:
         """Nothing is being read, saved or drawn."""
-        workers = self.session.worker, self.pictures.worker
+        workers = self.session.worker, self.pictures.worker, self.outlines.worker
         return not (any(each.pending for each in workers) or self.later.waiting or self.training.probe.running)
 
     def close(self) -> None:
         self.later.waiting.clear()
         self.training.close()
         self.heat_maps.runner.close()
+        self.outlines.worker.close()
         self.pictures.close()
         self.session.close()
         self.session.deleteLater()

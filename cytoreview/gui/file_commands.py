@@ -5,12 +5,12 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from PySide6.QtCore import QObject, QStandardPaths
 from PySide6.QtWidgets import QFileDialog
 
-from cytoreview.errors import UserError, explain
+from cytoreview.errors import explain
 from cytoreview.gui.dialogs.importing import TABLE_FILTER, ImportDialog, ImportReportDialog
 from cytoreview.gui.dialogs.messages import show_error
 from cytoreview.gui.dialogs.new_project import NewProjectDialog
@@ -22,11 +22,13 @@ from cytoreview.wording import counted
 from cytoreview.workflows import jobs
 from cytoreview.workflows.import_report import ImportOptions, ImportReport
 from cytoreview.workflows.models import copy_model
-from training.events import Event, Progress, finish
+from cytoreview.workflows.outcomes import DetectRequest
+from training.events import Event, Progress, Work, finish
 
 if TYPE_CHECKING:
     from cytoreview.gui.main_window import MainWindow
 
+_Result = TypeVar("_Result")
 _IMAGES = "*.jpg *.jpeg *.png *.bmp *.tif *.tiff"
 _IMPORT_FILTER = f"Images and tables ({_IMAGES} *.csv *.tsv *.txt *.xlsx);;{TABLE_FILTER};;All files (*)"
 _EXPORT_FILTER = "CSV (*.csv);;Excel workbook (*.xlsx);;Crops for a training server (*.npz)"
@@ -41,14 +43,14 @@ class FileCommands(QObject):
     def __init__(self, window: "MainWindow") -> None:
         super().__init__(window)
         self._window = window
-        self._cancel_import = threading.Event()
+        self._cancel_work = threading.Event()
         self._demo = JobRunner(self)
         self._demo_dialog: ProgressDialog | None = None
         self._demo.changed.connect(self._show_demo_progress)
         self._demo.ended.connect(self._demo_ended)
 
     def stop(self) -> None:
-        self._cancel_import.set()
+        self._cancel_work.set()
         self._demo.close()
 
     def new_project(self, then: Callable[[], object] = lambda: None) -> None:
@@ -91,7 +93,7 @@ class FileCommands(QObject):
             self.new_project(then=lambda: self.receive(paths))
         else:
             self._window.preferences.set("last_import", str(paths[0].parent))
-            ImportDialog(self._window, paths, lambda options: self._import(paths, options))
+            ImportDialog(self._window, paths, lambda options, find: self._import(paths, options, find))
 
     def export_table(self) -> None:
         def export(project: Project) -> tuple[int, list[str]]:
@@ -103,7 +105,7 @@ class FileCommands(QObject):
         def exported(result: tuple[int, list[str]]) -> None:
             self._window.say(" ".join([f"Exported {counted(result[0], 'cell')} to {path}.", *result[1]]))
 
-        if chosen := self._ask_where(
+        if chosen := self.ask_where(
             "Export the cell table",
             "cells.csv",
             _EXPORT_FILTER,
@@ -113,9 +115,22 @@ class FileCommands(QObject):
             self._window.say("Exporting…")
             self._window.open.session.read(export, exported, "The table was not exported")
 
+    def export_masks(self) -> None:
+        def work(project: Project) -> Work[tuple[int, list[str]]]:
+            from cytoreview.workflows.mask_files import export_masks
+
+            return export_masks(project, Path(folder))
+
+        def exported(result: tuple[int, list[str]] | None) -> None:
+            done = [f"Exported the masks of {counted(result[0], 'cell')} to {folder}.", *result[1]] if result else []
+            self._window.say(" ".join(done) or "The export was cancelled.")
+
+        if folder := QFileDialog.getExistingDirectory(self._window, "The folder for the masks"):
+            self._with_progress("Exporting the masks", work, exported, "The masks were not exported")
+
     def save_screenshot(self) -> None:
         picture = self._window.grab()
-        path = self._ask_where("Save a screenshot", "cytoreview.png", "PNG picture (*.png)", (".png",))
+        path = self.ask_where("Save a screenshot", "cytoreview.png", "PNG picture (*.png)", (".png",))
         if path and not picture.save(str(path)):
             show_error(self._window, "The screenshot was not saved", f"Cannot write {path}. Choose another folder.")
 
@@ -126,7 +141,7 @@ class FileCommands(QObject):
     def save_model(self) -> None:
         session = self._window.open.session
         model = session.snapshot.model_in_use
-        if model and (path := self._ask_where("Save the model", "model.safetensors", _MODEL_FILTER, (".safetensors",))):
+        if model and (path := self.ask_where("Save the model", "model.safetensors", _MODEL_FILTER, (".safetensors",))):
             session.read(
                 lambda _: copy_model(model.path, path),
                 lambda _: self._window.say(f"Saved {path}."),
@@ -140,17 +155,49 @@ class FileCommands(QObject):
             if self._window.context:
                 self._window.context.training.changed.emit()
 
-    def _ask_where(self, title: str, suggestion: str, kinds: str, suffixes: tuple[str, ...]) -> Path | None:
+    def ask_where(self, title: str, suggestion: str, kinds: str, suffixes: tuple[str, ...]) -> Path | None:
         name, kind = QFileDialog.getSaveFileName(self._window, title, suggestion, kinds)
         if not name:
             return None
         suffix = next((each for each in suffixes if each in kind), suffixes[0])
         return Path(name if name.lower().endswith(suffixes) else name + suffix)
 
-    def _import(self, paths: Sequence[Path], options: ImportOptions) -> None:
+    def _import(self, paths: Sequence[Path], options: ImportOptions, find_cells: bool = False) -> None:
+        session = self._window.open.session
+        known = set(session.snapshot.images)
+
+        def work(project: Project) -> Work[ImportReport]:
+            from cytoreview.workflows.importing import import_paths
+
+            return import_paths(project, paths, options, session.reader)
+
+        def import_mapped(mapping: dict[str, str]) -> None:
+            self._import(paths, replace(options, label_map={**options.label_map, **mapping}))
+
+        def search_empty_fields() -> None:
+            snapshot = session.snapshot
+            if empty := tuple(key for key in snapshot.images if key not in known and not snapshot.cells_of(key)):
+                self._window.analysis.start_finding(DetectRequest(images=empty, measure=True))
+
+        def ended(result: ImportReport | None) -> None:
+            session.reload(search_empty_fields if result and find_cells else lambda: None)
+            self._window.say(result.summary if result else "The import was cancelled.")
+            if result and (result.problems or result.unknown_labels or (result.warnings and not options.label_map)):
+                ImportReportDialog(self._window, result, session.scheme, import_mapped)
+
+        self._with_progress("Importing", work, ended, "The import failed")
+
+    def _with_progress(
+        self,
+        title: str,
+        work: Callable[[Project], Work[_Result]],
+        then: Callable[[_Result | None], object],
+        failure: str,
+    ) -> None:
+        """`then` gets None if the work was cancelled."""
         session, cancelled = self._window.open.session, threading.Event()
-        self._cancel_import = cancelled
-        dialog = ProgressDialog(self._window, "Importing", cancelled.set)
+        self._cancel_work = cancelled
+        dialog = ProgressDialog(self._window, title, cancelled.set)
         shown_at = 0.0
 
         def on_event(event: Event) -> None:
@@ -161,30 +208,19 @@ class FileCommands(QObject):
                 shown_at = time.monotonic()
                 session.worker.post(lambda: dialog.show_progress(event))
 
-        def work(project: Project) -> ImportReport | UserError | None:
-            from cytoreview.workflows.importing import import_paths
-
-            try:
-                return finish(import_paths(project, paths, options, session.reader), on_event)
-            except _Cancelled:
-                return None
-            except Exception as error:
-                return UserError(explain(error))
-
-        def import_mapped(mapping: dict[str, str]) -> None:
-            self._import(paths, replace(options, label_map={**options.label_map, **mapping}))
-
-        def ended(result: ImportReport | UserError | None) -> None:
+        def ended(result: _Result) -> None:
             dialog.finish()
-            if isinstance(result, UserError):
-                show_error(self._window, "Nothing was imported", str(result))
-                return
-            session.reload()
-            self._window.say(result.summary if result else "The import was cancelled. Nothing was changed.")
-            if result and (result.problems or result.unknown_labels or (result.warnings and not options.label_map)):
-                ImportReportDialog(self._window, result, session.scheme, import_mapped)
+            then(result)
 
-        session.read(work, ended, "Nothing was imported")
+        def stopped(error: Exception) -> None:
+            dialog.finish()
+            if isinstance(error, _Cancelled):
+                then(None)
+            else:
+                session.reload()
+                show_error(self._window, failure, explain(error))
+
+        session.read_or(lambda project: finish(work(project), on_event), ended, stopped)
 
     def _show_demo_progress(self) -> None:
         if self._demo_dialog:

@@ -1,4 +1,4 @@
-"""Runs training and scoring in a child process, which a QThread supervises."""
+"""Runs long work in a child process, which a QThread supervises."""
 
 import subprocess
 import threading
@@ -30,7 +30,7 @@ class JobThread(QThread):
         self.ending: jobs.Ending | None = None  # stays None when cancelled
 
     def cancel(self) -> None:
-        """Killing is safe, since a job changes the project only in its last step, in one transaction."""
+        """Killing is safe, since each change that a job makes to the project is one transaction."""
         with self._lock:
             self._cancelled = True
             if self._child:

@@ -7,9 +7,10 @@ from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QMainWindow
 
 from cytoreview.gui.actions import Commands
+from cytoreview.gui.analysis_commands import AnalysisCommands
 from cytoreview.gui.bars import Header, StatusBar
 from cytoreview.gui.context import Context
-from cytoreview.gui.dialogs.messages import confirm, show_error
+from cytoreview.gui.dialogs.messages import Message, confirm, show_error
 from cytoreview.gui.edit_commands import EditCommands
 from cytoreview.gui.file_commands import FileCommands
 from cytoreview.gui.preferences import Preferences
@@ -28,6 +29,7 @@ class MainWindow(QMainWindow):
     commands: Commands
     files: FileCommands
     edits: EditCommands
+    analysis: AnalysisCommands
     header: Header
     views: Views
     status: StatusBar
@@ -38,7 +40,7 @@ class MainWindow(QMainWindow):
         self.context: Context | None = None
         self.opening: Session | None = None
         self.view_name = "slide"
-        self.files, self.edits = FileCommands(self), EditCommands(self)
+        self.files, self.edits, self.analysis = FileCommands(self), EditCommands(self), AnalysisCommands(self)
         self._wants_to_close = False
         apply_theme(preferences.get("theme", "light"))
         self.setWindowIcon(app_icon())
@@ -127,7 +129,13 @@ class MainWindow(QMainWindow):
             runner.changed.emit()
             retry()
 
-        confirm(self, "Stop training?", "This run is lost. Your labels and the last model are kept.", "Stop", stop)
+        confirm(
+            self,
+            "Stop the work in the background?",
+            "This run is lost. Your labels and the last model are kept.",
+            "Stop",
+            stop,
+        )
         return False
 
     def _discard_pages(self) -> None:
@@ -185,10 +193,15 @@ class MainWindow(QMainWindow):
 
     def _job_ended(self, last_run: LastRun) -> None:
         self.say(" ".join([last_run.headline.rstrip(".") + ".", *last_run.details[:1]]))
+        selection = self.open.selection
+        if self.view_name == "slide" and selection.image and selection.cell is None:
+            selection.open_image(selection.image.id)  # so that found cells can be labelled at once
         if last_run.needs_weights:
             self.show_view("training")
         elif last_run.set_aside:
             detail = f"{last_run.details[-1]} You can still choose it in the list of models."
             confirm(self, last_run.headline, detail, "Open the list", lambda: self.show_view("models"))
+        elif last_run.is_news:
+            Message(self, last_run.headline, "\n\n".join(last_run.details))
         elif last_run.failed and self.view_name != "training":
             show_error(self, last_run.headline, "\n\n".join(last_run.details[:5]))

@@ -86,6 +86,16 @@ def draw_tag(painter: QPainter, top_centre: QPointF, text: str, probability: flo
     painter.drawText(box, Qt.AlignmentFlag.AlignCenter, text)
 
 
+def draw_value(painter: QPainter, top_right: QPointF, text: str, *, reliable: bool) -> None:
+    """A measurement is black on white, so that nobody takes it for a score."""
+    text = text if reliable else f"{text}?"
+    box = QRectF(top_right.x() - tag_width(text), top_right.y(), tag_width(text), TAG_HEIGHT)
+    painter.fillRect(box, QColor(255, 255, 255, 225))
+    painter.setPen(INK)
+    painter.setFont(font(11))
+    painter.drawText(box, Qt.AlignmentFlag.AlignCenter, text)
+
+
 def draw_brackets(painter: QPainter, centre: QPointF, reach: float, arm: float | None = None) -> None:
     """The four corners that flag a cell at or above the threshold."""
     arm = arm or min(max(reach * 0.4, 3), 16)

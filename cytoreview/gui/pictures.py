@@ -58,6 +58,11 @@ class Pictures(QObject):
             lambda error: is_latest() and on_error(explain(error)),
         )
 
+    def load_source(
+        self, image: Image, on_load: Callable[["ImageSource"], object], on_error: Callable[[Exception], object]
+    ) -> None:
+        self.worker.run(lambda: self._source(image), on_load, on_error)
+
     def crop(self, image: Image, box: Box, size: int) -> QImage | None:
         """The crop if it is ready, or else None, with `crops_ready` to follow. It is null if unreadable."""
         key = (image, box, size)

@@ -68,8 +68,12 @@ class PlotCard(QFrame):
             axis.enableAutoSIPrefix(False)
             axis.setStyle(tickFont=font(11), tickLength=3, maxTickLevel=0, hideOverlappingLabels=False)
             if label:
-                axis.setLabel(html.escape(label), **{"color": colours().muted, "font-size": "11px"})
+                self.name_axis(plot, side, label)
         return plot
+
+    @staticmethod
+    def name_axis(plot: pg.PlotItem, side: str, label: str) -> None:
+        plot.getAxis(side).setLabel(html.escape(label), **{"color": colours().muted, "font-size": "11px"})
 
     def set_caption(self, *parts: str | tuple[str, str]) -> None:
         """The line under the title. A part with a colour comes after a swatch of it, as a legend."""

@@ -14,6 +14,7 @@ from cytoreview.project.records import Cell, EditSummary, Image, Snapshot, Touch
 from cytoreview.project.store import Project
 from cytoreview.workflows.paris import ParisRules, load_rules
 from cytoreview.workflows.project_state import ModelState, ProjectReader, Update
+from cytoreview.workflows.worksheet import Worksheets
 from training.calibration import Floats
 
 _Result = TypeVar("_Result")
@@ -33,6 +34,7 @@ class Session(QObject):
     folder: Path
     snapshot: Snapshot
     rules: ParisRules
+    worksheets: Worksheets
 
     def __init__(self, reader: str, parent: QObject | None = None) -> None:
         super().__init__(parent)
@@ -85,7 +87,26 @@ class Session(QObject):
         return self.model.scores.of(cell, self.image_of(cell)) if self.model.scores else None
 
     def read(self, query: Callable[[Project], _Result], then: Callable[[_Result], object], failure: str) -> None:
-        self.worker.run(lambda: query(self._opened.project), then, lambda e: self.failed.emit(failure, explain(e)))
+        self.read_or(query, then, lambda error: self.failed.emit(failure, explain(error)))
+
+    def read_or(
+        self,
+        query: Callable[[Project], _Result],
+        then: Callable[[_Result], object],
+        otherwise: Callable[[Exception], object],
+    ) -> None:
+        self.worker.run(lambda: query(self._opened.project), then, otherwise)
+
+    def write_quietly(
+        self, change: Callable[[Project], Touched], then: Callable[[], object], otherwise: Callable[[Exception], object]
+    ) -> None:
+        """For what the app works out by itself, and can work out again. It is no edit of the reader's."""
+
+        def saved(update: Update) -> None:
+            self._apply(update)
+            then()
+
+        self.read_or(lambda project: self._opened.update(change(project)), saved, otherwise)
 
     def edit(
         self,
@@ -157,9 +178,10 @@ class Session(QObject):
         new_model, self.model = update.model is not self.model, update.model
         if update.snapshot is None:
             self.snapshot.update_cells(update.touched.cell_ids, update.cells)
+            self.worksheets.forget_references()
             self.cells_changed.emit(update.touched.cell_ids)
             return
-        self.snapshot = update.snapshot
+        self.snapshot, self.worksheets = update.snapshot, Worksheets(update.snapshot, self.rules)
         self.project_changed.emit()
         if new_model:
             self.model_changed.emit()

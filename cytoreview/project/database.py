@@ -2,14 +2,14 @@
 
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
 from cytoreview.errors import UserError
 from cytoreview.project.schema import APPLICATION_ID, FORMAT_VERSION, MIGRATIONS
 
-Value = str | int | float | None
+Value = str | int | float | bytes | None
 
 _WAIT_FOR_LOCK_SECONDS = 20
 _DAMAGED = "it is damaged, or is not a CytoReview project. Restore it from a backup"
@@ -103,8 +103,23 @@ class Database:
         version = self.number("PRAGMA user_version") or 0
         if version > FORMAT_VERSION:
             raise UserError(f"{self.path} was saved by a newer CytoReview. Update CytoReview to open it.")
-        if version < FORMAT_VERSION:
-            self._connection.executescript(
-                f"BEGIN IMMEDIATE; {''.join(MIGRATIONS[version:])}"
-                f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT_VERSION}; COMMIT;"
-            )
+        if version == FORMAT_VERSION:
+            return
+        script = (
+            f"BEGIN IMMEDIATE; {''.join(MIGRATIONS[version:])}"
+            f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT_VERSION}; COMMIT;"
+        )
+        try:
+            self._connection.executescript(script)
+        except sqlite3.OperationalError as error:
+            self._connection.rollback()
+            if self.number("PRAGMA user_version") == FORMAT_VERSION:  # another program was quicker
+                return
+            if create or error.sqlite_errorcode & 0xFF not in (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN):
+                raise
+            # An archived, read-only project still opens: as a copy in memory, which refuses edits as the file would.
+            stored, self._connection = self._connection, sqlite3.connect(":memory:", isolation_level=None)
+            with closing(stored):
+                stored.backup(self._connection)
+            self._connection.row_factory = sqlite3.Row
+            self._connection.executescript(f"{script} PRAGMA query_only = ON")

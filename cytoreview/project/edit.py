@@ -6,11 +6,13 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from cytoreview.errors import UserError
+from cytoreview.outline import Outline
+from cytoreview.project import outlines
 from cytoreview.project.database import Database
 from cytoreview.project.journal import JournalEntry
 from cytoreview.project.labels import FEATURES, LabelScheme
 from cytoreview.project.paths import stored_path
-from cytoreview.project.records import ImageFile, ImageKind, LabelOrigin, Touched
+from cytoreview.project.records import ImageFile, ImageKind, LabelOrigin, OutlineOrigin, Touched
 
 CROP_UM_RANGE = (5.0, 200.0)
 CROP_PX_RANGE = (16, 2000)
@@ -111,22 +113,46 @@ class Edit:
             raise UserError(f"A prevalence of {share:g} is impossible. Give a share between 0 and 1, such as 0.05.")
         self._entry.change("settings.prevalence", 1, share)
 
-    def add_cell(self, image_id: int, x: float, y: float) -> int:
+    def add_cell(
+        self, image_id: int, x: float, y: float, found_score: float | None = None, found_size: float | None = None
+    ) -> int:
         self._check_inside(image_id, x, y)
         cell_id = self._database.insert(
-            "INSERT INTO cells (uid, image_id, x, y, first_x, first_y, removed) VALUES (?, ?, ?, ?, ?, ?, 1)",
-            *(str(uuid.uuid4()), image_id, x, y, x, y),
+            "INSERT INTO cells (uid, image_id, x, y, first_x, first_y, found_score, found_size, removed)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, 1)",
+            *(str(uuid.uuid4()), image_id, x, y, x, y, found_score, found_size),
         )
         self._entry.change("cells.removed", cell_id, 0)
         return cell_id
 
     def move_cell(self, cell_id: int, x: float, y: float) -> None:
+        """A person's outline stays with the cell, unless that is moved out of it."""
         self._check_inside(self._database.number("SELECT image_id FROM cells WHERE id = ?", cell_id), x, y)
         self._entry.change("cells.x", cell_id, x)
         self._entry.change("cells.y", cell_id, y)
+        if (mask := outlines.own_mask(self._database, cell_id)) and not mask.at(x, y):
+            self.clear_outline(cell_id)
 
     def delete_cell(self, cell_id: int) -> None:
+        """A cell that a detector found is remembered, so that detecting again does not bring it back."""
         self._entry.change("cells.removed", cell_id, 1)
+        if self._database.number("SELECT found_score IS NOT NULL FROM cells WHERE id = ?", cell_id):
+            self._entry.change("cells.dismissed", cell_id, 1)
+
+    def withdraw_cell(self, cell_id: int) -> None:
+        """Take back a detection that nobody has touched. It may be found again."""
+        self._entry.change("cells.removed", cell_id, 1)
+
+    def set_outline(self, cell_id: int, outline: Outline, origin: OutlineOrigin) -> None:
+        outline_id = outlines.add_own(self._database, cell_id, outline, origin, self._entry.begin())
+        self._entry.change("cells.outline_id", cell_id, outline_id)
+
+    def clear_outline(self, cell_id: int) -> None:
+        """Go back to the detector's outline."""
+        self._entry.change("cells.outline_id", cell_id, None)
+
+    def set_reference(self, cell_id: int, is_reference: bool) -> None:
+        self._entry.change("cells.is_reference", cell_id, int(is_reference))
 
     def set_label(self, cell_id: int, name: str | None, origin: LabelOrigin) -> None:
         """Add a label to the cell's history and make it the one that stands. None clears the label."""

@@ -6,11 +6,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from cytoreview.outline import Measurements
 from cytoreview.project.labels import LabelScheme
 from training.splits import Side
 
 ImageKind = Literal["field", "cell"]
 LabelOrigin = Literal["window", "table", "folder", "synthetic"]
+OutlineOrigin = Literal["window", "import", "model"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +22,7 @@ class Settings:
     crop_px: int
     synthetic: bool
     prevalence: float | None = None
+    detector: str | None = None  # the uid of the project's own, if it has one in use
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +60,16 @@ class Image:
         return self.patient or self.name
 
     @property
+    def slide(self) -> tuple[str, str | None] | int:
+        """Equal for images that were stained together: those of one specimen. With no patient, the image alone."""
+        return (self.patient, self.specimen) if self.patient else self.id
+
+    @property
+    def camera(self) -> tuple[Path, int]:
+        """Equal for images that probably share a scale: those of one size in one folder."""
+        return self.path.parent, max(self.width, self.height)
+
+    @property
     def split(self) -> Side | None:
         """Its side of the split, if training has placed it or its patient. What was trained on stays so."""
         return self.side if self.side in ("train", "validation") else self.patient_side or self.side
@@ -76,6 +89,12 @@ class Cell:
     label_origin: LabelOrigin | None
     reader: str | None
     features: frozenset[str]
+    found_score: float | None = None  # None if a person placed it
+    found_size: float | None = None
+    is_untouched: bool = False  # found by a detector, and nobody has labelled, moved, outlined or chosen it
+    is_reference: bool = False
+    outline_origin: OutlineOrigin | None = None
+    measurements: Measurements | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -97,5 +97,43 @@ CREATE TABLE models (
 );
 """
 
-MIGRATIONS = (_VERSION_1,)
+_VERSION_2 = """
+-- What people drew or imported. Append-only, like labels.
+CREATE TABLE outlines (
+    id INTEGER PRIMARY KEY,
+    uid TEXT NOT NULL UNIQUE,
+    cell_id INTEGER NOT NULL REFERENCES cells,
+    origin TEXT NOT NULL,
+    edit_id INTEGER NOT NULL REFERENCES edits,
+    mask_left INTEGER NOT NULL,
+    mask_top INTEGER NOT NULL,
+    mask_width INTEGER NOT NULL,
+    measurements TEXT NOT NULL,   -- JSON
+    mask BLOB NOT NULL            -- a byte per pixel, row by row, under zlib
+);
+CREATE TRIGGER outlines_never_change BEFORE UPDATE ON outlines
+    BEGIN SELECT RAISE(ABORT, 'outlines are append-only'); END;
+CREATE TRIGGER outlines_never_vanish BEFORE DELETE ON outlines
+    BEGIN SELECT RAISE(ABORT, 'outlines are append-only'); END;
+-- What a detector drew. It holds only while the cell is at x and y, and a person's outline goes before it.
+CREATE TABLE model_outlines (
+    cell_id INTEGER PRIMARY KEY REFERENCES cells,
+    x REAL NOT NULL,
+    y REAL NOT NULL,
+    detector TEXT NOT NULL,
+    mask_left INTEGER NOT NULL,
+    mask_top INTEGER NOT NULL,
+    mask_width INTEGER NOT NULL,
+    measurements TEXT NOT NULL,
+    mask BLOB NOT NULL
+);
+ALTER TABLE cells ADD COLUMN outline_id INTEGER REFERENCES outlines;  -- the person's outline that stands
+ALTER TABLE cells ADD COLUMN is_reference INTEGER NOT NULL DEFAULT 0;  -- for hyperchromasia on its slide
+ALTER TABLE cells ADD COLUMN found_score REAL;  -- NULL if a person placed it
+ALTER TABLE cells ADD COLUMN found_size REAL;   -- the typical nucleus, in pixels, that the detector assumed
+ALTER TABLE cells ADD COLUMN dismissed INTEGER NOT NULL DEFAULT 0;  -- found, and deleted by a person
+ALTER TABLE settings ADD COLUMN detector TEXT;  -- NULL for the shipped one
+"""
+
+MIGRATIONS = (_VERSION_1, _VERSION_2)
 FORMAT_VERSION = len(MIGRATIONS)

@@ -3,14 +3,16 @@
 import getpass
 import json
 import uuid
-from collections.abc import Collection, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from sqlite3 import Row
 from typing import Self
 
 from cytoreview.errors import UserError
-from cytoreview.project import journal
+from cytoreview.outline import Mask, Outline
+from cytoreview.project import journal, outlines
 from cytoreview.project.database import Database, now
 from cytoreview.project.edit import Edit
 from cytoreview.project.labels import LabelScheme
@@ -28,14 +30,20 @@ from cytoreview.project.records import (
 from training.splits import Side
 
 DATABASE_NAME = "project.sqlite"
+DETECTOR_SUFFIX = ".detector.safetensors"
 DEFAULT_CROP_UM = 32.0
 DEFAULT_CROP_PX = 128
 
-_CELLS = """
-    SELECT cells.id, cells.uid, image_id, x, y, labels.name, origin, readers.name, features
+_CELLS = f"""
+    SELECT cells.id, cells.uid, image_id, cells.x, cells.y, labels.name, labels.origin, readers.name, features,
+        found_score, found_size,
+        found_score IS NOT NULL AND label_id IS NULL AND features = '' AND cells.x = first_x AND cells.y = first_y
+            AND outline_id IS NULL AND NOT is_reference,
+        is_reference, outlines.origin, outlines.measurements, model_outlines.measurements
     FROM cells JOIN images ON images.id = image_id
     LEFT JOIN labels ON labels.id = label_id AND labels.name IS NOT NULL
-    LEFT JOIN edits ON edits.id = edit_id LEFT JOIN readers ON readers.id = reader_id
+    LEFT JOIN edits ON edits.id = labels.edit_id LEFT JOIN readers ON readers.id = reader_id
+    {outlines.JOINS}
     WHERE NOT cells.removed AND NOT images.removed
 """
 _IMAGES = """
@@ -123,7 +131,9 @@ class Project:
         with self._database.reading():
             row = self._database.execute("SELECT * FROM settings").fetchone()
         scheme = LabelScheme(tuple(json.loads(row["own_classes"])))
-        return Settings(scheme, row["crop_um"], row["crop_px"], bool(row["synthetic"]), row["prevalence"])
+        return Settings(
+            scheme, row["crop_um"], row["crop_px"], bool(row["synthetic"]), row["prevalence"], row["detector"]
+        )
 
     def cells(self, cell_ids: Collection[int]) -> dict[int, Cell]:
         with self._database.reading():
@@ -131,6 +141,33 @@ class Project:
                 _CELLS + "AND cells.id IN (SELECT value FROM json_each(?))", json.dumps(list(cell_ids))
             )
             return {row[0]: _cell(row) for row in rows}
+
+    def masks(self, image_id: int) -> dict[int, Mask]:
+        """The outline that stands, for each of an image's cells that has one."""
+        with self._database.reading():
+            return outlines.masks(self._database, image_id)
+
+    def store_model_outlines(self, drawn: Iterable[tuple[Cell, Outline]], detector: str) -> None:
+        """Like a prediction, a detector's outline is no edit: it is replaced, and never undone."""
+        with self._database.writing():
+            outlines.store_model_outlines(self._database, drawn, detector)
+
+    def dismissed_places(self) -> dict[int, list[tuple[float, float]]]:
+        """For each image, where a person has deleted a cell that a detector found."""
+        places = defaultdict(list)
+        with self._database.reading():
+            for image_id, x, y in self._database.execute(
+                "SELECT image_id, x, y FROM cells WHERE removed AND dismissed"
+            ):
+                places[image_id].append((x, y))
+        return dict(places)
+
+    def detector_path(self, uid: str) -> Path:
+        return self.model_path(uid).with_suffix(DETECTOR_SUFFIX)
+
+    def use_detector(self, uid: str | None) -> None:
+        with self._database.writing():
+            self._database.execute("UPDATE settings SET detector = ?", uid)
 
     def first_positions(self) -> dict[int, tuple[float, float]]:
         """Where each cell that has been moved was first put."""
@@ -226,5 +263,8 @@ class Project:
 
 
 def _cell(row: Row) -> Cell:
-    cell_id, uid, image_id, x, y, label, origin, reader, features = row
-    return Cell(cell_id, uid, image_id, x, y, label, origin, reader, frozenset(features.split()))
+    cell_id, uid, image_id, x, y, label, origin, reader, features, score, size, untouched, reference, *outline = row
+    return Cell(
+        *(cell_id, uid, image_id, x, y, label, origin, reader, frozenset(features.split())),
+        *(score, size, bool(untouched), bool(reference), *outlines.standing(*outline)),
+    )

@@ -12,6 +12,7 @@ from typing import Any, BinaryIO
 from cytoreview.errors import explain
 from cytoreview.project.store import Project
 from cytoreview.workflows import jobs
+from cytoreview.workflows.outcomes import MeasureRequest
 from training.errors import WeightsUnavailableError
 from training.events import Event, Progress, finish
 
@@ -35,6 +36,21 @@ def _work(job: jobs.Job, requests: Iterator[Any]) -> Generator[Any, None, Any]:
 
             with Project(Path(job.project)) as project:
                 return (yield from predict(project, Path(job.model_file) if job.model_file else None))
+        case jobs.DetectJob():
+            from cytoreview.workflows.detect import detect
+
+            with Project(Path(job.project)) as project:
+                return (yield from detect(project, job.request, job.reader))
+        case jobs.MeasureJob():
+            from cytoreview.workflows.measure import measure
+
+            with Project(Path(job.project)) as project:
+                return (yield from measure(project, MeasureRequest()))
+        case jobs.AdaptJob():
+            from cytoreview.workflows.train_detector import train_detector
+
+            with Project(Path(job.project)) as project:
+                return (yield from train_detector(project, job.request))
         case jobs.DemoJob():
             from cytoreview.workflows.demo import make_demo
 

@@ -6,19 +6,32 @@ from pathlib import Path
 from cytoreview.errors import UserError
 from cytoreview.exchange.tables import write_table
 from cytoreview.project.labels import FEATURES
-from cytoreview.project.records import Snapshot
+from cytoreview.project.records import Cell, Snapshot
 from cytoreview.project.store import DATABASE_NAME, Project
+from cytoreview.workflows.paris import load_rules
 from cytoreview.workflows.scores import Scores, scores_in_use
+from cytoreview.workflows.worksheet import QUANTITIES, Worksheet, Worksheets
 from training.errors import TrainingError
 
 FORMATS = ("csv", "tsv", "xlsx")
 _HUMAN_COLUMNS = ("image", "x", "y", "label", "patient", "specimen", "features", "reader", "label_origin")
+_OUTLINE_COLUMNS = (
+    "outline_origin",
+    "outline_flags",
+    "in_cluster",
+    "reference_cell_id",
+    "criteria_met",
+    "paris_suggestion",
+)
 
 
-def refuse_project_file(project: Project, snapshot: Snapshot, path: Path) -> None:
+def refuse_project_file(project: Project, snapshot: Snapshot, *paths: Path) -> None:
     """No output may take the place of the labels or of an image."""
-    if path.resolve() in {project.folder / DATABASE_NAME, *(image.path for image in snapshot.images.values())}:
-        raise UserError(f"{path} is part of the project. Export to another file.")
+    own = {project.folder / DATABASE_NAME, *project.image_copies()}
+    own.update(path for image in snapshot.images.values() for path in (image.path, image.imported_path))
+    for path in paths:
+        if path.resolve() in own:
+            raise UserError(f"{path} is part of the project. Export to another place.")
 
 
 def export_table(project: Project, path: Path, file_format: str | None = None) -> tuple[int, list[str]]:
@@ -34,6 +47,12 @@ def export_table(project: Project, path: Path, file_format: str | None = None) -
         scores = scores_in_use(snapshot)
     except TrainingError as error:  # a broken model must not lock the labels in
         warnings.append(f"{error} The table has no predictions.")
+    try:
+        rules = load_rules(project.folder)
+    except UserError as error:
+        rules = load_rules()
+        warnings.append(f"{error} The table's suggestions follow the standard rules.")
+    worksheets, is_paris = Worksheets(snapshot, rules), snapshot.settings.scheme.is_paris
     model_columns = ["predicted", *([f"p_{name}" for name in scores.columns] if scores else []), "model", "prevalence"]
 
     def rows() -> Iterator[list[str | float | None]]:
@@ -47,10 +66,26 @@ def export_table(project: Project, path: Path, file_format: str | None = None) -
             yield [
                 *(image.name, _tidy(cell.x), _tidy(cell.y), cell.label, image.patient, image.specimen),
                 *(features, cell.reader, cell.label_origin, *answer, image.split, cell.uid),
+                *_measurements(cell, worksheets.of(cell), is_paris),
+                cell.found_score,
             ]
 
-    write_table(path, [*_HUMAN_COLUMNS, *model_columns, "split", "cell_id"], rows(), file_format)
+    columns = [*_HUMAN_COLUMNS, *model_columns, "split", "cell_id", *QUANTITIES, *_OUTLINE_COLUMNS, "detection_score"]
+    write_table(path, columns, rows(), file_format)
     return len(snapshot.cells), warnings
+
+
+def _measurements(cell: Cell, sheet: Worksheet | None, is_paris: bool) -> list[str | float | None]:
+    if sheet is None:
+        return [None] * (len(QUANTITIES) + len(_OUTLINE_COLUMNS))
+    values = [quantity.of(sheet) for quantity in QUANTITIES.values()]
+    suggestion = sheet.suggestion if is_paris else None
+    return [
+        *(None if value is None else round(value, 4) for value in values),
+        *(cell.outline_origin, " ".join(sheet.measured.flags), int(sheet.measured.in_cluster)),
+        sheet.reference.uid if sheet.reference else None,
+        *((" ".join(sheet.features_met), suggestion.title) if suggestion else (None, None)),
+    ]
 
 
 def _tidy(coordinate: float) -> float:

@@ -16,8 +16,11 @@ class ImportOptions:
     mpp: float | None = None
     label_map: Mapping[str, str] = field(default_factory=dict)
     replace_labels: bool = False
+    masks_folder: Path | None = None
 
     def check(self, scheme: LabelScheme) -> None:
+        if self.masks_folder and not self.masks_folder.is_dir():
+            raise UserError(f"{self.masks_folder} is not a folder. Name the folder that holds the masks.")
         for old, new in self.label_map.items():
             if scheme.find(new) is None:
                 raise UserError(f'Cannot map "{old}" to "{new}". Choose from {label_names(scheme)}.')
@@ -43,10 +46,11 @@ class ImportReport:
     unknown_labels: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
+    outlines: int = 0
 
     @property
     def summary(self) -> str:
-        added = [(self.images, "image"), (self.cells, "cell"), (self.labels, "label")]
+        added = [(self.images, "image"), (self.cells, "cell"), (self.labels, "label"), (self.outlines, "outline")]
         parts = [counted(count, noun) for count, noun in added if count]
         if self.patients:
             parts.append(f"the patients of {counted(self.patients, 'image')}")

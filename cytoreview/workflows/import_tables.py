@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from cytoreview.exchange.tables import Table, TableRow
+from cytoreview.places import SAME_AS_MARKED, Places
 from cytoreview.project.edit import Edit
 from cytoreview.project.labels import FEATURES
 from cytoreview.project.records import Image
@@ -63,8 +64,13 @@ class TableImporter:
         self._lookup = ImageLookup(self._paths)
         self._by_uid = {cell.uid: cell for cell in before.cells.values()}
         self._index = _CellIndex()
+        self._untouched: dict[int, Places[int]] = defaultdict(lambda: Places(32))
+        self._named: set[int] = set()
         first_positions = project.first_positions()
         for cell in before.cells.values():
+            if cell.is_untouched:
+                self._untouched[cell.image_id].add(cell.x, cell.y, SAME_AS_MARKED * (cell.found_size or 0), cell.id)
+                continue
             self._index.add(cell.image_id, cell.x, cell.y, cell.id)
             if cell.id in first_positions:
                 self._index.add(cell.image_id, *first_positions[cell.id], cell.id)
@@ -139,6 +145,7 @@ class TableImporter:
     def _add_cells(self, path: Path, rows: list[tuple[TableRow, Image]]) -> None:
         scheme = self._before.settings.scheme
         unknown: dict[str, list[int]] = defaultdict(list)
+        self._named = {self._by_uid[row.cell_id].id for row, _ in rows if row.cell_id in self._by_uid}
         for row, image in rows:
             cell_id = self._cell_of(path, row, image)
             if cell_id is None:
@@ -179,6 +186,8 @@ class TableImporter:
             return None
         cell_id = only_cell or self._index.find(image.id, row.x, row.y)
         if cell_id is None:
+            if (found := self._untouched[image.id].nearest(row.x, row.y)) and found not in self._named:
+                self._edit.withdraw_cell(found)  # a person's mark takes the place of a detection of the same nucleus
             cell_id = self._edit.add_cell(image.id, row.x, row.y)
             self._index.add(image.id, row.x, row.y, cell_id)
             self._report.cells += 1

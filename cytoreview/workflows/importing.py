@@ -17,16 +17,22 @@ from cytoreview.workflows.import_images import add_images, add_single_cells
 from cytoreview.workflows.import_labels import LabelImporter
 from cytoreview.workflows.import_report import ImportOptions, ImportReport
 from cytoreview.workflows.import_tables import TableImporter
+from cytoreview.workflows.mask_files import add_outlines, read_masks
 from training.events import Progress, Work
 
 
 def import_paths(project: Project, paths: Sequence[Path], options: ImportOptions, reader: str) -> Work[ImportReport]:
-    """Everything is read before anything is written, so a cancelled import changes nothing."""
+    """Everything is read before anything is written, so a cancelled import changes nothing.
+
+    Masks need their images in place. They follow as an edit of their own, which can be cancelled apart.
+    """
     options.check(project.settings().scheme)
     if options.mpp is not None:
         check_mpp(options.mpp)
     report = ImportReport()
     image_paths, tables = yield from _gather(project, paths, report)
+    if options.masks_folder and (masks := options.masks_folder.resolve()) not in map(_absolute, paths):
+        image_paths = [path for path in image_paths if not path.is_relative_to(masks)] or image_paths
     if options.patients_table:
         patients = read_table(options.patients_table)
         if "patient" not in patients.columns:
@@ -50,6 +56,11 @@ def import_paths(project: Project, paths: Sequence[Path], options: ImportOptions
 
     images = project.snapshot().images
     imported = [images[image_id] for image_id in dict(placed)]
+    if options.masks_folder:
+        masked = imported if image_paths else list(images.values())
+        outlines = yield from read_masks(project, options.masks_folder, masked, report)
+        with project.edit(f"Import the masks in {_absolute(options.masks_folder).name}", reader) as edit:
+            add_outlines(project, edit, outlines, options.replace_labels, report)
     if options.mpp and not imported:
         report.warnings.append("The pixel size was not set, since no image was named. Import the images with it.")
     if unscaled := sum(image.mpp is None for image in imported):

@@ -11,8 +11,13 @@ import msgspec
 from platformdirs import user_data_path
 
 from cytoreview.workflows.outcomes import (
+    AdaptationOutcome,
+    AdaptRequest,
+    DetectionOutcome,
+    DetectRequest,
     HeatMapRequest,
     HeatMaps,
+    MeasuringOutcome,
     ScoringOutcome,
     StudyOutcome,
     StudyRequest,
@@ -38,6 +43,24 @@ class StudyJob:
 class PredictJob:
     project: str
     model_file: str | None = None
+
+
+@dataclass(frozen=True)
+class DetectJob:
+    project: str
+    request: DetectRequest
+    reader: str
+
+
+@dataclass(frozen=True)
+class MeasureJob:
+    project: str
+
+
+@dataclass(frozen=True)
+class AdaptJob:
+    project: str
+    request: AdaptRequest
 
 
 @dataclass(frozen=True)
@@ -69,8 +92,17 @@ class Failure:
     needs_weights: bool = False
 
 
-Job = TrainJob | StudyJob | PredictJob | DemoJob | HeatMapJob | HardwareJob
-Ending = TrainingOutcome | StudyOutcome | ScoringOutcome | Done | Failure
+Job = TrainJob | StudyJob | PredictJob | DetectJob | MeasureJob | AdaptJob | DemoJob | HeatMapJob | HardwareJob
+Ending = (
+    TrainingOutcome
+    | StudyOutcome
+    | ScoringOutcome
+    | DetectionOutcome
+    | MeasuringOutcome
+    | AdaptationOutcome
+    | Done
+    | Failure
+)
 
 _KINDS = {
     kind.__name__: kind

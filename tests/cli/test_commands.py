@@ -9,6 +9,7 @@ from types import SimpleNamespace
 import pytest
 
 from cytoreview.cli.main import main
+from tests.drawn_cells import FOUR_CELLS, field_mask, painted, save
 from tests.small_projects import REPOSITORY, picture, read_rows, single_cells, table
 
 FIGURES = {"accuracy", "ece", "nll", "roc_auc"}
@@ -35,7 +36,11 @@ def run(capsys, tmp_path, monkeypatch):
     [
         ("", "new import info train predict export"),
         ("new", "--classes"),
-        ("import", "--cells --patients --mpp --map --reader"),
+        ("", "detect measure train-detector"),
+        ("detect", "--detector"),
+        ("measure", "--detector"),
+        ("train-detector", "--out"),
+        ("import", "--cells --patients --masks --mpp --map --reader"),
         ("info", "--json"),
         ("train", "--preset --backbone --width --loss --epochs --seed --device --out --json"),
         ("predict", "--model --json"),
@@ -187,3 +192,23 @@ def test_a_labs_own_training_module_does_not_shadow_ours(tmp_path, shadow):
     )
     assert (result.returncode, result.stderr) == (0, "")
     assert "normal" in json.loads(result.stdout)["labels"]
+
+
+def test_detect_measure_and_masks_from_a_script(run, tmp_path):
+    save(tmp_path / "field.png", painted(field_mask(FOUR_CELLS)))
+    run("import lab field.png")
+    assert run("export lab masks --format masks").status == 1
+    detected = run("detect lab --json")
+    assert (detected.status, detected.json["added"]) == (0, 4)
+    assert "--nucleus-px" in detected.err
+    assert run("measure lab --json").json["cells"] == 4
+    assert run("export lab masks --format masks").status == 0
+    assert run("import copy field.png --masks masks --json").json["outlines"] == 4
+    ratios = []
+    for name in ("lab", "copy"):
+        run(f"export {name} {name}.csv")
+        ratios.append(sorted(row["nc_ratio"] for row in read_rows(tmp_path / f"{name}.csv")))
+    assert ratios[0] == ratios[1]
+    assert run("detect lab --detector field.png").status == 1
+    assert run("detect lab --sensitivity nan").status == run("detect lab --sensitivity 2").status == 2
+    assert run("train-detector copy --out lab/detector.safetensors").status == 1

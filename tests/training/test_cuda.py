@@ -7,10 +7,13 @@ import torch
 from safetensors.torch import save_file
 
 from tests.training.crops import GRADED, PRESETS, fitted, make_crops, tiny_recipe
-from training import device, trainer
+from training import cuda_graph, device, trainer
+from training.detector.fit import Pool, Schedule, fit_outliner
+from training.detector.scenes import make_scene
 from training.device import find_hardware
-from training.events import finish
+from training.events import Epoch, finish
 from training.model import Model
+from training.network import MultiExitNetwork
 from training.recipe import DINO
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
@@ -64,3 +67,32 @@ def test_float16_with_loss_scaling_as_on_older_cards(tmp_path, monkeypatch):
 def test_crops_that_do_not_fit_on_the_card(tmp_path, monkeypatch):
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda device=None: (0, 1))
     check_on_both_devices(tiny_recipe("paper"), None, tmp_path)
+
+
+def test_the_partner(weights, tmp_path):
+    data = make_crops(GRADED, cells_each=48)
+    result = fitted(data, tiny_recipe("standard"), weights, find_hardware("cuda"), partner=weights)
+    result.model.save(tmp_path / "model")
+    on_cpu = finish(Model.load(tmp_path / "model").predict(data.crops))
+    np.testing.assert_allclose(result.model.card.probabilities(result.logits), on_cpu, atol=2e-3)
+
+
+@pytest.mark.parametrize(
+    "recipe", [tiny_recipe("paper"), tiny_recipe("standard", backbone=DINO, depth=4, input_size=56)]
+)
+def test_a_replayed_step_learns_as_a_plain_one_does(recipe, monkeypatch):
+    data, losses = make_crops(cells_each=96, size=recipe.input_size), []
+    for graphs in (True, False):
+        monkeypatch.setenv(cuda_graph.OFF_VARIABLE, "" if graphs else "1")
+        torch.manual_seed(0)
+        run, events = trainer.Trainer(MultiExitNetwork(recipe, 2).cuda(), data, data.on("train")), []
+        finish(run.run(data.on("validation")), events.append)
+        assert (run.graph is not None and run.graph.is_replaying) == graphs
+        losses.append([event.validation_loss for event in events if isinstance(event, Epoch)])
+    assert min(losses[0]) < min(losses[1]) + 0.05
+
+
+def test_the_detector_trains_on_the_gpu():
+    _, cells = make_scene(np.random.default_rng(0))
+    weights = finish(fit_outliner([Pool(cells, 1)], Schedule(5, 1e-3, device="cuda")))
+    assert all(np.isfinite(each).all() for each in weights.values())

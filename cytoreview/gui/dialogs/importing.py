@@ -26,31 +26,45 @@ _MOST_MAPPED_NAMES = 30
 
 
 class ImportDialog(Dialog):
-    def __init__(self, parent: QWidget, paths: Sequence[Path], on_accept: Callable[[ImportOptions], object]) -> None:
+    def __init__(
+        self, parent: QWidget, paths: Sequence[Path], on_accept: Callable[[ImportOptions, bool], object]
+    ) -> None:
         super().__init__(parent, f"Import {listed([path.name for path in paths], 2)}", "Import")
         self.fields = QRadioButton("A field with many cells")
         self.single_cells = QRadioButton("One cell, labelled by its folder's name")
         self.fields.setChecked(True)
         self.mpp = PixelSizeBox("From the files, if they say")
         self.patients = QLineEdit(placeholderText="Optional: columns image and patient")
-        self.replace = QCheckBox("Replace labels that were given in the window")
+        self.masks = QLineEdit(placeholderText="Optional: PNGs named like the images")
+        self.find_cells = QCheckBox("Find and measure the cells on fields that have none")
+        self.find_cells.setChecked(True)
+        self.fields.toggled.connect(self.find_cells.setEnabled)
+        self.replace = QCheckBox("Replace labels and outlines that were given in the window")
         form = QFormLayout()
         form.addRow("Each image is", column(self.fields, self.single_cells, spacing=6))
         form.addRow("Pixel size", self.mpp)
         form.addRow("Patients table", row(self.patients, button("Choose…", self._choose_patients)))
+        form.addRow("Masks folder", row(self.masks, button("Choose…", self._choose_masks)))
+        form.addRow("", self.find_cells)
         form.addRow("", self.replace)
-        self.accepted.connect(lambda: on_accept(self._options()))
+        self.accepted.connect(
+            lambda: on_accept(self._options(), self.fields.isChecked() and self.find_cells.isChecked())
+        )
         about = "Folders are searched for images, and for tables of cells or patients. Images are not copied."
         self.present(text(about, "muted", wrap=True), form, width=560)
 
     def _options(self) -> ImportOptions:
-        table = self.patients.text().strip()
+        table, masks = self.patients.text().strip(), self.masks.text().strip()
         return ImportOptions(
             self.single_cells.isChecked(),
             Path(table) if table else None,
             self.mpp.mpp,
             replace_labels=self.replace.isChecked(),
+            masks_folder=Path(masks) if masks else None,
         )
+
+    def _choose_masks(self) -> None:
+        self.masks.setText(QFileDialog.getExistingDirectory(self, "The folder of masks") or self.masks.text())
 
     def _choose_patients(self) -> None:
         self.patients.setText(

@@ -1,22 +1,24 @@
 """The gallery: cell crops to filter, sort, select and label together."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 
 from PySide6.QtCore import QEvent, QObject, QPointF, QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QColor, QPainter, QPen
-from PySide6.QtWidgets import QComboBox, QListView, QStackedWidget, QWidget
+from PySide6.QtWidgets import QListView, QStackedWidget, QWidget
 
 from cytoreview.gui import marks
 from cytoreview.gui.context import Context
-from cytoreview.gui.gallery.query import OPINIONS, ORDERS, UNLABELLED, Query
+from cytoreview.gui.gallery.filters import Filters
+from cytoreview.gui.gallery.query import Query
+from cytoreview.gui.gallery.scatter import Scatter
 from cytoreview.gui.overlay_bar import OverlayBar
 from cytoreview.gui.rows import IdList
 from cytoreview.gui.slide.image_list import describe_patient
 from cytoreview.gui.theme import colours
-from cytoreview.gui.widgets import STRETCH, Banner, EmptyState, button, column, described, frame, row, text
-from cytoreview.project.paths import reading_order
-from cytoreview.wording import counted
+from cytoreview.gui.widgets import ActionButton, Banner, EmptyState, button, column, frame
+from cytoreview.wording import counted, not_across
 from cytoreview.workflows.boxes import crop_box
+from cytoreview.workflows.worksheet import QUANTITIES
 
 _TILE = 120
 _PIXELS = 128
@@ -29,16 +31,14 @@ class GalleryView(QWidget):
         super().__init__()
         self._context = context
         self._among: frozenset[int] | None = None
+        self._description: list[str] = []
         self._known_cells: set[int] = set()
-        self.label, self.patient, self.opinion, self.order = self._choosers = [
-            described(QComboBox(), name) for name in ("Label", "Patient", "Score", "Order")
-        ]
-        for chooser in self._choosers:
-            chooser.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-            chooser.setFixedWidth(158)
-            chooser.activated.connect(self._run_query)
-        self.count = text(role="muted")
+        self._boxed: frozenset[int] | None = None
+        self._query = Query()
+        self.filters = Filters(context.session)
+        self.scatter: Scatter | None = None
         self.subset = Banner(button("Show all cells", self.show_all, "link"))
+        self.unmeasured = Banner(ActionButton(context.actions["measure"], "Measure all cells", "link"))
         self.tiles = IdList(QSize(_TILE, _TILE), self._paint_tile, self._describe)
         self.tiles.setAccessibleName("Cells")
         self.tiles.setFlow(QListView.Flow.LeftToRight)
@@ -52,12 +52,14 @@ class GalleryView(QWidget):
         self._pages.addWidget(frame(column(self.tiles, margins=(8, 8, 0, 0))))
         self._pages.addWidget(self._empty)
         self.overlay_bar = OverlayBar(context)
-        top = column(row(*self._choosers, STRETCH, self.count), self.subset, spacing=6, margins=(12, 7, 12, 7))
-        layout = column(frame(top, "topBar"), self._pages, self.overlay_bar, spacing=0)
+        self._top = column(self.filters, self.unmeasured, self.subset, spacing=6, margins=(12, 7, 12, 7))
+        layout = column(frame(self._top, "topBar"), self._pages, self.overlay_bar, spacing=0)
         layout.setStretch(1, 1)
         self.setLayout(layout)
         self.setFocusProxy(self.tiles)
 
+        self.filters.changed.connect(self._filters_changed)
+        self.filters.entered.connect(self.tiles.setFocus)
         self.tiles.picked.connect(context.selection.select)
         self.tiles.doubleClicked.connect(self.cell_opened)
         context.selection.changed.connect(self._follow_selection)
@@ -91,30 +93,50 @@ class GalleryView(QWidget):
         return False
 
     def _limit(self, among: frozenset[int] | None, description: list[str]) -> None:
-        self._among = among
-        self.subset.show_messages(description)
-        for chooser in (self.label, self.patient, self.opinion):
-            chooser.setCurrentIndex(0)
+        self._among, self._description = among, description
+        self.filters.reset()
+        self._filters_changed()
+
+    def _filters_changed(self) -> None:
+        self._boxed = None
         self._run_query()
+
+    def _box(self, cell_ids: list[int]) -> None:
+        self._boxed = frozenset(cell_ids) or None
+        self._run_query()
+        self._context.selection.select(self.tiles.ids[::-1] if cell_ids else [])
+
+    def _pick(self, cell_ids: list[int]) -> None:
+        """A click on a dot selects its cell, and any click gives up the box."""
+        self._filters_changed()
+        self._context.selection.select(cell_ids)
 
     def _run_query(self) -> None:
         if not self.isVisible():
             return
-        snapshot, has_model = self._context.session.snapshot, self._context.session.model.scores is not None
-        labels = {label.name: label.title for label in snapshot.settings.scheme.labels}
-        _offer(self.label, {"": "All labels", UNLABELLED: "Unlabelled", **labels})
-        _offer(
-            self.patient,
-            {"": "All patients", **{name: name for name in sorted(snapshot.patients, key=reading_order)}},
+        cells = self._context.session.snapshot.cells
+        query = self._query = self.filters.query(self._among)
+        ids = query.run(self._context)
+        self._known_cells = set(cells)
+        self._plot(ids)
+        measuring = query.uses_quantity or query.outline != "any" or self.filters.plot.isChecked()
+        missing = sum(cell.measurements is None for cell in cells.values()) if measuring else 0
+        self.unmeasured.show_messages([f"Not measured yet: {counted(missing, 'cell')}."] if missing else [])
+        self.subset.show_messages(
+            self._description + (["Only the cells in your box are shown."] if self._boxed else [])
         )
-        _offer(self.opinion, OPINIONS)
-        _offer(self.order, ORDERS if has_model else {key: ORDERS[key] for key in ("image", "label")})
-        self.patient.setEnabled(bool(snapshot.patients))
-        self.opinion.setEnabled(has_model)
-        label, patient, opinion, order = (chooser.currentData() for chooser in self._choosers)
-        ids = Query(label, patient, opinion, order, self._among).run(self._context)
-        self._known_cells = set(snapshot.cells)
-        self._show(ids)
+        self._show([each for each in ids if self._boxed is None or each in self._boxed])
+
+    def _plot(self, ids: list[int]) -> None:
+        wanted = self.filters.plot.isChecked()
+        if wanted and self.scatter is None:
+            self.scatter = Scatter(self._context)
+            self.scatter.boxed.connect(self._box)
+            self.scatter.picked.connect(self._pick)
+            self._top.insertWidget(1, self.scatter)
+        if self.scatter:
+            self.scatter.setVisible(wanted)
+            self.scatter.show_cells(ids if wanted else [], QUANTITIES[self._query.quantity])
 
     def _show(self, ids: list[int]) -> None:
         total, position = len(self._context.session.snapshot.cells), self.tiles.verticalScrollBar().value()
@@ -123,11 +145,11 @@ class GalleryView(QWidget):
         if shrank:
             self.tiles.doItemsLayout()
             self.tiles.verticalScrollBar().setValue(position)
-        self.count.setText(counted(total, "cell") if len(ids) == total else f"{len(ids):,} of {total:,} cells")
+        self.filters.count.setText(counted(total, "cell") if len(ids) == total else f"{len(ids):,} of {total:,} cells")
         if total:
             self._empty.say("No cell matches", "Loosen the filters above.")
         else:
-            self._empty.say("No cells yet", "In the Slide view, click a nucleus to add a cell.")
+            self._empty.say("No cells yet", "Press Find cells, or click a nucleus in the Slide view.")
         self._pages.setCurrentIndex(0 if ids else 1)
         self.overlay_bar.count_among(ids)
         # A key must never label a cell that the filter hides.
@@ -149,16 +171,20 @@ class GalleryView(QWidget):
         self._repaint()
 
     def _overlay_changed(self) -> None:
-        if self.opinion.currentData() in ("flagged", "unflagged") or self.order.currentData() in (
-            "high",
-            "low",
+        if (
+            self._query.opinion in ("flagged", "unflagged")
+            or self._query.order in ("high", "low")
+            or self.filters.plot.isChecked()
         ):
             self._run_query()
         self._repaint()
 
     def _follow_selection(self) -> None:
         if self.isVisible():
-            self.tiles.show_selection([cell.id for cell in self._context.selection.cells])
+            selected = [cell.id for cell in self._context.selection.cells]
+            self.tiles.show_selection(selected)
+            if self.scatter:
+                self.scatter.show_selection(selected)
 
     def _repaint(self) -> None:
         self.tiles.viewport().update()
@@ -191,13 +217,11 @@ class GalleryView(QWidget):
             marks.draw_tag(painter, top, score.text, score.probability)
         if cell.label:
             marks.draw_badge(painter, square.topLeft() + QPointF(17, 17), marks.label_look(session.scheme, cell.label))
-
-
-def _offer(chooser: QComboBox, choices: Mapping[str, str]) -> None:
-    """Fill the box, keeping its choice if that is still on offer."""
-    if list(choices) != [chooser.itemData(index) for index in range(chooser.count())]:
-        chosen = chooser.currentData()
-        chooser.clear()
-        for key, title in choices.items():
-            chooser.addItem(title, key)
-        chooser.setCurrentIndex(max(chooser.findData(chosen), 0))
+        if self._query.uses_quantity and (value := self._query.value(cell, self._context)) is not None:
+            shown = not_across(value, QUANTITIES[self._query.quantity].decimals, session.rules.nc_marks)
+            marks.draw_value(
+                painter,
+                square.topRight() + QPointF(-7, 8),
+                shown,
+                reliable=not (cell.measurements and cell.measurements.flags),
+            )

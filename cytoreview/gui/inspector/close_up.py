@@ -1,68 +1,121 @@
-"""The selected cell, enlarged, with no marks on it unless a heat map is asked for."""
+"""The selected cell, enlarged, beside its slide's reference cell at the same scale."""
 
 from PySide6.QtCore import QPointF, QRectF, QSize, Qt
-from PySide6.QtGui import QColor, QPainter, QPainterPath, QPaintEvent
+from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPainterPath, QPaintEvent
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from cytoreview.gui.context import Context
+from cytoreview.gui.outline_shapes import draw_shape
 from cytoreview.gui.slide.scale_bar import draw_scale_bar
-from cytoreview.gui.theme import colours
+from cytoreview.gui.theme import colours, font
+from cytoreview.gui.widgets import tooltip
+from cytoreview.project.records import Cell
 from cytoreview.workflows.boxes import Box, crop_box
 
 _PIXELS = 384
+_GAP = 6
+_NUCLEI_ACROSS = 5  # at most, so that a small cell in a large crop can still be judged
+_HINT = (
+    "Hyperchromasia is measured against the reference cell: of this slide's benign cells, the one of middling "
+    "darkness. Double-click it to go there. To choose another, select that and press R."
+)
 
 
 class CloseUp(QWidget):
     def __init__(self, context: Context) -> None:
         super().__init__()
         self._context = context
-        self.setMinimumHeight(150)
+        self.setMinimumHeight(124)
         self.setMaximumHeight(300)
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
-        context.pictures.crops_ready.connect(self._repaint)
-
-        context.heat_maps.changed.connect(self._repaint)
+        self.setToolTip(tooltip(_HINT))
+        for signal in (context.pictures.crops_ready, context.heat_maps.changed, context.outlines.changed):
+            signal.connect(self._repaint)
 
     def sizeHint(self) -> QSize:
-        return QSize(150, 150)
+        return QSize(150, 124)
 
     def _repaint(self) -> None:
         self.update()
 
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        if (reference := self._reference()) and event.position().x() > self.width() / 2:
+            self._context.selection.select([reference.id])
+
     def paintEvent(self, event: QPaintEvent) -> None:
-        session, cell = self._context.session, self._context.selection.cell
-        side = min(self.width(), self.height())
-        square = QRectF((self.width() - side) / 2, 0, side, side)
-        outline = QPainterPath()
-        outline.addRoundedRect(QRectF(self.rect()), 8, 8)
+        cell, reference, whole = self._context.selection.cell, self._reference(), QRectF(self.rect())
         with QPainter(self) as painter:
             painter.setRenderHints(QPainter.RenderHint.Antialiasing | QPainter.RenderHint.SmoothPixmapTransform)
-            painter.fillPath(outline, QColor(colours().window))
-            painter.setClipPath(outline)
-            painter.setPen(QColor(colours().muted))
             if cell is None:
-                painter.drawText(self.rect(), Qt.AlignmentFlag.AlignCenter, "Click a cell to see it here.")
+                self._draw_panel(painter, whole, "Click a cell to see it here.")
                 return
-            image = session.image_of(cell)
-            box = crop_box(cell, image, session.snapshot.settings)
-            crop = self._context.pictures.crop(image, box, _PIXELS)
-            if crop is not None and crop.isNull():
-                painter.drawText(self.rect(), Qt.AlignmentFlag.AlignCenter, "The image cannot be read.")
-            elif crop is not None:
-                painter.drawImage(square, crop)
-                self._draw_heat_map(painter, square, box)
-                draw_scale_bar(painter, square.bottomLeft() + QPointF(5, -5), side / box.side, image.mpp, side / 3)
+            share = 0.5 if self.height() < 200 else 0.62
+            own = QRectF(0, 0, self.width() * share - _GAP / 2, self.height()) if reference else whole
+            image, box = self._context.session.image_of(cell), self._box(cell)
+            zoom = (own.height() if image.kind == "field" else min(own.width(), own.height())) / box.side
+            if self._draw_cell(painter, own, cell, box.x, box.y, zoom):
+                self._draw_marks(painter, own, cell, box, zoom)
+                draw_scale_bar(painter, own.bottomLeft() + QPointF(4, -4), zoom, image.mpp, own.width() / 3.5)
+            if reference:
+                other, area = self._context.session.image_of(reference), whole.adjusted(own.width() + _GAP, 0, 0, 0)
+                alike = other.mpp / image.mpp if other.mpp and image.mpp else 1
+                self._draw_cell(painter, area, reference, reference.x, reference.y, zoom * alike)
+                self._draw_caption(painter, area, "Your reference" if reference.is_reference else "Reference")
 
-    def _draw_heat_map(self, painter: QPainter, square: QRectF, box: Box) -> None:
-        source = self._context.heat_maps
-        if picture := source.picture():
-            covered, heat = picture  # the model's crop, which may differ from the project's
-            zoom = square.width() / box.side
-            area = QRectF(0, 0, covered.side * zoom, covered.side * zoom)
-            area.moveCenter(square.center() + QPointF(covered.x - box.x, covered.y - box.y) * zoom)
-            painter.drawImage(area, heat)
-        if source.caption:
-            strip = QRectF(0, 0, self.width(), 20)
-            painter.fillRect(strip, QColor(20, 24, 29, 200))
-            painter.setPen(QColor("white"))
-            painter.drawText(strip, Qt.AlignmentFlag.AlignCenter, source.caption)
+    def _reference(self) -> Cell | None:
+        """A heat map takes the whole width."""
+        context, cell = self._context, self._context.selection.cell
+        if cell is None or context.heat_maps.shown:
+            return None
+        return context.session.worksheets.reference_on(context.session.image_of(cell))
+
+    def _box(self, cell: Cell) -> Box:
+        session, reference = self._context.session, self._reference()
+        image = session.image_of(cell)
+        box = crop_box(cell, image, session.snapshot.settings)
+        if image.kind == "field" and not image.mpp and reference and reference.measurements:
+            return box._replace(
+                side=min(box.side, round(_NUCLEI_ACROSS * max(reference.measurements.nucleus_diameter, 14)))
+            )
+        return box
+
+    def _draw_panel(self, painter: QPainter, area: QRectF, words: str = "") -> None:
+        rounded = QPainterPath()
+        rounded.addRoundedRect(area, 8, 8)
+        painter.setClipPath(rounded)
+        painter.fillPath(rounded, QColor(colours().window))
+        painter.setPen(QColor(colours().muted))
+        painter.drawText(area, Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap, words)
+
+    def _draw_cell(self, painter: QPainter, area: QRectF, cell: Cell, x: float, y: float, zoom: float) -> bool:
+        side = round(max(area.width(), area.height()) / zoom)
+        crop = self._context.pictures.crop(self._context.session.image_of(cell), Box(x, y, side), _PIXELS)
+        self._draw_panel(painter, area, "The image cannot be read." if crop is not None and crop.isNull() else "")
+        if crop is None or crop.isNull():
+            return False
+        square = QRectF(0, 0, side * zoom, side * zoom)
+        square.moveCenter(area.center())
+        painter.drawImage(square, crop)
+        return True
+
+    def _draw_marks(self, painter: QPainter, area: QRectF, cell: Cell, box: Box, zoom: float) -> None:
+        heat_maps, outlines = self._context.heat_maps, self._context.outlines
+        painter.save()
+        painter.translate(area.center())
+        painter.scale(zoom, zoom)
+        painter.translate(-box.x, -box.y)
+        if picture := heat_maps.picture():
+            (x, y, side), heat = picture  # the model's crop, which may differ from the project's
+            painter.drawImage(QRectF(x - side / 2, y - side / 2, side, side), heat)
+        elif outlines.visible and (shape := outlines.shape(cell)) and cell.measurements:
+            draw_shape(painter, shape, reliable=not cell.measurements.flags, width=1.2)
+        painter.restore()
+        if heat_maps.caption:
+            self._draw_caption(painter, area, heat_maps.caption)
+
+    def _draw_caption(self, painter: QPainter, area: QRectF, caption: str) -> None:
+        strip = QRectF(area.left(), 0, area.width(), 17)
+        painter.fillRect(strip, QColor(20, 24, 29, 170))
+        painter.setFont(font(11))
+        painter.setPen(QColor("white"))
+        painter.drawText(strip, Qt.AlignmentFlag.AlignCenter, caption)

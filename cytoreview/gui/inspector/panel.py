@@ -1,5 +1,6 @@
 """The selected cell: its picture, the Paris criteria, the reader's label and the model's opinion."""
 
+from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QFrame
 
 from cytoreview.gui.context import Context
@@ -19,6 +20,8 @@ from cytoreview.gui.widgets import (
 )
 from cytoreview.wording import counted
 
+_ROOM_FOR_CRITERIA = 790
+
 
 class Inspector(QFrame):
     def __init__(self, context: Context) -> None:
@@ -28,18 +31,20 @@ class Inspector(QFrame):
         self.setFixedWidth(324)
         self.title, self._place = text(role="strong"), ElidedText(role="small")
         self._close_up, self.labels = CloseUp(context), LabelButtons(context)
-        self.paris = ParisPanel(context) if context.session.scheme.is_paris else None
+        self.paris = ParisPanel(context)
         self._who = ElidedText(role="small")
         self.opinion = ModelOpinion(context)
         history = ActionButton(context.actions["history"], "History", "link")
+        correct = ActionButton(context.actions["brush"], "Correct the outline", "link")
+        self.reference = ActionButton(context.actions["reference"], role="link")
         layout = column(
             row(self.title, STRETCH, self._place),
-            self._close_up,
-            *([self.paris] if self.paris else []),
+            column(self._close_up, row(correct, STRETCH, self.reference), spacing=1),
+            self.paris,
             column(row(section("Label"), self._who, STRETCH, history), self.labels, spacing=2),
             self.opinion,
-            spacing=9,
-            margins=(12, 10, 12, 8),
+            spacing=6,
+            margins=(12, 8, 12, 6),
         )
         layout.setStretch(1, 100)
         layout.addStretch(1)
@@ -50,9 +55,13 @@ class Inspector(QFrame):
             session.cells_changed,
             session.project_changed,
             context.overlay.changed,
+            context.outlines.changed,
         ):
             signal.connect(self._refresh)
         self._refresh()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self.paris.show_criteria(self.height() >= _ROOM_FOR_CRITERIA)
 
     def _refresh(self) -> None:
         session, cells = self._context.session, self._context.selection.cells
@@ -66,6 +75,6 @@ class Inspector(QFrame):
         self._who.setText(f"by {cell.reader}" if cell and cell.label else "")
         self._close_up.update()
         self.labels.refresh()
-        if self.paris:
-            self.paris.refresh()
+        self.reference.setText("Let the app choose" if cell and cell.is_reference else "Use as reference")
+        self.paris.refresh(cell)
         self.opinion.refresh(cell)

@@ -1,53 +1,61 @@
-"""The Paris criteria, and the nuclear features that the reader ticks."""
+"""The worksheet of the selected cell, with the nuclear features that the reader ticks, and the criteria."""
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QCheckBox, QGridLayout, QWidget
 
 from cytoreview.gui.context import Context
-from cytoreview.gui.widgets import STRETCH, column, no_mnemonic, row, section, text, tooltip
+from cytoreview.gui.inspector.worksheet_panel import WorksheetPanel
+from cytoreview.gui.widgets import column, frame, no_mnemonic, section, text, tooltip
 from cytoreview.project.labels import FEATURES
-from cytoreview.workflows.paris import Grade
-
-
-def _nc_text(grade: Grade) -> str:
-    bounds = (("≥", grade.nc_from), ("<", grade.nc_below))
-    return ", ".join(f"{sign} {value:g}" for sign, value in bounds if value is not None)
+from cytoreview.project.records import Cell
+from cytoreview.workflows.paris import ParisRules
 
 
 class ParisPanel(QWidget):
     def __init__(self, context: Context) -> None:
         super().__init__()
-        self._selection, rules = context.selection, context.session.rules
-        table = QGridLayout()
-        table.setVerticalSpacing(2)
-        table.setHorizontalSpacing(14)
-        table.setColumnStretch(0, 1)
-        table.addWidget(section("Paris criteria"), 0, 0)
-        for position, heading in enumerate(("N:C", "Features"), start=1):
-            table.addWidget(text(heading, "small"), 0, position)
-        for line, grade in enumerate(rules.grades, start=1):
-            features = f"{grade.features} of {len(FEATURES)}" if grade.features else "none"
-            for position, content in enumerate((grade.title, _nc_text(grade), features)):
-                entry = text(content)
-                entry.setToolTip(
-                    tooltip(f"{grade.hint}\nN:C is the nucleus's share of the cell's area. It guides; you decide.")
-                )
-                table.addWidget(entry, line, position)
-        layout = column(table, 3, spacing=3)
+        self._context, rules = context, context.session.rules
         self.boxes: dict[str, QCheckBox] = {}
-        for name in FEATURES:
-            action = context.actions[f"feature:{name}"]
-            box = self.boxes[name] = _SavedCheckBox(no_mnemonic(rules.features[name].title))
-            box.setToolTip(tooltip(rules.features[name].hint))
+        for name in FEATURES if context.session.scheme.is_paris else ():
+            action, feature = context.actions[f"feature:{name}"], rules.features[name]
+            key = action.shortcut().toString()
+            box = self.boxes[name] = _SavedCheckBox(no_mnemonic(f"{feature.title} ({key})"))
+            box.setToolTip(tooltip(f"{feature.hint}\nThe tick is your own finding. The number beside it is measured."))
             box.clicked.connect(action.trigger)
-            layout.addLayout(row(box, STRETCH, text(action.shortcut().toString(), "small")))
-        self.setLayout(layout)
+        self.worksheet, self._criteria = WorksheetPanel(context.session, self.boxes), _criteria(rules)
+        self.setLayout(column(self.worksheet, self._criteria))
+        self._criteria.hide()
 
-    def refresh(self) -> None:
-        cells = self._selection.cells
+    def show_criteria(self, has_room: bool) -> None:
+        """Without room, they are still the suggestion's tooltip."""
+        self._criteria.setVisible(has_room and bool(self.boxes))
+
+    def refresh(self, cell: Cell | None) -> None:
+        context, cells = self._context, self._context.selection.cells
         for name, box in self.boxes.items():
             box.setEnabled(bool(cells))
-            box.setChecked(bool(cells) and all(name in cell.features for cell in cells))
+            box.setChecked(bool(cells) and all(name in each.features for each in cells))
+        if cell:
+            absence = "" if cell.measurements else context.outlines.problem or "Outlining…"
+            self.worksheet.show_sheet(context.session.worksheets.of(cell), cell.outline_origin, absence)
+        else:
+            self.worksheet.show_sheet(None, absence="Select one cell to see its measurements.")
+
+
+def _criteria(rules: ParisRules) -> QWidget:
+    table = QGridLayout()
+    table.setContentsMargins(0, 0, 0, 0)
+    table.setVerticalSpacing(2)
+    table.setHorizontalSpacing(14)
+    table.setColumnStretch(0, 1)
+    for position, heading in enumerate((section("Paris criteria"), text("N:C", "small"), text("Features", "small"))):
+        table.addWidget(heading, 0, position)
+    for line, grade in enumerate(rules.grades, start=1):
+        for position, content in enumerate((grade.title, grade.nc_text, grade.features_text)):
+            entry = text(content, "muted")
+            entry.setToolTip(tooltip(grade.hint))
+            table.addWidget(entry, line, position)
+    return frame(table)
 
 
 class _SavedCheckBox(QCheckBox):

@@ -1,4 +1,4 @@
-"""Draws the cells, their labels and scores, the crop box and the scale bar over a slide."""
+"""Draws the cells, their outlines, labels and scores, the crop box and the scale bar over a slide."""
 
 import itertools
 from dataclasses import replace
@@ -9,6 +9,7 @@ from PySide6.QtGui import QColor, QPainter, QPen
 
 from cytoreview.gui import marks
 from cytoreview.gui.context import Context
+from cytoreview.gui.outline_shapes import draw_shape
 from cytoreview.gui.overlay_settings import ShownScore
 from cytoreview.gui.slide.scale_bar import draw_scale_bar
 from cytoreview.project.records import Cell, Image
@@ -18,6 +19,9 @@ _RING_SHARE = 0.25  # of the crop's side: wide enough to leave the nucleus uncov
 _SMALLEST_RING, _LETTERED_RING = 5.0, 10.0
 _HANDLE = 5.0
 _GRID = 3
+_CROWD = 500  # cells in view, from which dashes and halos are too slow, and hide the slide
+_CROWDED_RING = QColor(20, 24, 29, 150)
+_CLUSTER = QColor("#b5179e")
 _HALO = QColor(255, 255, 255, 200)
 
 
@@ -45,13 +49,13 @@ class Markers(pg.GraphicsWidget):  # type: ignore[misc]
         """The nearest cell whose ring holds this point of the image."""
         if self.image is None:
             return None
-        cells = self._context.session.snapshot.cells_of(self.image.id).values()
+        cells = list(self._context.session.snapshot.cells_of(self.image.id).values())
 
         def distance(cell: Cell) -> float:
             return float(((cell.x - point.x()) ** 2 + (cell.y - point.y()) ** 2) ** 0.5) * self.zoom
 
         nearest = min(cells, key=distance, default=None)
-        return nearest if nearest and distance(nearest) <= self._ring_radius(nearest) + 2 else None
+        return nearest if nearest and distance(nearest) <= self._ring_radius(cells[-1]) + 2 else None
 
     def is_on_handle(self, point: QPointF) -> bool:
         box = self.selected_box()
@@ -79,9 +83,11 @@ class Markers(pg.GraphicsWidget):  # type: ignore[misc]
         visible = self._view.viewRect().adjusted(-reach, -reach, reach, reach)
         cells = [self._as_dragged(cell) for cell in self._context.session.snapshot.cells_of(self.image.id).values()]
         placed = [(cell, self.to_screen(cell.x, cell.y)) for cell in cells if visible.contains(cell.x, cell.y)]
-        radius = self._ring_radius(cells[0]) if cells else 0
+        radius = self._ring_radius(cells[-1]) if cells else 0
+        if self._context.outlines.visible:
+            self._draw_outlines(painter, [cell for cell, _ in placed], radius)
         for cell, centre in placed:
-            self._draw_ring(painter, cell, centre, radius)
+            self._draw_ring(painter, cell, centre, radius, crowded=len(placed) > _CROWD)
         self._draw_captions(painter, placed, radius)
         draw_scale_bar(painter, QPointF(12, self._view.height() - 12), self.zoom, self.image.mpp, 150)
 
@@ -97,7 +103,30 @@ class Markers(pg.GraphicsWidget):  # type: ignore[misc]
         assert self.image is not None
         side = crop_box(cell, self.image, self._context.session.snapshot.settings).side
         share = _RING_SHARE if self.image.kind == "field" else 0.5
-        return max(side * share * self.zoom, _SMALLEST_RING)
+        # Where the scale is unknown, the crop can be far too wide for the cells that were found.
+        return max(min(side * share, cell.found_size or side) * self.zoom, _SMALLEST_RING)
+
+    def _draw_outlines(self, painter: QPainter, cells: list[Cell], radius: float) -> None:
+        """From afar, only clusters and the selected cell."""
+        outlines, selected = self._context.outlines, self._context.selection.cell
+        is_near = radius >= _LETTERED_RING and len(cells) <= _CROWD
+        shaped = [(cell, shape) for cell in cells if (shape := outlines.shape(cell))]
+        painter.save()
+        painter.scale(self.zoom, self.zoom)
+        painter.translate(-self._view.viewRect().topLeft())
+        painter.setBrush(Qt.BrushStyle.NoBrush)
+        pen = QPen(_CLUSTER, 1.2, Qt.PenStyle.DashDotLine)
+        pen.setCosmetic(True)
+        painter.setPen(pen)
+        for hull in outlines.clusters if shaped else ():
+            painter.drawPolygon(hull)
+        for cell, shape in shaped:
+            if (is_near or cell == selected) and cell.measurements:
+                reliable, is_selected = not cell.measurements.flags, cell == selected
+                draw_shape(
+                    painter, shape, reliable=reliable, width=1.8 if is_selected else 1, cell=reliable or is_selected
+                )
+        painter.restore()
 
     def _draw_box(self, painter: QPainter, box: Box) -> None:
         side = box.side * self.zoom
@@ -111,14 +140,15 @@ class Markers(pg.GraphicsWidget):  # type: ignore[misc]
             for corner in (square.topLeft(), square.topRight(), square.bottomLeft(), square.bottomRight()):
                 painter.drawRect(QRectF(corner.x() - 3.5, corner.y() - 3.5, 7, 7))
 
-    def _draw_ring(self, painter: QPainter, cell: Cell, centre: QPointF, radius: float) -> None:
+    def _draw_ring(self, painter: QPainter, cell: Cell, centre: QPointF, radius: float, *, crowded: bool) -> None:
         if cell.label:
             pen = QPen(marks.label_look(self._context.session.scheme, cell.label).colour, 2)
         else:
-            pen = QPen(marks.INK, 1.3, Qt.PenStyle.DashLine)
+            pen = QPen(_CROWDED_RING, 1) if crowded else QPen(marks.INK, 1.3, Qt.PenStyle.DashLine)
+        pens = [pen] if crowded else [QPen(_HALO, pen.widthF() + 1.6), pen]
         painter.setBrush(Qt.BrushStyle.NoBrush)
         # A picture of one cell needs no ring to point the cell out.
-        for each in (QPen(_HALO, pen.widthF() + 1.6), pen) if self.image and self.image.kind == "field" else ():
+        for each in pens if self.image and self.image.kind == "field" else ():
             painter.setPen(each)
             painter.drawEllipse(centre, radius, radius)
 

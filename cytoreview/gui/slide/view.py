@@ -1,7 +1,7 @@
 """The slide view: the image list beside the open image."""
 
-from PySide6.QtCore import QPoint
-from PySide6.QtWidgets import QMenu, QStackedWidget, QWidget
+from PySide6.QtCore import QPoint, Qt
+from PySide6.QtWidgets import QCheckBox, QMenu, QStackedWidget, QWidget
 
 from cytoreview.gui.context import Context
 from cytoreview.gui.overlay_bar import OverlayBar
@@ -18,9 +18,15 @@ from cytoreview.gui.widgets import (
     column,
     frame,
     row,
+    tooltip,
 )
 from cytoreview.project.records import Image
 from cytoreview.workflows.scores import mismatch_warnings
+
+_OUTLINES_HINT = (
+    "Show the outlines (L): green for a nucleus and blue for its cell, dashed where unreliable. A purple line "
+    "surrounds each cluster."
+)
 
 
 class SlideView(QWidget):
@@ -34,10 +40,15 @@ class SlideView(QWidget):
         self._pages = QStackedWidget()
         self._pages.addWidget(self.canvas)
         self._pages.addWidget(self.unreadable)
+        self.outlines = QCheckBox("Outlines")
+        self.outlines.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.outlines.setToolTip(tooltip(_OUTLINES_HINT))
+        self.outlines.clicked.connect(context.actions["outlines"].trigger)
         title = row(
             self._name,
             self._details,
             STRETCH,
+            self.outlines,
             ActionButton(context.actions["fit"], "Fit", "link"),
             spacing=12,
         )
@@ -54,6 +65,8 @@ class SlideView(QWidget):
         ):
             signal.connect(self._refresh)
         context.overlay.changed.connect(self._refresh)
+        context.outlines.changed.connect(self._show_outlines)
+        self._show_outlines()
         self.canvas.box.menu_wanted.connect(self._show_menu)
         self.images.rows.clicked.connect(self._focus_canvas)
         self.images.search.returnPressed.connect(self._focus_canvas)
@@ -61,6 +74,10 @@ class SlideView(QWidget):
 
     def showEvent(self, event: object) -> None:
         self._refresh()
+
+    def _show_outlines(self) -> None:
+        self.outlines.setChecked(self._context.outlines.visible)
+        self.canvas.markers.update()
 
     def _focus_canvas(self) -> None:
         self.canvas.setFocus()
@@ -89,7 +106,7 @@ class SlideView(QWidget):
 
     def _describe(self, image: Image, has_cells: bool) -> str:
         scale = f"{image.mpp:.3g} µm per pixel" if image.mpp else "scale unknown"
-        return f"{describe_patient(image)} · {scale}" + ("" if has_cells else " · Click a nucleus to add a cell")
+        return f"{describe_patient(image)} · {scale}" + ("" if has_cells else " · Press Find cells, or click a nucleus")
 
     def _loaded(self, levels: Pyramid) -> None:
         image = self._context.selection.image
@@ -113,6 +130,6 @@ class SlideView(QWidget):
         menu = QMenu(self)
         menu.addActions([action for name, action in actions.items() if name.startswith("label:")])
         menu.addSeparator()
-        menu.addActions([actions[name] for name in ("clear_label", "history", "delete")])
+        menu.addActions([actions[name] for name in ("clear_label", "brush", "reference", "history", "delete")])
         menu.aboutToHide.connect(menu.deleteLater)
         menu.popup(position)

@@ -1,4 +1,4 @@
-"""Starts training and scoring for a project, and keeps how the last run ended."""
+"""Starts the long work on a project, and keeps how the last run ended."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,14 +13,30 @@ from cytoreview.gui.session import Session
 from cytoreview.project.store import Project
 from cytoreview.wording import counted, without_flags
 from cytoreview.workflows import jobs
+from cytoreview.workflows.analysis_text import describe_adaptation, describe_detection, describe_measuring
 from cytoreview.workflows.model_text import describe_comparison
-from cytoreview.workflows.outcomes import ScoringOutcome, StudyOutcome, TrainingOutcome, TrainRequest
+from cytoreview.workflows.outcomes import (
+    AdaptationOutcome,
+    DetectionOutcome,
+    MeasuringOutcome,
+    ScoringOutcome,
+    StudyOutcome,
+    TrainingOutcome,
+    TrainRequest,
+)
 from cytoreview.workflows.training_plan import plan_training
 from training.errors import TrainingError
 from training.events import Hardware
 from training.recipe import DeviceChoice, Preset, make_recipe
 
 _UNCHANGED = "Your labels and the last model are as they were."
+_TITLES = {
+    jobs.TrainJob: "Training",
+    jobs.StudyJob: "The study",
+    jobs.DetectJob: "Finding cells",
+    jobs.MeasureJob: "Measuring",
+    jobs.AdaptJob: "Adapting the detector",
+}
 
 
 @dataclass(frozen=True)
@@ -30,6 +46,7 @@ class LastRun:
     failed: bool = False
     needs_weights: bool = False
     set_aside: bool = False  # the new model was worse, and is not in use
+    is_news: bool = False  # the details are shown nowhere else
 
 
 class TrainingControl(QObject):
@@ -94,10 +111,15 @@ class TrainingControl(QObject):
             self.runner.start(job)
 
     def _job_ended(self, job: jobs.Job, ending: jobs.Ending | None) -> None:
-        self._session.reload(lambda: self._report(self._describe(job, ending)))
+        def reloaded() -> None:
+            self._report(self._describe(job, ending))
+            if isinstance(ending, DetectionOutcome) and ending.added and self._session.model.scores:
+                self.score()
+
+        self._session.reload(reloaded)
 
     def _describe(self, job: jobs.Job, ending: jobs.Ending | None) -> LastRun:
-        work = {jobs.TrainJob: "Training", jobs.StudyJob: "The study"}.get(type(job), "Scoring")
+        work = _TITLES.get(type(job), "Scoring")
         match ending:
             case TrainingOutcome():
                 problems = ending.scoring.problems
@@ -106,6 +128,17 @@ class TrainingControl(QObject):
                 return LastRun(headline, (*problems, *verdict), failed=bool(problems), set_aside=not ending.in_use)
             case StudyOutcome():
                 return LastRun("The study finished")
+            case DetectionOutcome():
+                details = (*ending.problems, *map(without_flags, ending.warnings))
+                return LastRun(describe_detection(ending), details, failed=bool(ending.problems))
+            case MeasuringOutcome():
+                return LastRun(describe_measuring(ending), tuple(ending.problems), failed=bool(ending.problems))
+            case AdaptationOutcome():
+                next_step = (
+                    "Find cells, or measure all cells, to apply it. Find cells also offers the standard detector."
+                )
+                details = (*describe_adaptation(ending), *self.runner.notices, *ending.problems[:3], next_step)
+                return LastRun("The adapted detector is in use", details, is_news=True)
             case ScoringOutcome():
                 details = (*ending.problems, *ending.warnings)
                 return LastRun(f"Scored {counted(ending.cells, 'cell')}", details, failed=bool(ending.problems))
@@ -113,6 +146,8 @@ class TrainingControl(QObject):
             return LastRun(f"{work} finished")
         if isinstance(ending, jobs.Failure):
             return LastRun(f"{work} failed", (without_flags(ending.text), _UNCHANGED), True, ending.needs_weights)
+        if isinstance(job, jobs.DetectJob | jobs.MeasureJob):
+            return LastRun(f"{work} was stopped. What it had saved stays")
         return LastRun(f"{work} was cancelled. {_UNCHANGED}")
 
     def _report(self, last_run: LastRun) -> None:

@@ -1,0 +1,1 @@
+"""Finding cells, outlining them and measuring them. Runs on OpenCV, without torch."""

@@ -1,0 +1,119 @@
+"""Measures a cell from its mask. The manual defines each number."""
+
+import math
+
+import cv2
+import numpy as np
+
+from cytoreview.imaging.source import ImageSource
+from cytoreview.outline import NUCLEUS, Flag, Mask, Measurements
+from training.detector.design import Array
+
+_BLOCK = 512
+_SMALLEST_NUCLEUS = 12  # pixels of area, under which shape and texture mean nothing
+# Texture and focus are judged on the nucleus resized to this diameter, which makes them independent of scale.
+_DIAMETER = 40
+_CLUMP_SIGMAS = (1.0, 4.0)
+_BLURRED_EDGE = 0.21  # of the diameter
+
+
+class Photometer:
+    """Measures cells of one image against the brightest background near each, which evens out the lamp."""
+
+    def __init__(self, image: ImageSource, *, is_field: bool) -> None:
+        self._image, self._is_field = image, is_field
+        self._whites: dict[tuple[int, int], float] = {}
+
+    def measure(self, mask: Mask) -> Measurements:
+        image, nucleus = self._image, Mask(mask.left, mask.top, (mask.pixels == NUCLEUS).view(np.uint8)).trimmed()
+        areas = int(np.count_nonzero(nucleus.pixels)), int(np.count_nonzero(mask.pixels))
+        # A single-cell picture is cut to touch its cell, so there only the nucleus counts.
+        flags: list[Flag] = ["edge"] if self._touches_edge(mask.trimmed() if self._is_field else nucleus) else []
+        if areas[0] < _SMALLEST_NUCLEUS:
+            return Measurements(*areas, flags=("uncertain",))
+        nucleus = _largest_piece(nucleus)
+        diameter = 2 * math.sqrt(np.count_nonzero(nucleus.pixels) / math.pi)
+        margin = math.ceil(diameter / 3)
+        left, top = max(nucleus.left - margin, 0), max(nucleus.top - margin, 0)
+        width = min(nucleus.left + nucleus.width + margin, image.width) - left
+        height = min(nucleus.top + nucleus.height + margin, image.height) - top
+        grey = cv2.cvtColor(image.read_region(left, top, width, height).astype(np.float32), cv2.COLOR_RGB2GRAY)
+        density = np.log10(np.float32(self._white(left + width // 2, top + height // 2) + 1) / (grey + 1))
+        inside = nucleus.within(left, top, width, height).pixels
+        mean = max(float(density[inside > 0].mean()), 0.0)
+
+        size = max(round(width * _DIAMETER / diameter), 3), max(round(height * _DIAMETER / diameter), 3)
+        method = cv2.INTER_AREA if diameter > _DIAMETER else cv2.INTER_CUBIC
+        density, cover = (cv2.resize(each, size, interpolation=method) for each in (density, inside.astype(np.float32)))
+        flags += ["blurred"] if _edge_width(density, cover) > _BLURRED_EDGE * _DIAMETER else []
+        texture = round(mean, 5), round(irregularity(nucleus.pixels), 5), round(_coarseness(density, cover), 5)
+        return Measurements(*areas, *texture, tuple(flags))
+
+    def _touches_edge(self, mask: Mask) -> bool:
+        right, below = self._image.width - mask.left - mask.width, self._image.height - mask.top - mask.height
+        return min(mask.left, mask.top, right, below) <= 0
+
+    def _white(self, x: int, y: int) -> float:
+        """The 99th percentile of grey, in the 3 by 3 blocks around a point."""
+        image, block = self._image, (x // _BLOCK, y // _BLOCK)
+        if block not in self._whites:
+            left, top = (max((each - 1) * _BLOCK, 0) for each in block)
+            width, height = (
+                min((block[0] + 2) * _BLOCK, image.width) - left,
+                min((block[1] + 2) * _BLOCK, image.height) - top,
+            )
+            step = 1 + max(width, height) // 200
+            sample = image.read_region(left, top, width, height)[::step, ::step].astype(np.float32)
+            self._whites[block] = float(np.percentile(cv2.cvtColor(sample, cv2.COLOR_RGB2GRAY), 99))
+        return self._whites[block]
+
+
+def irregularity(region: Array) -> float:
+    """The spread of the rim's radius over its mean, once the region is stretched until its best ellipse is round.
+
+    Any ellipse gives 0, whatever its size and direction.
+    """
+    zoom = max(1, math.ceil(120 / math.sqrt(np.count_nonzero(region))))
+    # The blur takes out the pixels' staircase, and nothing larger.
+    smooth = cv2.GaussianBlur(np.pad(region, 3).astype(np.float32), (0, 0), 0.7)
+    fine = cv2.resize(smooth, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC) > min(0.5, smooth.max() / 2)
+    contours = cv2.findContours(fine.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]
+    rim = max(contours, key=len)[:, 0]
+    moments = cv2.moments(rim)
+    if moments["m00"] < 1:
+        return 0.0
+    spreads, axes = np.linalg.eigh([[moments["mu20"], moments["mu11"]], [moments["mu11"], moments["mu02"]]])
+    points = (rim - np.array([moments["m10"], moments["m01"]]) / moments["m00"]) @ axes / np.sqrt(spreads)
+    radii, steps = np.hypot(*points.T), np.hypot(*(np.roll(points, 3, axis=0) - np.roll(points, -3, axis=0)).T)
+    mean = np.average(radii, weights=steps)
+    return float(np.sqrt(np.average((radii - mean) ** 2, weights=steps)) / mean)
+
+
+def _coarseness(density: Array, cover: Array) -> float:
+    """The contrast of clumps between fine grain and slow shading, away from the membrane."""
+    core = (cv2.GaussianBlur(cover, (0, 0), 2.5) > 0.93).astype(np.float32)
+    if core.sum() < 10:
+        return 0.0
+    # Averaging over the core alone keeps the cytoplasm from showing as a gradient.
+    fine, slow = (
+        cv2.GaussianBlur(density * core, (0, 0), sigma)[core > 0] / cv2.GaussianBlur(core, (0, 0), sigma)[core > 0]
+        for sigma in _CLUMP_SIGMAS
+    )
+    return float((fine - slow).std() / max(fine.mean(), 0.05))
+
+
+def _edge_width(density: Array, cover: Array) -> float:
+    """The step in density across the membrane, over its steepest slopes."""
+    depth = cv2.GaussianBlur(cover, (0, 0), 4)
+    inner, outer, rim = depth > 0.75, (depth > 0.02) & (depth < 0.15), (depth > 0.2) & (depth < 0.8)
+    if not (inner.any() and outer.any() and rim.any()):
+        return 0.0
+    slope = np.hypot(cv2.Sobel(density, cv2.CV_32F, 1, 0)[rim], cv2.Sobel(density, cv2.CV_32F, 0, 1)[rim]) / 8
+    steep = np.partition(slope, place := len(slope) * 9 // 10)[place]
+    return float(abs(density[inner].mean() - density[outer].mean()) / max(steep, 1e-6))
+
+
+def _largest_piece(region: Mask) -> Mask:
+    _, pieces, stats, _ = cv2.connectedComponentsWithStats(region.pixels)
+    largest = pieces == 1 + stats[1:, cv2.CC_STAT_AREA].argmax()
+    return Mask(region.left, region.top, largest.view(np.uint8)).trimmed()

@@ -1,0 +1,98 @@
+"""How many pixels a typical nucleus spans, on images whose pixel size is unknown."""
+
+import functools
+import itertools
+import math
+from collections.abc import Sequence
+from statistics import mean, median
+
+from cytoreview.analysis.detector import Detector
+from cytoreview.analysis.finding import Nucleus, find_nuclei
+from cytoreview.analysis.outlining import Point, nucleus_sizes
+from cytoreview.imaging.source import ArrayImage, ImageSource
+from training.events import finish
+
+_USUAL = (32.0, 16.0)  # scanners' 0.25 and 0.5 µm per pixel
+_AS_GOOD_AS_USUAL = 1.3
+_TRIED = (90.0, 64.0, 45.0, 32.0, 23.0, 16.0, 11.0)  # from 0.09 µm per pixel
+_RANGE = (11.0, 130.0)
+_NUCLEUS_OVER_TYPICAL = {True: 0.8, False: 1.1}  # in a wide, squamous cell, and in any other
+_FAR_OFF = 1.7
+_SAMPLE_SIDE = 1280
+_BEST = 8
+_CHECKED = 4
+
+
+def sample_of(image: ImageSource, width: int = _SAMPLE_SIDE, height: int = _SAMPLE_SIDE) -> ImageSource:
+    """The busiest part of a large image."""
+    width, height = min(image.width, width), min(image.height, height)
+    starts = (
+        sorted({spare * step // 2 for step in range(3)}) for spare in (image.width - width, image.height - height)
+    )
+    parts = (image.read_region(left, top, width, height) for left, top in itertools.product(*starts))
+    return ArrayImage(max(parts, key=lambda part: float(part[::8, ::8, 1].std())).copy())
+
+
+def estimate_typical(detector: Detector, samples: Sequence[ImageSource]) -> float:
+    """Looks closer until that makes the finder no surer, then measures what it is sure of.
+
+    It starts from afar, because from too near a neutrophil passes for an epithelial cell.
+    """
+
+    @functools.cache
+    def best(typical: float) -> list[list[Nucleus]]:
+        threshold = detector.file.card.threshold
+        return [finish(find_nuclei(detector, sample, typical, threshold))[:_BEST] for sample in samples]
+
+    def is_near_enough(typical: float, closer: float) -> bool:
+        pairs = [
+            pair for far, near in zip(best(typical), best(closer), strict=True) for pair in zip(far, near, strict=False)
+        ]
+        return bool(pairs) and mean(far.score for far, _ in pairs) >= 0.9 * mean(near.score for _, near in pairs)
+
+    typical = next((far for far, near in zip(_TRIED, _TRIED[2:], strict=False) if is_near_enough(far, near)), _USUAL[1])
+    for _ in range(4):
+        votes = [
+            vote
+            for sample, found in zip(samples, best(typical), strict=True)
+            for vote in _votes(detector, sample, [(each.x, each.y) for each in found], typical)
+        ]
+        if not votes:
+            return _USUAL[0]
+        before, typical = typical, _bounded(median(votes))
+        if _is_within(typical, before, 1.08):
+            break
+    return next((usual for usual in _USUAL if _is_within(typical, usual, _AS_GOOD_AS_USUAL)), typical)
+
+
+def own_typical(detector: Detector, image: ImageSource, found: Sequence[Nucleus], guessed: float) -> float | None:
+    """The image's own estimate, if what was found at a guessed scale speaks clearly against that."""
+    points = [(each.x, each.y) for each in found[:_CHECKED] if each.score > 0.5]
+    if points and _is_within(median(_votes(detector, image, points, guessed)), guessed, 1.5):
+        return None
+    own = estimate_typical(detector, [sample_of(image)])
+    return None if _is_within(own, guessed, _FAR_OFF) else own
+
+
+def typical_among(detector: Detector, image: ImageSource, points: Sequence[Point]) -> float:
+    """From nuclei that are already marked. The outliner forgives a scale that is off by half."""
+    typical, some = _USUAL[0], points[:: max(len(points) // _BEST, 1)]
+    for _ in range(3):
+        measured = _bounded(median(_votes(detector, image, some, typical)))
+        if _is_within(measured, typical, 1.6):
+            break
+        typical = measured
+    return typical
+
+
+def _votes(detector: Detector, image: ImageSource, points: Sequence[Point], typical: float) -> list[float]:
+    sizes = nucleus_sizes(detector, image, points, typical)
+    return [diameter / _NUCLEUS_OVER_TYPICAL[is_wide] for diameter, is_wide in sizes]
+
+
+def _bounded(typical: float) -> float:
+    return min(max(typical, _RANGE[0]), _RANGE[1])
+
+
+def _is_within(one: float, other: float, factor: float) -> bool:
+    return abs(math.log(one / other)) <= math.log(factor)

@@ -1,0 +1,40 @@
+"""Mask files: PNGs of 0 for background, 1 for cytoplasm and 2 for nucleus."""
+
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from cytoreview.errors import UserError
+from training.files import replacing
+
+
+def read_mask(path: Path, width: int, height: int) -> NDArray[np.uint8]:
+    """For an image of this size. Grey, palette and colour files all serve, if they hold the three values."""
+    try:
+        with Image.open(path, formats=["PNG"]) as file:
+            if file.size != (width, height):
+                raise UserError(
+                    f"{path} is {file.width} by {file.height} pixels, but its image is {width} by {height}. "
+                    "Save the mask at the image's size."
+                )
+            values = np.asarray(file)
+    except UserError:
+        raise
+    except Exception as error:  # on bad bytes, decoders raise nearly every type there is
+        raise UserError(f"{path} is damaged, or is not a PNG. Save the mask again as a PNG.") from error
+    if values.ndim == 3:
+        colours = values[..., : 1 if values.shape[2] == 2 else 3]
+        values = np.where((colours == colours[..., :1]).all(2), colours[..., 0], 255)
+    if values.dtype == bool or values.max() > 2:
+        raise UserError(
+            f"{path} is not a mask of 0 for background, 1 for cytoplasm and 2 for nucleus. Save it with just "
+            "these three values."
+        )
+    return np.ascontiguousarray(values, np.uint8)
+
+
+def write_mask(path: Path, values: NDArray[np.uint8]) -> None:
+    with replacing(path) as draft:
+        Image.fromarray(values).save(draft, "PNG")

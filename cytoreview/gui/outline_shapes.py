@@ -1,0 +1,79 @@
+"""Turns masks into smooth lines, and draws them wherever a cell is shown."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyqtgraph as pg
+from numpy.typing import NDArray
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QColor, QPainter, QPainterPath, QPen, QPolygonF
+
+from cytoreview.outline import CYTOPLASM, NUCLEUS, Mask
+
+NUCLEUS_COLOUR = QColor("#9dff3c")
+CELL_COLOUR = QColor("#00a6ff")
+_CLUSTER_GAP = 4  # pixels, which is enough to join what measuring joined
+
+
+@dataclass(frozen=True, eq=False)
+class Shape:
+    """In the image's pixels."""
+
+    nucleus: QPainterPath
+    cell: QPainterPath
+
+
+def shape_of(mask: Mask) -> Shape:
+    return Shape(_trace(mask, NUCLEUS), _trace(mask, CYTOPLASM))
+
+
+def cluster_hulls(masks: Mapping[int, Mask]) -> list[QPolygonF]:
+    import cv2
+
+    from cytoreview.analysis.neighbours import overlaps_and_clusters
+
+    hulls = []
+    for cluster in overlaps_and_clusters(masks, _CLUSTER_GAP)[1]:
+        members = [masks[each] for each in cluster if masks[each].pixels.any()]
+        corners = [
+            cv2.convexHull(cv2.findNonZero(m.pixels)).reshape(-1, 2) + np.array([m.left, m.top]) for m in members
+        ]
+        hull = cv2.convexHull(np.vstack(corners).astype(np.float32)).reshape(-1, 2) + 0.5
+        outwards = hull - hull.mean(0)
+        hulls.append(_polygon(hull + _CLUSTER_GAP * outwards / np.hypot(*outwards.T)[:, None].clip(1)))
+    return hulls
+
+
+def draw_shape(
+    painter: QPainter, shape: Shape, *, reliable: bool = True, width: float = 1.0, cell: bool = True
+) -> None:
+    """The painter maps the image's pixels. An unreliable outline is dashed."""
+    painter.setBrush(Qt.BrushStyle.NoBrush)
+    for path, colour in ((shape.cell, CELL_COLOUR), (shape.nucleus, NUCLEUS_COLOUR))[not cell :]:
+        pen = QPen(colour, width, Qt.PenStyle.SolidLine if reliable else Qt.PenStyle.DashLine)
+        pen.setCosmetic(True)
+        painter.setPen(pen)
+        painter.drawPath(path)
+
+
+def _trace(mask: Mask, level: int) -> QPainterPath:
+    import cv2
+
+    # Contours run through pixel centres, so the mask is enlarged to bring them out to the pixels' edges.
+    zoom = 3 if mask.pixels.size < 10_000 else 1
+    enlarged = cv2.resize(np.pad(mask.pixels >= level, 1).view(np.uint8) * 255, None, fx=zoom, fy=zoom)
+    region = cv2.GaussianBlur(enlarged, (0, 0), 0.5 * zoom) > 127
+    path = QPainterPath()
+    for contour in cv2.findContours(region.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0]:
+        points = cv2.approxPolyDP(contour, 0.9, closed=True).reshape(-1, 2)
+        path.addPolygon(_polygon((points + 0.5) / zoom + np.array([mask.left - 1, mask.top - 1])))
+        path.closeSubpath()
+    return path
+
+
+def _polygon(points: NDArray[Any]) -> QPolygonF:
+    polygon: QPolygonF = pg.functions.create_qpolygonf(len(points))
+    pg.functions.ndarray_from_qpolygonf(polygon)[:] = points
+    return polygon

@@ -1,0 +1,126 @@
+"""Finds the cells on a project's fields, as one undoable edit that leaves people's work alone."""
+
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from cytoreview.analysis.detector import Detector
+from cytoreview.analysis.finding import Nucleus, find_nuclei
+from cytoreview.analysis.scale import estimate_typical, own_typical, sample_of
+from cytoreview.errors import UserError
+from cytoreview.imaging.source import ImageSource
+from cytoreview.places import SAME_AS_MARKED, Places
+from cytoreview.project.edit import Edit
+from cytoreview.project.records import Cell, Image
+from cytoreview.project.store import Project
+from cytoreview.wording import counted
+from cytoreview.workflows.detectors import detector_file
+from cytoreview.workflows.images import load_image, read_ahead
+from cytoreview.workflows.measure import known_typical, measure
+from cytoreview.workflows.outcomes import DetectionOutcome, DetectRequest, MeasureRequest
+from training.events import Progress, Work, as_part_of
+
+_SAMPLED_IMAGES = 5
+_SAME_AS_FOUND = 0.2  # typical diameters that an earlier detection may be off, and stay as it is
+
+
+def detect(project: Project, request: DetectRequest, reader: str) -> Work[DetectionOutcome]:
+    """Nothing is written until every image has been searched, so a cancelled search changes nothing."""
+    started, snapshot = time.perf_counter(), project.snapshot()
+    detector = Detector(detector_file(project, Path(request.detector) if request.detector else None))
+    images = request.chosen_images(snapshot)
+    fields = [image for image in images if image.kind == "field"]
+    outcome, threshold = DetectionOutcome(), detector.file.card.threshold_at(request.sensitivity)
+    if not images:
+        raise UserError(f"{project.folder} has no images yet. Import some first.")
+    if pictures := len(images) - len(fields):
+        outcome.warnings.append(f"Not searched, since each is one cell already: {counted(pictures, 'picture')}.")
+    cameras = yield from typical_by_camera(detector, [f for f in fields if not known_typical(f, request.nucleus_px)])
+    if cameras:
+        sizes = " or ".join(dict.fromkeys(f"{each:.0f}" for each in sorted(cameras.values())[:: len(cameras) // 3 + 1]))
+        outcome.warnings.append(
+            f"With no pixel size, a typical nucleus was taken to be about {sizes} pixels wide. If cells are missed, "
+            "set the pixel size, or give that width (--nucleus-px)."
+        )
+
+    found: dict[int, tuple[float, list[Nucleus]]] = {}
+    for done, (image, source) in enumerate(zip(fields, read_ahead(load_image, fields), strict=True)):
+        if isinstance(source, UserError):
+            outcome.problems.append(str(source))
+            continue
+        work = _search(detector, source, known_typical(image, request.nucleus_px), cameras.get(image.camera), threshold)
+        found[image.id] = yield from as_part_of(work, "Finding cells", 100 * done, 100, 100 * len(fields))
+        outcome.megapixels += image.width * image.height / 1e6
+
+    yield Progress("Saving")
+    with project.edit(f"Find cells on {counted(len(found), 'image')}", reader) as edit:
+        # Read under the lock, since the reader may have gone on labelling during the search.
+        now, dismissed = project.snapshot(), project.dismissed_places()
+        for image_id in found.keys() & now.images.keys():
+            cells = list(now.cells_of(image_id).values())
+            _reconcile(edit, image_id, *found[image_id], cells, dismissed.get(image_id, []), outcome)
+    outcome.images, outcome.seconds = len(found), time.perf_counter() - started
+    if request.measure:
+        readable = (*found, *(image.id for image in images if image.kind == "cell"))
+        measured = yield from measure(project, MeasureRequest(request.detector, request.nucleus_px, readable))
+        outcome.problems += measured.problems
+    return outcome
+
+
+def typical_by_camera(detector: Detector, fields: Sequence[Image]) -> Work[dict[tuple[Path, int], float]]:
+    """A few fields together show their scale better than one."""
+    groups = defaultdict(list)
+    for image in fields:
+        groups[image.camera].append(image)
+    typical = {}
+    for done, (camera, images) in enumerate(groups.items()):
+        yield Progress("Judging the scale", done, len(groups))
+        some = images[:: max(len(images) // _SAMPLED_IMAGES, 1)][:_SAMPLED_IMAGES]
+        samples = read_ahead(lambda image: sample_of(load_image(image)), some)
+        typical[camera] = estimate_typical(detector, [each for each in samples if not isinstance(each, UserError)])
+    return typical
+
+
+def _search(
+    detector: Detector, source: ImageSource, known: float | None, guessed: float | None, threshold: float
+) -> Work[tuple[float, list[Nucleus]]]:
+    typical = known or guessed
+    assert typical is not None
+    nuclei = yield from find_nuclei(detector, source, typical, threshold)
+    # One camera can look through several lenses.
+    if not known and (own := own_typical(detector, source, nuclei, typical)):
+        return own, (yield from find_nuclei(detector, source, own, threshold))
+    return typical, nuclei
+
+
+def _reconcile(
+    edit: Edit,
+    image_id: int,
+    typical: float,
+    nuclei: list[Nucleus],
+    cells: list[Cell],
+    dismissed: list[tuple[float, float]],
+    outcome: DetectionOutcome,
+) -> None:
+    spoken_for, earlier = Places[bool](typical), Places[int](typical)
+    for x, y in dismissed:
+        spoken_for.add(x, y, SAME_AS_MARKED * typical, False)
+    for cell in cells:
+        if cell.is_untouched:
+            earlier.add(cell.x, cell.y, _SAME_AS_FOUND * typical, cell.id)
+        else:
+            own = cell.measurements.nucleus_diameter if cell.measurements else 0
+            spoken_for.add(cell.x, cell.y, SAME_AS_MARKED * max(typical, min(own, 2 * typical)), True)
+    stale = {cell.id for cell in cells if cell.is_untouched}
+    for x, y, score in nuclei:
+        is_marked = spoken_for.nearest(x, y)
+        outcome.found += is_marked is not False
+        if is_marked is None and (same := earlier.nearest(x, y)) in stale:
+            stale.discard(same)
+        elif is_marked is None:
+            edit.add_cell(image_id, x, y, score, typical)
+            outcome.added += 1
+    for cell_id in stale:
+        edit.withdraw_cell(cell_id)
+    outcome.withdrawn += len(stale)

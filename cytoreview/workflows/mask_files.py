@@ -1,0 +1,165 @@
+"""Imports and exports outlines as one mask file for each image."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+import numpy as np
+
+from cytoreview.analysis.field_masks import Point, merged, split
+from cytoreview.analysis.morphometry import Photometer
+from cytoreview.errors import UserError
+from cytoreview.exchange.masks import read_mask, write_mask
+from cytoreview.outline import Mask, Outline
+from cytoreview.project.edit import Edit
+from cytoreview.project.records import Image
+from cytoreview.project.store import Project
+from cytoreview.wording import counted, listed
+from cytoreview.workflows.export import refuse_project_file
+from cytoreview.workflows.images import load_image, read_ahead
+from cytoreview.workflows.import_report import ImportReport
+from training.events import Progress, Work
+
+
+@dataclass(frozen=True)
+class ImportedOutline:
+    image_id: int
+    cell_id: int | None  # None for a nucleus that has no cell yet
+    centre: Point
+    outline: Outline
+
+
+def mask_names(images: Iterable[Image]) -> dict[int, PurePosixPath]:
+    """An image's name with .png for its extension, or after it where a.jpg and a.tif would share a mask."""
+    names = {
+        image.id: PurePosixPath(*(p for p in PurePosixPath(image.name).parts if p.strip("/\\.") and ":" not in p[1:2]))
+        for image in images
+    }
+    uses = Counter(_plain(name.with_suffix(".png")) for name in names.values())
+    return {
+        key: name.with_suffix(".png")
+        if uses[_plain(name.with_suffix(".png"))] == 1
+        else name.with_name(f"{name.name}.png")
+        for key, name in names.items()
+    }
+
+
+def export_masks(project: Project, folder: Path) -> Work[tuple[int, list[str]]]:
+    """Returns the number of cells written, and warnings. An image with no outline gets no file."""
+    snapshot = project.snapshot()
+    cells = [cell for cell in snapshot.cells.values() if cell.measurements]
+    if not cells:
+        raise UserError(f"{project.folder} has no outlines yet. Measure its cells first.")
+    names = mask_names(snapshot.images.values())
+    paths = {image_id: folder / names[image_id] for image_id in dict.fromkeys(cell.image_id for cell in cells)}
+    refuse_project_file(project, snapshot, *paths.values())
+    for done, (image_id, path) in enumerate(paths.items(), start=1):
+        image = snapshot.images[image_id]
+        write_mask(path, merged(project.masks(image_id).values(), image.width, image.height))
+        yield Progress("Writing masks", done, len(paths))
+    missing = len(snapshot.cells) - len(cells)
+    return len(cells), [f"Left out, since they are not measured yet: {counted(missing, 'cell')}."] if missing else []
+
+
+def read_masks(
+    project: Project, folder: Path, images: Sequence[Image], report: ImportReport
+) -> Work[list[ImportedOutline]]:
+    snapshot, paths = project.snapshot(), _find_masks(project, folder, images, report)
+
+    def read(image: Image) -> list[ImportedOutline]:
+        whole = read_mask(paths[image.id], image.width, image.height)
+        cells = snapshot.cells_of(image.id)
+        if image.kind == "cell":
+            centre = (image.width / 2, image.height / 2)
+            parts = [(next(iter(cells), None), centre, Mask(0, 0, whole).trimmed())] if whole.any() else []
+        else:
+            parts = split(whole, {cell.id: (cell.x, cell.y) for cell in cells.values()})
+        photometer = Photometer(load_image(image), is_field=image.kind == "field")
+        return [
+            ImportedOutline(image.id, cell_id, at, Outline(mask, photometer.measure(mask)))
+            for cell_id, at, mask in parts
+        ]
+
+    outlines, empty, masked = [], [], [image for image in images if image.id in paths]
+    for done, (image, result) in enumerate(zip(masked, read_ahead(read, masked), strict=True), start=1):
+        if isinstance(result, UserError):
+            report.problems.append(str(result))
+        else:
+            outlines += result
+            empty += [] if result else [paths[image.id].name]
+        yield Progress("Reading masks", done, len(masked))
+    if empty:
+        report.warnings.append(f"These masks show no cell, or on a field no nucleus: {listed(empty, 3)}.")
+    return outlines
+
+
+def add_outlines(
+    project: Project, edit: Edit, outlines: Sequence[ImportedOutline], replace: bool, report: ImportReport
+) -> None:
+    """An import replaces earlier imports, but an outline corrected in the window only when told to."""
+    cells, kept = project.snapshot().cells, 0
+    masks: dict[int, dict[int, Mask]] = {}
+    for each in outlines:
+        cell = cells.get(each.cell_id or 0)
+        if cell and cell.outline_origin in ("window", "import"):
+            if cell.image_id not in masks:
+                masks = {cell.image_id: project.masks(cell.image_id)}
+            old, new = masks[cell.image_id][cell.id], each.outline.mask
+            if (old.left, old.top) == (new.left, new.top) and np.array_equal(old.pixels, new.pixels):
+                continue
+            if cell.outline_origin == "window" and not replace:
+                kept += 1
+                continue
+        cell_id = cell.id if cell else edit.add_cell(each.image_id, round(each.centre[0], 1), round(each.centre[1], 1))
+        edit.set_outline(cell_id, each.outline, "import")
+        report.cells += cell is None
+        report.outlines += 1
+    if kept:
+        report.warnings.append(
+            f"{counted(kept, 'cell')} kept an outline that was corrected in the window. To replace those, import "
+            'again with "Replace labels" (--replace-labels).'
+        )
+
+
+def _find_masks(project: Project, folder: Path, images: Sequence[Image], report: ImportReport) -> dict[int, Path]:
+    """By the longest ending that a mask's path shares with its image's. A mask that fits several gets none."""
+    endings: dict[tuple[str, ...], list[Path]] = {}
+    own = {image.path for image in project.snapshot().images.values()}
+    for path in sorted(folder.resolve().rglob("*")):
+        if path.suffix.lower() == ".png" and not path.name.startswith(".") and path not in own:
+            parts = _plain(path.relative_to(folder.resolve()).with_suffix(""))
+            for depth in range(len(parts)):
+                endings.setdefault(parts[depth:], []).append(path)
+    matches: dict[int, tuple[int, list[Path]]] = {}
+    for image in images:
+        keys = [
+            parts[depth:]
+            for parts in (_plain(image.path), _plain(image.path.with_suffix("")))
+            for depth in range(len(parts))
+        ]
+        if fitting := [key for key in keys if key in endings]:
+            longest = max(fitting, key=len)
+            matches[image.id] = len(longest), endings[longest]
+    claims = Counter((depth, paths[0]) for depth, paths in matches.values())
+    closest = {path: depth for depth, path in sorted(claims)}
+    found = {
+        key: paths[0]
+        for key, (depth, paths) in matches.items()
+        if len(paths) == 1 and claims[depth, paths[0]] == 1 and closest[paths[0]] == depth
+    }
+    if ambiguous := [image.name for image in images if image.id in matches.keys() - found.keys()]:
+        report.problems.append(
+            f"{folder}: the names do not tell which mask belongs to {listed(ambiguous, 3)}. Put the masks in "
+            "folders named like the images' folders."
+        )
+    if missing := [image.name for image in images if image.id not in matches]:
+        (report.warnings if matches else report.problems).append(
+            f"{folder} has no mask for {listed(missing, 3)}. A mask is a PNG with its image's name."
+        )
+    return found
+
+
+def _plain(path: Path | PurePosixPath) -> tuple[str, ...]:
+    return tuple(unicodedata.normalize("NFC", part).casefold() for part in path.parts)

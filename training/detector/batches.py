@@ -1,0 +1,128 @@
+"""Cuts training windows out of the examples, at random places, turns and sizes, with their targets."""
+
+import math
+from typing import Literal
+
+import numpy as np
+from PIL import Image
+
+from training.detector.design import (
+    CELL,
+    FINDING_MPP,
+    FINDING_STRIDE,
+    NEIGHBOURS,
+    NUCLEUS,
+    OUTLINING_SIZE,
+    TYPICAL_NUCLEUS_UM,
+    Array,
+)
+from training.detector.drawing import log_uniform
+from training.detector.examples import MarkedField, OutlinedCell
+
+FINDING_SIZE = 96
+_PEAK_WIDTH_UM = 1.9
+_UNSURE_RADIUS_UM = 6.0
+_PEAK_WEIGHT = 3.0
+
+
+def finding_window(field: MarkedField, rng: np.random.Generator) -> tuple[Array, Array, Array]:
+    """Pixels, a map that peaks at each nucleus, and how much each of its places counts."""
+    step = FINDING_MPP / field.mpp * math.exp(np.clip(rng.normal(0, 0.22), -0.55, 0.55))
+    size, reach = np.array(field.pixels.shape[1::-1]), FINDING_SIZE * step / 2
+    weights = np.ones(len(field.nuclei)) if field.weights is None else field.weights
+    if len(field.nuclei) and rng.random() < 0.6:
+        centre = field.nuclei[rng.choice(len(weights), p=weights / weights.sum())] + rng.uniform(-reach, reach, 2)
+    else:
+        centre = rng.uniform(0, size)
+    centre = np.clip(centre, np.minimum(0.8 * reach, size / 2), np.maximum(size - 0.8 * reach, size / 2))
+    axes = _turn(rng, quarter_turns=rng.random() < 0.5) * step * rng.lognormal(0, 0.06, 2)
+    pixels = _warp(field.pixels, centre, axes, FINDING_SIZE, "rim")
+
+    places = np.arange(FINDING_STRIDE / 2, FINDING_SIZE, FINDING_STRIDE) - FINDING_SIZE / 2
+
+    def distances_um(points: Array) -> Array:
+        x, y = np.linalg.solve(axes, (points - centre).T)[..., None, None]
+        return np.asarray(np.hypot(places - x, places[:, None] - y) * FINDING_MPP)
+
+    near = np.abs(field.nuclei - centre).max(1, initial=0) < 1.7 * reach
+    peaks = np.exp(-0.5 * (distances_um(field.nuclei[near]) / _PEAK_WIDTH_UM) ** 2)
+    target = peaks.max(0, initial=0)
+    counts = 1 + _PEAK_WEIGHT * (peaks * weights[near, None, None]).max(0, initial=0)
+    counts[(distances_um(field.unsure) < _UNSURE_RADIUS_UM).any(0) & (target < 0.05)] = 0
+    return pixels, target[None], counts[None]
+
+
+def outlining_window(cell: OutlinedCell, rng: np.random.Generator, whole: bool) -> tuple[Array, Array, Array]:
+    """Pixels, the outliner's three maps, and how much each of their places counts."""
+    corner = np.array([cell.left, cell.top])
+    centre, axes = _frame_whole(cell, rng) if whole else _frame_nucleus(cell, rng)
+    pixels = _warp(cell.pixels, centre + corner, axes, OUTLINING_SIZE, "mirror" if whole else "rim")
+    size = OUTLINING_SIZE // 2
+    maps, counts = np.zeros((3, size, size), np.float32), np.ones((3, size, size), np.float32)
+    for index, region in ((NUCLEUS, cell.mask == 2), (CELL, cell.mask > 0)):
+        maps[index] = _warp(np.pad(region, 8).view(np.uint8) * 255, centre + 8, 2 * axes, size, "zero")[0] / 255
+    counts[NEIGHBOURS] = 0 if cell.bodies is None else 0.3
+    if cell.bodies is not None:
+        bodies = _warp(np.minimum(cell.bodies[::2, ::2], 2) * 100, (centre + corner) / 2, axes, size, "zero")[0] / 100
+        maps[NEIGHBOURS] = (bodies - maps[CELL]).clip(0, 1)
+    return pixels, maps, counts
+
+
+def _frame_whole(cell: OutlinedCell, rng: np.random.Generator) -> tuple[Array, Array]:
+    """As in a single-cell picture: usually tight around the cell, and stretched square."""
+    if cell.is_picture and rng.random() < 0.6:
+        size = np.array(cell.mask.shape[::-1])
+        axes = size[:, None] * _turn(rng, quarter_turns=True) * rng.uniform(0.93, 1.05, 2)
+        return size * (0.5 + rng.normal(0, 0.015, 2)), axes / OUTLINING_SIZE
+    turn = _turn(rng, quarter_turns=False)
+    step = 1 + len(cell.mask) // 64
+    points = (np.argwhere(cell.mask[::step, ::step])[:, ::-1] * step + 0.5) @ turn
+    points = points if len(points) else np.zeros((1, 2))
+    low, high = points.min(0) - 1, points.max(0) + 1
+    slack = 0.5 if rng.random() < 0.15 and not cell.is_picture else 0.08
+    low, high = np.array([low, high]) + rng.uniform(-0.02, slack, (2, 2)) * (high - low) * np.array([[-1], [1]])
+    return turn @ (low + high) / 2, turn * (high - low) / OUTLINING_SIZE
+
+
+def _frame_nucleus(cell: OutlinedCell, rng: np.random.Generator) -> tuple[Array, Array]:
+    """As on a field: centred about where a person would click, at one of the widths that outlining uses."""
+    rows, columns = np.divmod(np.flatnonzero(cell.mask == 2), cell.mask.shape[1])
+    diameter, cell_diameter = (2 * math.sqrt(count / math.pi) for count in (len(rows), np.count_nonzero(cell.mask)))
+    typical = TYPICAL_NUCLEUS_UM / cell.mpp if cell.mpp else diameter
+    chance = rng.random()
+    if chance < 0.25:
+        side = diameter * log_uniform(rng, 1.8, 3.2)
+    elif chance < 0.75 and cell_diameter > 3.2 * typical:
+        side = typical * log_uniform(rng, 8, 15)
+    else:
+        side = typical * log_uniform(rng, 3.2, 6.2)
+    centre = np.array([columns.mean(), rows.mean()]) + 0.5 + rng.normal(0, 0.08 if chance < 0.25 else 0.2, 2) * diameter
+    return centre, _turn(rng, quarter_turns=False) * side * rng.lognormal(0, 0.06, 2) / OUTLINING_SIZE
+
+
+def _turn(rng: np.random.Generator, quarter_turns: bool) -> Array:
+    angle = rng.integers(4) * np.pi / 2 if quarter_turns else rng.uniform(0, 2 * np.pi)
+    return np.asarray(
+        np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]]) * [1, rng.choice([-1, 1])]
+    )
+
+
+def _warp(source: Array, centre: Array, axes: Array, size: int, beyond: Literal["rim", "mirror", "zero"]) -> Array:
+    """(channels, size, size). The columns of `axes` are one step right and one step down, in source pixels."""
+    reach = np.abs(axes).sum(1) * size / 2 + 1
+    limits = np.array(source.shape[1::-1])
+    low, high = np.floor(centre - reach).astype(int), np.ceil(centre + reach).astype(int)
+    first = low.clip(0, limits - 1)
+    last = high.clip(first + 1, limits)
+    part, fill = source[first[1] : last[1], first[0] : last[0]], None
+    before, after = (first - low).clip(0), (high - last).clip(0)
+    if beyond == "mirror" and (before.any() or after.any()):
+        part, first = np.pad(part, [(before[1], after[1]), (before[0], after[0]), (0, 0)], "reflect"), first - before
+    elif beyond == "rim" and (before.any() or after.any()):  # as outlining fills what lies beyond an image
+        rim = np.concatenate([part[0, ::8], part[-1, ::8], part[::8, 0], part[::8, -1]])
+        fill = tuple(np.sort(rim, axis=0)[len(rim) // 2].tolist())
+    shrink = max(int(np.hypot(*axes).min() + 0.3), 1)  # averaging first keeps fine grain from aliasing
+    matrix = (np.column_stack([axes, centre - first - axes.sum(1) * size / 2]) / shrink).flatten().tolist()
+    image = Image.fromarray(np.ascontiguousarray(part)).reduce(shrink)
+    warped = image.transform((size, size), Image.Transform.AFFINE, matrix, Image.Resampling.BILINEAR, fillcolor=fill)
+    return np.atleast_3d(np.asarray(warped)).transpose(2, 0, 1)

@@ -1,0 +1,86 @@
+"""The shape of both networks and of their inputs, which training and inference share. Needs no torch."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+TYPICAL_NUCLEUS_UM = 8.0
+FINDING_MPP = 0.5
+FINDING_STRIDE = 4  # pixels for each score of the finder's map
+OUTLINING_SIZE = 96
+NUCLEUS, CELL, NEIGHBOURS = range(3)  # the outliner's maps
+BATCH_NORM_EPSILON = 1e-5
+
+
+@dataclass(frozen=True)
+class Convolution:
+    """One layer, with batch norm. With `joins`, it is enlarged twofold and added to that earlier layer."""
+
+    name: str
+    inputs: int
+    outputs: int
+    kernel: int
+    stride: int = 1
+    joins: str | None = None
+
+    @property
+    def padding(self) -> int:
+        return (self.kernel - 1) // 2
+
+
+@dataclass(frozen=True)
+class UNet:
+    """Each of `widths` is a level of half the size of the one before. The way up ends at level `answers_at`."""
+
+    name: str
+    channels: int
+    widths: tuple[int, ...]
+    answers_at: int
+    maps: int
+
+    @property
+    def multiple(self) -> int:
+        """An input's sides must be multiples of this."""
+        return 1 << len(self.widths)
+
+    def layers(self) -> list[Convolution]:
+        layers = []
+        for level, (before, width) in enumerate(zip((self.channels, *self.widths), self.widths, strict=False)):
+            layers.append(Convolution(f"down{level}", before, width, 3 if level else 4, stride=2))
+            layers.append(Convolution(f"level{level}", width, width, 3))
+        for level in reversed(range(self.answers_at, len(self.widths) - 1)):
+            width = self.widths[level]
+            layers.append(Convolution(f"up{level}", self.widths[level + 1], width, 1, joins=f"level{level}"))
+            layers.append(Convolution(f"merged{level}", width, width, 3))
+        return layers
+
+
+FINDER = UNet("finder", 3, (16, 32, 64, 80), answers_at=1, maps=1)
+OUTLINER = UNet("outliner", 5, (16, 32, 48, 64, 96), answers_at=0, maps=3)
+
+_PLACES = (np.arange(OUTLINING_SIZE, dtype=np.float32) + 0.5) / OUTLINING_SIZE * 2 - 1
+_CENTRE_HINT = 3 * np.exp(-np.hypot(_PLACES[:, None], _PLACES) / 0.25)
+_FRAME_HINT = 1 + 2 * np.maximum(_PLACES[:, None] ** 2, _PLACES**2)
+
+
+def finder_input(pixels: Array) -> NDArray[np.float32]:
+    """From (pictures, 3, height, width) RGB, 0 to 255."""
+    scaled = pixels.astype(np.float32, order="C")
+    scaled -= 170
+    scaled /= 64
+    return scaled
+
+
+def outliner_input(pixels: Array, whole: NDArray[np.bool_]) -> NDArray[np.float32]:
+    """From (windows, 3, size, size) RGB. A window shows either one cell `whole`, or a nucleus at its centre."""
+    inputs = np.zeros((len(pixels), OUTLINER.channels, *pixels.shape[2:]), np.float32)
+    colours = inputs[:, :3]
+    colours[:] = pixels
+    colours -= colours.mean((2, 3), keepdims=True)
+    colours /= np.sqrt(np.square(colours).mean((1, 2, 3), keepdims=True)) + 4
+    inputs[~whole, 3], inputs[whole, 4] = _CENTRE_HINT, _FRAME_HINT
+    return inputs

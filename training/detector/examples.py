@@ -1,0 +1,31 @@
+"""What the two networks learn from. Needs no torch."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from training.detector.design import Array
+
+
+@dataclass(frozen=True, eq=False)
+class MarkedField:
+    """RGB pixels at about `mpp`, and (n, 2) x and y of nuclei. Nothing is learnt around the `unsure` places."""
+
+    pixels: Array
+    mpp: float
+    nuclei: Array
+    weights: Array | None = None  # how much it matters to find each
+    unsure: Array = field(default_factory=lambda: np.zeros((0, 2)))
+
+
+@dataclass(frozen=True, eq=False)
+class OutlinedCell:
+    """RGB pixels, and a mask (1 cytoplasm, 2 nucleus) whose corner lies at `left`, `top` in them."""
+
+    pixels: Array
+    mask: Array
+    left: int = 0
+    top: int = 0
+    mpp: float | None = None
+    is_picture: bool = False  # the pixels are a single-cell picture, framed as its maker chose
+    bodies: Array | None = None  # how many cells cover each pixel, where that is known

@@ -1,0 +1,90 @@
+"""A detector as one safetensors file: both networks' weights, and a card. Needs no torch."""
+
+import hashlib
+import math
+import uuid
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+import msgspec
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import load_file, save
+
+from training.detector.design import FINDER, OUTLINER, Array, UNet
+from training.errors import TrainingError
+from training.files import replacing
+
+FORMAT_VERSION = 1
+_SENSITIVITY_REACH = 1.5  # in log-odds, to either side
+_VERSION_KEY = "cytoreview_detector_format"
+
+
+@dataclass(frozen=True)
+class DetectorCard:
+    uid: str
+    created: str
+    threshold: float  # the score from which a nucleus counts as found, at the default sensitivity
+    trained_on: tuple[str, ...]
+
+    def threshold_at(self, sensitivity: float) -> float:
+        """Sensitivity runs from 0 (fewest extras) through 0.5 (the card's own threshold) to 1 (fewest misses)."""
+        odds = self.threshold / (1 - self.threshold) * math.exp(_SENSITIVITY_REACH * (1 - 2 * sensitivity))
+        return odds / (1 + odds)
+
+
+@dataclass(frozen=True, eq=False)
+class DetectorFile:
+    card: DetectorCard
+    weights: dict[str, Array]
+
+    def weights_of(self, network: UNet) -> dict[str, Array]:
+        prefix = f"{network.name}."
+        return {name.removeprefix(prefix): each for name, each in self.weights.items() if name.startswith(prefix)}
+
+    def with_weights(self, network: UNet, weights: dict[str, Array]) -> "DetectorFile":
+        return DetectorFile(self.card, self.weights | {f"{network.name}.{name}": weights[name] for name in weights})
+
+    def save(self, path: Path) -> None:
+        weights = {name: np.ascontiguousarray(each, np.float32) for name, each in self.weights.items()}
+        metadata = {_VERSION_KEY: str(FORMAT_VERSION), "card": msgspec.json.encode(self.card).decode()}
+        with replacing(path) as draft:
+            draft.write_bytes(save(weights, {**metadata, "sha256": _checksum(weights)}))
+
+
+def read_detector(path: Path) -> DetectorFile:
+    if not path.is_file():
+        raise TrainingError(f"There is no detector file at {path}. Check the path.")
+    damaged = TrainingError(f"{path} is damaged: it is not a whole CytoReview detector. Copy it again, or retrain it.")
+    try:
+        with safe_open(path, "np") as file:
+            metadata = file.metadata() or {}
+        if _VERSION_KEY not in metadata:
+            raise TrainingError(f"{path} is not a CytoReview detector. Choose a file that train-detector wrote.")
+        if int(metadata[_VERSION_KEY]) > FORMAT_VERSION:
+            raise TrainingError(f"{path} was made by a newer CytoReview. Update CytoReview to use it.")
+        card, weights = msgspec.json.decode(metadata["card"], type=DetectorCard), load_file(path)
+        uuid.UUID(card.uid)
+        datetime.fromisoformat(card.created)
+    except (OSError, SafetensorError, ValueError, KeyError, TypeError, msgspec.MsgspecError) as error:
+        raise damaged from error
+    shapes = {name: each.shape for name, each in weights.items()}
+    if _checksum(weights) != metadata.get("sha256") or shapes != _shapes(FINDER) | _shapes(OUTLINER):
+        raise damaged
+    if not 0 < card.threshold < 1 or not all(math.isfinite(each.sum()) for each in weights.values()):
+        raise damaged
+    return DetectorFile(card, weights)
+
+
+def _shapes(network: UNet) -> dict[str, tuple[int, ...]]:
+    shapes = {"head.weight": (network.maps, network.widths[network.answers_at], 1, 1), "head.bias": (network.maps,)}
+    for layer in network.layers():
+        shapes[f"{layer.name}.0.weight"] = (layer.outputs, layer.inputs, layer.kernel, layer.kernel)
+        for part in ("weight", "bias", "running_mean", "running_var"):
+            shapes[f"{layer.name}.1.{part}"] = (layer.outputs,)
+    return {f"{network.name}.{name}": shape for name, shape in shapes.items()}
+
+
+def _checksum(weights: dict[str, Array]) -> str:
+    return hashlib.sha256(b"".join(name.encode() + weights[name].tobytes() for name in sorted(weights))).hexdigest()

@@ -1,0 +1,118 @@
+"""Trains the finder or the outliner, from scratch or onwards from given weights."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from training.detector.appearance import varied
+from training.detector.batches import finding_window, outlining_window
+from training.detector.design import CELL, FINDER, NUCLEUS, OUTLINER, Array, finder_input, outliner_input
+from training.detector.examples import MarkedField, OutlinedCell
+from training.detector.network import TrainableUNet
+from training.errors import TrainingError
+from training.events import Progress, Work
+
+_Example = TypeVar("_Example")
+_Batch = tuple[Tensor, Tensor, Tensor]
+_BATCH_SIZE = 16
+
+
+@dataclass(frozen=True)
+class Pool(Generic[_Example]):
+    """Examples that fill `share` of the batches, with their appearance varied this much."""
+
+    examples: Sequence[_Example]
+    share: float
+    variation: float = 1.0
+    whole_share: float = 0.45  # of the outliner's windows, which show the cell as a single-cell picture
+
+
+@dataclass(frozen=True)
+class Schedule:
+    steps: int
+    learning_rate: float
+    seed: int = 0
+    device: str = "cpu"
+
+
+def fit_finder(
+    pools: Sequence[Pool[MarkedField]], schedule: Schedule, weights: dict[str, Array] | None = None
+) -> Work[dict[str, Array]]:
+    def batch(rng: np.random.Generator) -> _Batch:
+        drawn = list(_draw(pools, rng))
+        pixels, targets, counts = _stacked([finding_window(field, rng) for _, field in drawn])
+        pixels = varied(pixels, torch.tensor([pool.variation for pool, _ in drawn]))
+        return torch.from_numpy(finder_input(pixels.numpy())), targets, counts
+
+    torch.manual_seed(schedule.seed)
+    return _fit(TrainableUNet(FINDER, weights), batch, _cross_entropy, schedule, "Learning to find nuclei")
+
+
+def fit_outliner(
+    pools: Sequence[Pool[OutlinedCell]], schedule: Schedule, weights: dict[str, Array] | None = None
+) -> Work[dict[str, Array]]:
+    def batch(rng: np.random.Generator) -> _Batch:
+        drawn = list(_draw(pools, rng))
+        whole = np.array([rng.random() < pool.whole_share or cell.mask.max() < 2 for pool, cell in drawn])
+        windows = [outlining_window(cell, rng, each) for (_, cell), each in zip(drawn, whole, strict=True)]
+        pixels, targets, counts = _stacked(windows)
+        pixels = varied(pixels, torch.tensor([pool.variation for pool, _ in drawn]))
+        return torch.from_numpy(outliner_input(pixels.numpy(), whole)), targets, counts
+
+    torch.manual_seed(schedule.seed)
+    return _fit(TrainableUNet(OUTLINER, weights), batch, _outline_loss, schedule, "Learning to outline cells")
+
+
+def _draw(pools: Sequence[Pool[_Example]], rng: np.random.Generator) -> Iterator[tuple[Pool[_Example], _Example]]:
+    shares = np.array([pool.share * bool(pool.examples) for pool in pools])
+    for index in rng.choice(len(pools), _BATCH_SIZE, p=shares / shares.sum()):
+        yield pools[index], pools[index].examples[rng.integers(len(pools[index].examples))]
+
+
+def _stacked(windows: list[tuple[Array, Array, Array]]) -> _Batch:
+    pixels, targets, counts = (torch.from_numpy(np.stack(each)).float() for each in zip(*windows, strict=True))
+    return pixels, targets, counts
+
+
+def _cross_entropy(logits: Tensor, targets: Tensor, counts: Tensor) -> Tensor:
+    return nn.functional.binary_cross_entropy_with_logits(logits, targets, counts)
+
+
+def _outline_loss(logits: Tensor, targets: Tensor, counts: Tensor) -> Tensor:
+    """The Dice term makes a small nucleus count as much as a large one."""
+    found, wanted = logits[:, [NUCLEUS, CELL]].sigmoid(), targets[:, [NUCLEUS, CELL]]
+    dice = (2 * (found * wanted).sum((2, 3)) + 1) / ((found.square() + wanted.square()).sum((2, 3)) + 1)
+    return 1.5 * _cross_entropy(logits, targets, counts) + (1 - dice).mean()
+
+
+def _fit(
+    network: TrainableUNet,
+    batch: Callable[[np.random.Generator], _Batch],
+    loss_of: Callable[[Tensor, Tensor, Tensor], Tensor],
+    schedule: Schedule,
+    step_name: str,
+) -> Work[dict[str, Array]]:
+    rng = np.random.default_rng(schedule.seed)
+    network.to(schedule.device).train()
+    optimizer = torch.optim.AdamW(network.parameters(), schedule.learning_rate, (0.9, 0.98), weight_decay=0.03)
+    for step in range(schedule.steps):
+        progress = step / schedule.steps
+        optimizer.param_groups[0]["lr"] = schedule.learning_rate * min(0.05 + 25 * progress, 1, 2 * (1 - progress))
+        inputs, targets, counts = (each.to(schedule.device) for each in batch(rng))
+        loss = loss_of(network(inputs).contiguous(), targets, counts)
+        if not math.isfinite(loss.item()):
+            raise TrainingError("Training broke down: the loss is no longer a number. Try again with another seed.")
+        if progress > 0.95:  # steadier statistics for the finished network
+            for layer in network.modules():
+                if isinstance(layer, nn.BatchNorm2d):
+                    layer.momentum = 0.02
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+        yield Progress(step_name, step + 1, schedule.steps)
+    return network.weights()
