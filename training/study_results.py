@@ -1,5 +1,6 @@
 """A study's folder: its settings, and the card and results of each finished network. Needs no torch."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -60,12 +61,15 @@ class StudyFolder:
         self.path = path
 
     def begin(self, design: StudyDesign) -> None:
-        settings, content = self.path / "design.json", msgspec.json.encode(design)
+        settings = self.path / "design.json"
         if not settings.exists():
             with replacing(settings) as draft:
-                draft.write_bytes(content)
-        elif settings.read_bytes() != content:
-            raise TrainingError(f"{self.path} holds a study with other cells or settings. Choose another folder.")
+                draft.write_bytes(msgspec.json.encode(design))
+        # Compared as values, since an earlier release's recipe lacks the newer fields.
+        with suppress(msgspec.MsgspecError):
+            if msgspec.json.decode(settings.read_bytes(), type=StudyDesign) == design:
+                return
+        raise TrainingError(f"{self.path} holds a study with other cells or settings. Choose another folder.")
 
     def has(self, name: str) -> bool:
         return self._card_path(name).exists()

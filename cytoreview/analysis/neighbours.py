@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import cv2
 import numpy as np
 
-from cytoreview.outline import Mask
+from cytoreview.outline import CYTOPLASM, NUCLEUS, Mask
 
 _OVERLAPPING_SHARE = 0.15
 _SMALLEST_CLUSTER = 3
@@ -43,3 +43,37 @@ def overlaps_and_clusters(masks: Mapping[int, Mask], gap: int) -> tuple[set[int]
     for index, cell in enumerate(ids):
         chains[leader(index)].append(cell)
     return overlapping, [chain for chain in chains.values() if len(chain) >= _SMALLEST_CLUSTER]
+
+
+def shared_out(masks: Mapping[int, Mask]) -> dict[int, Mask]:
+    """Where two cells each claim the other's nucleus, their common cytoplasm goes to the nearer one.
+
+    Otherwise each cell of a sheet, or each half of a binucleate cell, would count it all, and its N:C be too low.
+    """
+    centres = {
+        key: np.argwhere(m.pixels == NUCLEUS)[:, ::-1].mean(0) + np.array([m.left, m.top]) + 0.5
+        for key, m in masks.items()
+        if m.pixels.max() == NUCLEUS
+    }
+    ids, points, shared = list(centres), np.array(list(centres.values())).reshape(-1, 2), dict(masks)
+    for key, centre in centres.items():
+        mask = masks[key]
+        framed = ((points >= (mask.left, mask.top)) & (points < (mask.left + mask.width, mask.top + mask.height))).all(
+            1
+        )
+        rivals = [
+            other
+            for other in (ids[index] for index in np.flatnonzero(framed))
+            if mask.at(*centres[other]) == CYTOPLASM and masks[other].at(*centre) == CYTOPLASM
+        ]
+        if rivals:
+            pixels = mask.pixels.copy()
+            x, y = np.arange(mask.width) + mask.left + 0.5, np.arange(mask.height)[:, None] + mask.top + 0.5
+            for other in rivals:
+                towards, middle = centres[other] - centre, (centres[other] + centre) / 2
+                beyond = (x - middle[0]) * towards[0] > (middle[1] - y) * towards[1]
+                theirs = masks[other].within(mask.left, mask.top, mask.width, mask.height).pixels
+                pixels[beyond & (theirs > 0) & (pixels == CYTOPLASM)] = 0
+            _, pieces = cv2.connectedComponents(pixels)
+            shared[key] = Mask(mask.left, mask.top, pixels * (pieces == pieces.flat[pixels.argmax()])).trimmed()
+    return shared

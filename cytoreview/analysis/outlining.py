@@ -21,7 +21,8 @@ _WINDOWS = (4.5, 11.0, 18.0)
 _CLOSE_UP = 2.4  # of the nucleus's own diameter
 _WORTH_A_CLOSE_UP = 1.6  # how much finer it must be than the first look
 _COVERED_SHARE = 0.2
-_DOUBTFUL_SHARE = 0.22
+_BARE_GLASS = 232
+_DOUBTFUL_NUCLEUS, _DOUBTFUL_CELL = 0.25, 0.2  # beyond these, the error of N:C on synthetic scenes doubles
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +40,7 @@ class _Look:
     width: int
     height: int
     logits: Array
+    shows_bare_glass: bool = False
 
     def region(self, index: int, level: float = 0.0) -> Array:
         # Cytoplasm fades out, so its raw edge is ragged. The nucleus's edge is a finding, and is left as it is.
@@ -57,6 +59,17 @@ def outline_nuclei(detector: Detector, image: ImageSource, points: Sequence[Poin
     firsts = _look_at(detector, image, [(x, y, _WINDOWS[0] * typical) for x, y in points])
     nuclei = _sharpened(detector, image, firsts, [_nucleus(look, whole=False) for look in firsts])
     looks, bodies = list(firsts), [_body(look, nucleus) for look, nucleus in zip(firsts, nuclei, strict=True)]
+    # From near by, a nucleus amid smooth cytoplasm looks like a bare one on tinted glass, with an alarming N:C.
+    haloed = [
+        index
+        for index, look in enumerate(firsts)
+        if not look.shows_bare_glass and _diameter(bodies[index]) < 2 * _diameter(nuclei[index])
+    ]
+    second_looks = _look_at(detector, image, [(*points[index], _WINDOWS[1] * typical) for index in haloed])
+    for index, look in zip(haloed, second_looks, strict=True):
+        body = _body(look, nuclei[index])
+        if look.doubt(CELL) < 1.5 * _DOUBTFUL_CELL and _diameter(body) > 2 * _diameter(bodies[index]):
+            looks[index], bodies[index] = look, body
     for window in _WINDOWS[1:]:
         cut = [index for index, look in enumerate(looks) if _reaches_rim(bodies[index], look)]
         wider = _look_at(detector, image, [(*points[index], window * typical) for index in cut])
@@ -93,7 +106,10 @@ def _look_at(detector: Detector, image: ImageSource, squares: Sequence[tuple[flo
     frames = [(round(x - side / 2), round(y - side / 2), max(round(side), 4)) for x, y, side in squares]
     windows = [cut_square(image, left + side / 2, top + side / 2, side, OUTLINING_SIZE) for left, top, side in frames]
     answers = detector.outline_logits(np.stack(windows), whole=False)
-    return [_Look(left, top, side, side, logits) for (left, top, side), logits in zip(frames, answers, strict=True)]
+    return [
+        _Look(left, top, side, side, logits, bool((window[::4, ::4].min(2) > _BARE_GLASS).mean() > 0.1))
+        for (left, top, side), window, logits in zip(frames, windows, answers, strict=True)
+    ]
 
 
 def _nucleus(look: _Look, *, whole: bool) -> Mask:
@@ -155,7 +171,8 @@ def _drawing(image: ImageSource, nucleus: Mask, body: Mask, first: _Look, last: 
     inside = last.logits[CELL] > 0
     flags: dict[Flag, bool] = {
         "overlap": (last.logits[NEIGHBOURS][inside] > 0).sum() > _COVERED_SHARE * inside.sum(),
-        "uncertain": max(first.doubt(NUCLEUS), last.doubt(CELL)) > _DOUBTFUL_SHARE
+        "uncertain": first.doubt(NUCLEUS) > _DOUBTFUL_NUCLEUS
+        or last.doubt(CELL) > _DOUBTFUL_CELL
         or first.logits[NUCLEUS].max() < 0
         or (on_field and _reaches_rim(body, last)),
     }

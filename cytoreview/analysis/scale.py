@@ -14,9 +14,10 @@ from training.events import finish
 
 _USUAL = (32.0, 16.0)  # scanners' 0.25 and 0.5 µm per pixel
 _AS_GOOD_AS_USUAL = 1.3
-_TRIED = (90.0, 64.0, 45.0, 32.0, 23.0, 16.0, 11.0)  # from 0.09 µm per pixel
-_RANGE = (11.0, 130.0)
-_NUCLEUS_OVER_TYPICAL = {True: 0.8, False: 1.1}  # in a wide, squamous cell, and in any other
+_TRIED = (90.0, 64.0, 45.0, 32.0, 23.0, 16.0)  # from 0.09 to 0.5 µm per pixel
+_RANGE = (14.0, 130.0)
+_SURE = 0.68
+_NUCLEUS_OVER_TYPICAL = {True: 0.75, False: 1.05}  # in a wide, squamous cell, and in any other
 _FAR_OFF = 1.7
 _SAMPLE_SIDE = 1280
 _BEST = 8
@@ -33,10 +34,11 @@ def sample_of(image: ImageSource, width: int = _SAMPLE_SIDE, height: int = _SAMP
     return ArrayImage(max(parts, key=lambda part: float(part[::8, ::8, 1].std())).copy())
 
 
-def estimate_typical(detector: Detector, samples: Sequence[ImageSource]) -> float:
+def estimate_typical(detector: Detector, samples: Sequence[ImageSource], unsure: float = _USUAL[0]) -> float:
     """Looks closer until that makes the finder no surer, then measures what it is sure of.
 
-    It starts from afar, because from too near a neutrophil passes for an epithelial cell.
+    It starts from afar, because from too near a neutrophil passes for an epithelial cell. Where it is never
+    sure, as on a blank field or one of blood cells alone, `unsure` stands.
     """
 
     @functools.cache
@@ -48,9 +50,16 @@ def estimate_typical(detector: Detector, samples: Sequence[ImageSource]) -> floa
         pairs = [
             pair for far, near in zip(best(typical), best(closer), strict=True) for pair in zip(far, near, strict=False)
         ]
-        return bool(pairs) and mean(far.score for far, _ in pairs) >= 0.9 * mean(near.score for _, near in pairs)
+        return sum(far.score for far, _ in pairs) >= 0.9 * sum(near.score for _, near in pairs)
 
-    typical = next((far for far, near in zip(_TRIED, _TRIED[2:], strict=False) if is_near_enough(far, near)), _USUAL[1])
+    def is_sure(typical: float) -> bool:
+        scores = sorted((each.score for found in best(typical) for each in found), reverse=True)[:3]
+        return bool(scores) and mean(scores) >= _SURE
+
+    steps = zip(_TRIED, (*_TRIED[2:], _TRIED[-1]), strict=False)
+    typical = next((far for far, near in steps if is_sure(far) and is_near_enough(far, near)), None)
+    if typical is None:
+        return unsure
     for _ in range(4):
         votes = [
             vote
@@ -58,7 +67,7 @@ def estimate_typical(detector: Detector, samples: Sequence[ImageSource]) -> floa
             for vote in _votes(detector, sample, [(each.x, each.y) for each in found], typical)
         ]
         if not votes:
-            return _USUAL[0]
+            return unsure
         before, typical = typical, _bounded(median(votes))
         if _is_within(typical, before, 1.08):
             break
@@ -66,11 +75,11 @@ def estimate_typical(detector: Detector, samples: Sequence[ImageSource]) -> floa
 
 
 def own_typical(detector: Detector, image: ImageSource, found: Sequence[Nucleus], guessed: float) -> float | None:
-    """The image's own estimate, if what was found at a guessed scale speaks clearly against that."""
+    """The image's own estimate, if it speaks clearly against the scale that was guessed for it."""
     points = [(each.x, each.y) for each in found[:_CHECKED] if each.score > 0.5]
     if points and _is_within(median(_votes(detector, image, points, guessed)), guessed, 1.5):
         return None
-    own = estimate_typical(detector, [sample_of(image)])
+    own = estimate_typical(detector, [sample_of(image)], unsure=guessed)
     return None if _is_within(own, guessed, _FAR_OFF) else own
 
 

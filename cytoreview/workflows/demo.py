@@ -9,7 +9,8 @@ from cytoreview.errors import UserError
 from cytoreview.project.store import Project, is_project
 from cytoreview.synthetic import SyntheticField, SyntheticPatient, make_field, make_patients
 from cytoreview.workflows.images import describe_file, read_ahead
-from cytoreview.workflows.outcomes import TrainRequest
+from cytoreview.workflows.measure import measure
+from cytoreview.workflows.outcomes import MeasureRequest, TrainRequest
 from training.errors import WeightsUnavailableError
 from training.events import Notice, Progress, Work
 from training.recipe import make_recipe
@@ -25,6 +26,7 @@ def make_demo(folder: Path, patients: int = 24, fields_each: int = 2) -> Work[No
             raise UserError(f"{folder} holds a real project. Choose another folder for the demo.")
         if not snapshot.images:
             yield from add_synthetic_fields(project, patients, fields_each)
+            yield from measure(project, MeasureRequest())
         if snapshot.model_in_use is None:
             yield from _train(project)
 

@@ -22,6 +22,7 @@ from cytoreview.workflows.outcomes import DetectionOutcome, DetectRequest, Measu
 from training.events import Progress, Work, as_part_of
 
 _SAMPLED_IMAGES = 5
+_BAND = 8  # typical diameters
 _SAME_AS_FOUND = 0.2  # typical diameters that an earlier detection may be off, and stay as it is
 
 
@@ -113,7 +114,8 @@ def _reconcile(
             own = cell.measurements.nucleus_diameter if cell.measurements else 0
             spoken_for.add(cell.x, cell.y, SAME_AS_MARKED * max(typical, min(own, 2 * typical)), True)
     stale = {cell.id for cell in cells if cell.is_untouched}
-    for x, y, score in nuclei:
+    # Cells are stepped through in the order they were added: to and fro, in bands from the top.
+    for x, y, score in sorted(nuclei, key=lambda each: (band := each.y // (_BAND * typical), each.x * (-1) ** band)):
         is_marked = spoken_for.nearest(x, y)
         outcome.found += is_marked is not False
         if is_marked is None and (same := earlier.nearest(x, y)) in stale:

@@ -8,7 +8,7 @@ from statistics import median
 
 from cytoreview.analysis.detector import Detector
 from cytoreview.analysis.morphometry import Photometer
-from cytoreview.analysis.neighbours import overlaps_and_clusters
+from cytoreview.analysis.neighbours import overlaps_and_clusters, shared_out
 from cytoreview.analysis.outlining import outline_nuclei, outline_picture
 from cytoreview.analysis.scale import typical_among
 from cytoreview.errors import UserError
@@ -73,28 +73,27 @@ def outline_cells(
     nucleus_px: float | None = None,
 ) -> Work[list[tuple[Cell, Outline]]]:
     """`others` are the outlines of the image's remaining cells, which these may touch or overlap."""
-    photometer = Photometer(source, is_field=image.kind == "field")
     if image.kind == "cell":
         typical, drawings = 0.0, [outline_picture(detector, source)] * len(cells)
-        measured = [photometer.measure(each.mask) for each in drawings]
     else:
         points, sizes = [(cell.x, cell.y) for cell in cells], [cell.found_size for cell in cells if cell.found_size]
         typical = known_typical(image, nucleus_px) or (
             median(sizes) if sizes else typical_among(detector, source, points)
         )
-        drawings, measured = [], []
+        drawings = []
         for start in range(0, len(points), _CELLS_AT_ONCE):
             yield Progress("Measuring cells", start, len(points))
             drawings += outline_nuclei(detector, source, points[start : start + _CELLS_AT_ONCE], typical)
-            measured += [photometer.measure(each.mask) for each in drawings[start:]]
     masks = {**others, **{cell.id: each.mask for cell, each in zip(cells, drawings, strict=True)}}
     overlapping, clusters = overlaps_and_clusters(masks, max(round(_TOUCHING * typical), 1))
-    clustered, outlines = {cell_id for cluster in clusters for cell_id in cluster}, []
-    for cell, drawing, numbers in zip(cells, drawings, measured, strict=True):
+    clustered, masks = {cell_id for cluster in clusters for cell_id in cluster}, shared_out(masks)
+    photometer, outlines = Photometer(source, is_field=image.kind == "field"), []
+    for cell, drawing in zip(cells, drawings, strict=True):
+        numbers = photometer.measure(masks[cell.id])
         flags: set[Flag] = {*drawing.flags, *numbers.flags}
         flags |= {"overlap"} if cell.id in overlapping else set()
         numbers = replace(numbers, flags=tuple(sorted(flags)), in_cluster=cell.id in clustered)
-        outlines.append((cell, Outline(drawing.mask, numbers)))
+        outlines.append((cell, Outline(masks[cell.id], numbers)))
     yield Progress("Measuring cells", len(cells), len(cells))
     return outlines
 

@@ -29,7 +29,7 @@ from training.events import Notice, Progress, Work
 _Example = TypeVar("_Example")
 _FEWEST_MARKS, _FEWEST_OUTLINES = 20, 5
 _HELD_OUT_ONE_IN = 6
-_STEPS = 4200  # shared by the two networks; about 7 minutes on 2 cores
+_STEPS = 3000  # shared by the two networks
 _STEPS_PER_MARK, _STEPS_PER_OUTLINE = 3, 20
 _SCENES = 40
 

@@ -3,10 +3,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cytoreview.analysis.field_masks import merged, split
-from cytoreview.analysis.neighbours import overlaps_and_clusters
+from cytoreview.analysis.neighbours import overlaps_and_clusters, shared_out
 from cytoreview.outline import Mask
 from cytoreview.places import Places
-from tests.drawn_cells import cell_mask, field_mask
+from tests.drawn_cells import cell_mask, ellipse, field_mask
 
 CELLS = st.lists(st.tuples(st.integers(0, 99), st.integers(0, 79), st.integers(5, 9), st.integers(10, 20)), max_size=6)
 
@@ -53,3 +53,13 @@ def test_places_agree_with_a_search_of_all(circles, point):
         places.add(x, y, radius + 1e-9, distance)
     holding = [distance for distance, (_, radius) in zip(distances, circles, strict=True) if distance <= radius + 1e-9]
     assert places.nearest(*point) == min(holding, default=None)
+
+
+def test_a_binucleate_cell_is_divided_but_a_small_cell_on_a_wide_one_takes_nothing():
+    body = ellipse((100, 100), 50, 50, 40).astype(np.uint8)
+    halves = {key: Mask(0, 0, body + ellipse((100, 100), x, 50, 8)) for key, x in ((1, 35), (2, 65))}
+    shared = shared_out(halves)
+    assert [np.count_nonzero(each.pixels) for each in shared.values()] == [body.sum() / 2] * 2
+    assert (shared[1].at(35, 50), shared[1].at(55, 50)) == (2, 0)
+    layered = {1: halves[1], 2: cell_mask((100, 100), 65, 50, 5, 9)}
+    assert shared_out(layered) == layered

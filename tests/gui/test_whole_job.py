@@ -35,6 +35,7 @@ def test_label_train_and_review(app, tmp_path, weights_folder, pick_file):
 
     app.drop(tmp_path / "slides")
     type_into(app.dialog(ImportDialog).mpp, "0.5")
+    app.click(app.dialog(ImportDialog).find_cells)
     app.accept(ImportDialog)
     assert "no patient id for 5 images" in app.dialog(ImportReportDialog).details.toPlainText()
     app.accept(ImportReportDialog)

@@ -1,3 +1,4 @@
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +11,7 @@ from training.calibration import softmax
 from training.card import Source
 from training.errors import TrainingError
 from training.events import Hardware, finish
-from training.study_results import StudyFolder
+from training.study_results import StudyDesign, StudyFolder
 
 DATA = make_crops(sides=(0, 0, 1, 2), cells_each=8)
 RECIPE = tiny_recipe("paper", epochs=1)
@@ -54,3 +55,14 @@ def test_an_interrupted_study_trains_only_what_is_missing(tmp_path, monkeypatch)
     assert [each.multi_exit for each in trained] == [False, False]
     with pytest.raises(TrainingError, match="other cells or settings"):
         finish(start(tmp_path, recipe=replace(RECIPE, epochs=2)))
+
+
+def test_a_study_begun_before_a_recipe_field_existed_goes_on(tmp_path):
+    design = StudyDesign(tiny_recipe("paper"), (2.0,), "cells")
+    StudyFolder(tmp_path).begin(design)
+    stored = json.loads((tmp_path / "design.json").read_text())
+    del stored["recipe"]["partner"]
+    (tmp_path / "design.json").write_text(json.dumps(stored))
+    StudyFolder(tmp_path).begin(design)
+    with pytest.raises(TrainingError, match="other cells or settings"):
+        StudyFolder(tmp_path).begin(StudyDesign(design.recipe, (1.0,), "cells"))

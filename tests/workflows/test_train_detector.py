@@ -96,7 +96,7 @@ def test_training_windows_put_their_targets_on_the_nucleus():
             OutlinedCell(pixels, mask.pixels, mask.left, mask.top, 0.25), random, number % 2
         )
         green = cv2.resize(window[1], (48, 48), interpolation=cv2.INTER_AREA)
-        assert green[maps[0] > 0.9].max() < 127 < green[(maps[1] > 0.9) & (maps[0] < 0.1)].min()
+        assert green[maps[0] > 0.9].mean() < 80 < 175 < green[(maps[1] > 0.9) & (maps[0] < 0.1)].mean()
 
 
 def test_a_wrong_detector_file_gets_a_message(tmp_path):
