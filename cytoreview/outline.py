@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 CYTOPLASM, NUCLEUS = 1, 2
-Flag = Literal["overlap", "edge", "blurred", "uncertain"]
+Flag = Literal["overlap", "edge", "blurred", "uncertain", "no-nucleus"]
 
 
 @dataclass(frozen=True, eq=False)

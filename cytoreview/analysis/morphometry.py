@@ -30,7 +30,7 @@ class Photometer:
         # A single-cell picture is cut to touch its cell, so there only the nucleus counts.
         flags: list[Flag] = ["edge"] if self._touches_edge(mask.trimmed() if self._is_field else nucleus) else []
         if areas[0] < _SMALLEST_NUCLEUS:
-            return Measurements(*areas, flags=("uncertain",))
+            return Measurements(*areas, flags=("no-nucleus",))
         nucleus = _largest_piece(nucleus)
         diameter = 2 * math.sqrt(np.count_nonzero(nucleus.pixels) / math.pi)
         margin = math.ceil(diameter / 3)

@@ -63,7 +63,9 @@ def outline_nuclei(detector: Detector, image: ImageSource, points: Sequence[Poin
     haloed = [
         index
         for index, look in enumerate(firsts)
-        if not look.shows_bare_glass and _diameter(bodies[index]) < 2 * _diameter(nuclei[index])
+        if not look.shows_bare_glass
+        and look.doubt(CELL) > _DOUBTFUL_CELL
+        and _diameter(bodies[index]) < 2 * _diameter(nuclei[index])
     ]
     second_looks = _look_at(detector, image, [(*points[index], _WINDOWS[1] * typical) for index in haloed])
     for index, look in zip(haloed, second_looks, strict=True):

@@ -14,7 +14,7 @@ from training.events import finish
 
 _USUAL = (32.0, 16.0)  # scanners' 0.25 and 0.5 µm per pixel
 _AS_GOOD_AS_USUAL = 1.3
-_TRIED = (90.0, 64.0, 45.0, 32.0, 23.0, 16.0)  # from 0.09 to 0.5 µm per pixel
+_TRIED = (90.0, 64.0, 45.0, 32.0, 23.0)  # from 0.09 µm per pixel. The last suffices to measure nuclei at 0.5.
 _RANGE = (14.0, 130.0)
 _SURE = 0.68
 _NUCLEUS_OVER_TYPICAL = {True: 0.75, False: 1.05}  # in a wide, squamous cell, and in any other
@@ -56,8 +56,11 @@ def estimate_typical(detector: Detector, samples: Sequence[ImageSource], unsure:
         scores = sorted((each.score for found in best(typical) for each in found), reverse=True)[:3]
         return bool(scores) and mean(scores) >= _SURE
 
-    steps = zip(_TRIED, (*_TRIED[2:], _TRIED[-1]), strict=False)
-    typical = next((far for far, near in steps if is_sure(far) and is_near_enough(far, near)), None)
+    # From far away a cluster passes for one nucleus, so a scale must hold up against every closer one.
+    typical = next(
+        (far for far in _TRIED if is_sure(far) and all(is_near_enough(far, near) for near in _TRIED if near < far)),
+        None,
+    )
     if typical is None:
         return unsure
     for _ in range(4):

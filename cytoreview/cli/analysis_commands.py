@@ -91,5 +91,5 @@ def train_detector(
     request = AdaptRequest(str(out), use, str(detector) if detector else None, steps, seed, device)
     with Project(project) as opened:
         outcome = run(workflow(opened, request))
-    lines = [*describe_adaptation(outcome), f"Wrote {out}."]
+    lines = [*describe_adaptation(outcome), f"Wrote {out}." + (" The project now uses it." if use else "")]
     report(as_json, asdict(outcome), "\n".join(lines), problems=outcome.problems)

@@ -1,13 +1,18 @@
 """Mask files: PNGs of 0 for background, 1 for cytoplasm and 2 for nucleus."""
 
+import hashlib
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
+from PIL.PngImagePlugin import PngInfo
 
 from cytoreview.errors import UserError
+from cytoreview.wording import counted
 from training.files import replacing
+
+_SIGNATURE = "CytoReview"
 
 
 def read_mask(path: Path, width: int, height: int) -> NDArray[np.uint8]:
@@ -28,13 +33,32 @@ def read_mask(path: Path, width: int, height: int) -> NDArray[np.uint8]:
         colours = values[..., : 1 if values.shape[2] == 2 else 3]
         values = np.where((colours == colours[..., :1]).all(2), colours[..., 0], 255)
     if values.dtype == bool or values.max() > 2:
+        rows, columns = np.nonzero(values if values.dtype == bool else values > 2)
+        place = f", the first at x {columns[0]}, y {rows[0]}" if len(rows) else ""
         raise UserError(
-            f"{path} is not a mask of 0 for background, 1 for cytoplasm and 2 for nucleus. Save it with just "
-            "these three values."
+            f"{path} is not a mask of 0 for background, 1 for cytoplasm and 2 for nucleus: it has "
+            f"{counted(len(rows), 'other pixel')}{place}. Save it with just these three values."
         )
     return np.ascontiguousarray(values, np.uint8)
 
 
 def write_mask(path: Path, values: NDArray[np.uint8]) -> None:
+    notes = PngInfo()
+    notes.add_text(_SIGNATURE, _digest(values))
     with replacing(path) as draft:
-        Image.fromarray(values).save(draft, "PNG")
+        Image.fromarray(values).save(draft, "PNG", pnginfo=notes)
+
+
+def may_replace(path: Path, values: NDArray[np.uint8]) -> bool:
+    """Whether writing there loses nobody's work: the file is missing, the same, or ours and unedited."""
+    if not path.exists():
+        return True
+    try:
+        with Image.open(path, formats=["PNG"]) as file:
+            return _digest(np.asarray(file)) in (file.info.get(_SIGNATURE), _digest(values))
+    except Exception:  # whatever it is, it is not ours
+        return False
+
+
+def _digest(values: NDArray[np.uint8]) -> str:
+    return hashlib.sha256(values.tobytes()).hexdigest()

@@ -74,8 +74,8 @@ class AnalysisCommands:
         context, cell = self._window.open, self._window.open.selection.cell
         if cell is None:
             return
-        if not cell.is_reference and not (cell.measurements and cell.measurements.density):
-            self._window.say("A reference cell needs an outlined nucleus.")
+        if not cell.is_reference and not context.session.worksheets.may_be_reference(cell):
+            self._window.say("A reference cell needs an outlined nucleus, and must not be labelled abnormal.")
             return
         earlier = [
             each.id

@@ -3,6 +3,8 @@
 from cytoreview.wording import counted
 from cytoreview.workflows.outcomes import AdaptationOutcome, BeforeAndAfter, DetectionOutcome, MeasuringOutcome
 
+_ENOUGH_CELLS = 50
+
 
 def describe_detection(outcome: DetectionOutcome) -> str:
     found = f"Found {counted(outcome.found, 'cell')} on {counted(outcome.images, 'image')}"
@@ -20,7 +22,8 @@ def describe_adaptation(outcome: AdaptationOutcome) -> list[str]:
         return f"from {part.before[key]:{style}} to {part.after[key]:{style}}"
 
     def verdict(part: BeforeAndAfter) -> str:
-        return "" if part.is_used else " That is no gain, so this part stays as it was."
+        few = " So few cells are only a rough guide." if part.cells < _ENOUGH_CELLS else ""
+        return few if part.is_used else " That is no gain, so this part stays as it was."
 
     lines = [f"Learnt from {counted(outcome.marks, 'marked cell')} and {counted(outcome.outlines, 'outline')}."]
     if part := outcome.finding:

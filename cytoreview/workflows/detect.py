@@ -14,13 +14,14 @@ from cytoreview.places import SAME_AS_MARKED, Places
 from cytoreview.project.edit import Edit
 from cytoreview.project.records import Cell, Image
 from cytoreview.project.store import Project
-from cytoreview.wording import counted
+from cytoreview.wording import counted, listed
 from cytoreview.workflows.detectors import detector_file
 from cytoreview.workflows.images import load_image, read_ahead
 from cytoreview.workflows.measure import known_typical, measure
 from cytoreview.workflows.outcomes import DetectionOutcome, DetectRequest, MeasureRequest
 from training.events import Progress, Work, as_part_of
 
+_COARSEST_MPP = 1.2
 _SAMPLED_IMAGES = 5
 _BAND = 8  # typical diameters
 _SAME_AS_FOUND = 0.2  # typical diameters that an earlier detection may be off, and stay as it is
@@ -37,6 +38,12 @@ def detect(project: Project, request: DetectRequest, reader: str) -> Work[Detect
         raise UserError(f"{project.folder} has no images yet. Import some first.")
     if pictures := len(images) - len(fields):
         outcome.warnings.append(f"Not searched, since each is one cell already: {counted(pictures, 'picture')}.")
+    if coarse := [image for image in fields if (image.mpp or 0) > _COARSEST_MPP]:
+        outcome.problems.append(
+            f"Not searched: {listed([image.name for image in coarse], 3)}. At {coarse[0].mpp:g} µm per pixel, a "
+            "nucleus is too small to see. Check the pixel size: x40 is about 0.1 to 0.25."
+        )
+        fields = [image for image in fields if image not in coarse]
     cameras = yield from typical_by_camera(detector, [f for f in fields if not known_typical(f, request.nucleus_px)])
     if cameras:
         sizes = " or ".join(dict.fromkeys(f"{each:.0f}" for each in sorted(cameras.values())[:: len(cameras) // 3 + 1]))
@@ -62,6 +69,8 @@ def detect(project: Project, request: DetectRequest, reader: str) -> Work[Detect
             cells = list(now.cells_of(image_id).values())
             _reconcile(edit, image_id, *found[image_id], cells, dismissed.get(image_id, []), outcome)
     outcome.images, outcome.seconds = len(found), time.perf_counter() - started
+    if found and not outcome.found and not cameras:
+        outcome.warnings.append("If there are cells, check the pixel size, and try a higher sensitivity.")
     if request.measure:
         readable = (*found, *(image.id for image in images if image.kind == "cell"))
         measured = yield from measure(project, MeasureRequest(request.detector, request.nucleus_px, readable))

@@ -8,6 +8,7 @@ from cytoreview.exchange.tables import write_table
 from cytoreview.project.labels import FEATURES
 from cytoreview.project.records import Cell, Snapshot
 from cytoreview.project.store import DATABASE_NAME, Project
+from cytoreview.wording import counted
 from cytoreview.workflows.paris import load_rules
 from cytoreview.workflows.scores import Scores, scores_in_use
 from cytoreview.workflows.worksheet import QUANTITIES, Worksheet, Worksheets
@@ -52,6 +53,8 @@ def export_table(project: Project, path: Path, file_format: str | None = None) -
     except UserError as error:
         rules = load_rules()
         warnings.append(f"{error} The table's suggestions follow the standard rules.")
+    if 0 < (unmeasured := sum(cell.measurements is None for cell in snapshot.cells.values())) < len(snapshot.cells):
+        warnings.append(f"The measurements of {counted(unmeasured, 'cell')} are blank. Measure all cells to fill them.")
     worksheets, is_paris = Worksheets(snapshot, rules), snapshot.settings.scheme.is_paris
     model_columns = ["predicted", *([f"p_{name}" for name in scores.columns] if scores else []), "model", "prevalence"]
 

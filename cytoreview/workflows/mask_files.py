@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cytoreview.analysis.field_masks import Point, merged, split
 from cytoreview.analysis.morphometry import Photometer
 from cytoreview.errors import UserError
-from cytoreview.exchange.masks import read_mask, write_mask
+from cytoreview.exchange.masks import may_replace, read_mask, write_mask
 from cytoreview.outline import Mask, Outline
 from cytoreview.project.edit import Edit
 from cytoreview.project.records import Image
@@ -55,9 +56,17 @@ def export_masks(project: Project, folder: Path) -> Work[tuple[int, list[str]]]:
     names = mask_names(snapshot.images.values())
     paths = {image_id: folder / names[image_id] for image_id in dict.fromkeys(cell.image_id for cell in cells)}
     refuse_project_file(project, snapshot, *paths.values())
-    for done, (image_id, path) in enumerate(paths.items(), start=1):
+    if folder.is_file():
+        raise UserError(f"{folder} is a file. Name a folder for the masks.")
+
+    def whole(image_id: int) -> NDArray[np.uint8]:
         image = snapshot.images[image_id]
-        write_mask(path, merged(project.masks(image_id).values(), image.width, image.height))
+        return merged(project.masks(image_id).values(), image.width, image.height)
+
+    if theirs := [path.name for key, path in paths.items() if path.exists() and not may_replace(path, whole(key))]:
+        raise UserError(f"{folder} holds other files called {listed(theirs, 3)}. Export to another folder.")
+    for done, (image_id, path) in enumerate(paths.items(), start=1):
+        write_mask(path, whole(image_id))
         yield Progress("Writing masks", done, len(paths))
     missing = len(snapshot.cells) - len(cells)
     return len(cells), [f"Left out, since they are not measured yet: {counted(missing, 'cell')}."] if missing else []
@@ -68,8 +77,12 @@ def read_masks(
 ) -> Work[list[ImportedOutline]]:
     snapshot, paths = project.snapshot(), _find_masks(project, folder, images, report)
 
-    def read(image: Image) -> list[ImportedOutline]:
+    present = {image.id: project.masks(image.id) for image in images if image.id in paths}
+
+    def read(image: Image) -> list[ImportedOutline] | None:
         whole = read_mask(paths[image.id], image.width, image.height)
+        if present[image.id] and np.array_equal(whole, merged(present[image.id].values(), image.width, image.height)):
+            return None  # our own export, which says less than the outlines that it came from
         cells = snapshot.cells_of(image.id)
         if image.kind == "cell":
             centre = (image.width / 2, image.height / 2)
@@ -86,7 +99,7 @@ def read_masks(
     for done, (image, result) in enumerate(zip(masked, read_ahead(read, masked), strict=True), start=1):
         if isinstance(result, UserError):
             report.problems.append(str(result))
-        else:
+        elif result is not None:
             outlines += result
             empty += [] if result else [paths[image.id].name]
         yield Progress("Reading masks", done, len(masked))

@@ -6,15 +6,16 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from cytoreview.outline import Flag, Measurements
-from cytoreview.project.labels import FEATURES, NORMAL
+from cytoreview.project.labels import ABNORMAL, FEATURES, NORMAL
 from cytoreview.project.records import Cell, Image, Snapshot
 from cytoreview.workflows.paris import Grade, ParisRules
 
 FLAG_TITLES: dict[Flag, str] = {
-    "overlap": "overlaps another cell",
+    "overlap": "overlap",
     "edge": "cut by the edge",
     "blurred": "out of focus",
     "uncertain": "hard to see",
+    "no-nucleus": "no nucleus",
 }
 _BENIGN_NC_BELOW = 0.5
 _FAINTEST_REFERENCE = 0.02  # a ratio to less than this would be noise
@@ -101,6 +102,10 @@ class Worksheets:
     def cells_on_slide(self, image: Image) -> list[Cell]:
         return [cell for each in self._slides[image.slide] for cell in self._snapshot.cells_of(each).values()]
 
+    def may_be_reference(self, cell: Cell) -> bool:
+        is_measured = cell.measurements is not None and (cell.measurements.density or 0) > _FAINTEST_REFERENCE
+        return is_measured and self._snapshot.settings.scheme.trains_as(cell.label) != ABNORMAL
+
     def reference_on(self, image: Image) -> Cell | None:
         if image.slide not in self._references:
             self._references[image.slide] = self._choose(self.cells_on_slide(image))
@@ -116,7 +121,7 @@ class Worksheets:
     def _choose(self, cells: list[Cell]) -> Cell | None:
         """The reader's choice. Or else the one of median density, among the best cells that there are."""
         measured = [(cell, m) for cell in cells if (m := cell.measurements) and (m.density or 0) > _FAINTEST_REFERENCE]
-        chosen = [(cell, m) for cell, m in measured if cell.is_reference]
+        chosen = [(cell, m) for cell, m in measured if cell.is_reference and self.may_be_reference(cell)]
         normal = [(cell, m) for cell, m in measured if cell.label == NORMAL]
         bland = [(cell, m) for cell, m in measured if cell.label is None and (m.nc_ratio or 1) < _BENIGN_NC_BELOW]
         for pool in (chosen, normal, bland if len(measured) > 1 else []):

@@ -154,3 +154,8 @@ def test_dice_and_nc_error_by_hand():
     true, drawn = cell_mask((1, 10), 5, 0.5, 2, 5), cell_mask((1, 10), 6, 0.5, 1, 2)
     figures = agreement([(true, drawn.trimmed())])
     assert (figures.nucleus_dice, figures.nc_error) == pytest.approx((2 * 2 / (4 + 2), 2 / 4 - 4 / 10))
+
+
+def test_dense_clusters_of_real_urine_are_not_taken_for_single_nuclei(detector, real_data):
+    pixels = cv2.imread(str(real_data / "urine/field.jpg"))[1900:3100, 1900:3100, ::-1].copy()
+    assert estimate_typical(detector, [ArrayImage(pixels)]) == 16

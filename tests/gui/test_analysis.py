@@ -65,6 +65,9 @@ def test_the_slider_previews_what_the_search_then_finds_and_undo_takes_it_back(a
     app.accept(FindDialog)
     app.wait_for_job()
     assert len(app.on_disk().cells) == counts[1]
+    app.press("Ctrl+F")
+    assert len(app.dialog(FindDialog).preview.shown) == counts[1], "the setting is remembered"
+    app.dialog(FindDialog).reject()
     app.press("Ctrl+Z")
     app.accept(Message)
     assert not app.on_disk().cells

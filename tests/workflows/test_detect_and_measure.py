@@ -169,3 +169,10 @@ def test_an_empty_project_is_told_what_to_do(project):
         found(project)
     with pytest.raises(UserError, match="no cells"):
         finish(measure(project, MeasureRequest()))
+
+
+@pytest.mark.parametrize(("mpp", "kind"), [(25, "problems"), (0.025, "warnings")])
+def test_a_mistyped_pixel_size_is_pointed_out(project, tmp_path, mpp, kind):
+    bring_in(project, save(tmp_path / "field.png", PIXELS), mpp=mpp)
+    outcome = found(project)
+    assert outcome.found == 0 and "heck the pixel size" in getattr(outcome, kind)[0]

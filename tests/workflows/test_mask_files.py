@@ -7,7 +7,9 @@ from PIL import Image
 from cytoreview.errors import UserError
 from cytoreview.exchange.masks import read_mask
 from cytoreview.outline import Outline
+from cytoreview.workflows.detect import detect
 from cytoreview.workflows.mask_files import export_masks
+from cytoreview.workflows.outcomes import DetectRequest
 from tests.drawn_cells import FOUR_CELLS, cell_mask, field_mask, painted, save
 from tests.small_projects import bring_in, table
 from training.events import finish
@@ -110,3 +112,17 @@ def test_a_damaged_mask_is_refused_or_holds_only_the_three_values(tmp_path, plac
         assert "mask.png" in str(error)
     else:
         assert values.shape == (50, 60) and values.max() <= 2
+
+
+def test_an_export_replaces_only_its_own_files_and_importing_it_changes_nothing(project, tmp_path):
+    bring_in(project, save(tmp_path / "field.jpg", painted(field_mask(FOUR_CELLS))), mpp=0.25)
+    finish(detect(project, DetectRequest(measure=True), "finder"))
+    finish(export_masks(project, tmp_path / "out"))
+    assert bring_in(project, masks_folder=tmp_path / "out").outlines == 0
+    with project.edit("Delete", "A") as edit:
+        edit.delete_cell(1)
+    assert finish(export_masks(project, tmp_path / "out"))[0] == 3
+    theirs = save(tmp_path / "out/field.png", field_mask(FOUR_CELLS)).read_bytes()
+    with pytest.raises(UserError, match=r"other files called field\.png"):
+        finish(export_masks(project, tmp_path / "out"))
+    assert (tmp_path / "out/field.png").read_bytes() == theirs

@@ -64,6 +64,9 @@ def test_the_reference_is_the_readers_or_else_a_middling_benign_cell_of_the_same
     with project.edit("Choose", "A") as edit:
         edit.set_reference(bland[0], True)
     assert sheet(project, cell).hyperchromasia == pytest.approx(0.9 / 0.2)
+    with project.edit("Think again", "A") as edit:
+        edit.set_label(bland[0], "high-grade", "window")
+    assert sheet(project, cell).reference.id == bland[2]
 
 
 def test_a_labs_rules_decide_and_those_without_limits_take_ours(project):

@@ -56,7 +56,7 @@ class DetectorFile:
 def read_detector(path: Path) -> DetectorFile:
     if not path.is_file():
         raise TrainingError(f"There is no detector file at {path}. Check the path.")
-    damaged = TrainingError(f"{path} is damaged: it is not a whole CytoReview detector. Copy it again, or retrain it.")
+    damaged = TrainingError(f"{path} is damaged, or is not a CytoReview detector. Check the name, or copy it again.")
     try:
         with safe_open(path, "np") as file:
             metadata = file.metadata() or {}

@@ -127,6 +127,7 @@ class BrushDialog(Dialog):
         """One measurement at a time, and always one more after the last stroke."""
         self.undo.setEnabled(bool(self.canvas.strokes))
         self.accept_button.setEnabled(bool(self.canvas.outline.pixels.any()))
+        self.accept_button.setText("Save" if self.canvas.strokes else "Confirm as it is")
         self._stale = self._measuring
         if not self._measuring:
             self._measuring = True
@@ -145,7 +146,8 @@ class BrushDialog(Dialog):
         reference = session.worksheets.reference_on(self._image)
         if reference and reference.id == self._cell.id:
             reference = replace(reference, measurements=outline.measurements)
-        self.worksheet.show_sheet(Worksheet(outline.measurements, self._image.mpp, reference, session.rules))
+        shown = outline.measurements if self.canvas.strokes else self._cell.measurements or outline.measurements
+        self.worksheet.show_sheet(Worksheet(shown, self._image.mpp, reference, session.rules))
         if self._stale:
             self._measure()
 

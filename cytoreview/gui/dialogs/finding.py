@@ -1,5 +1,6 @@
 """The settings for finding cells, with their effect shown at once on the open image."""
 
+import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -108,6 +109,11 @@ class FindDialog(Dialog):
         self.nucleus.setToolTip(
             "For images without a pixel size. The rings should be about as wide as a benign nucleus."
         )
+        self._key = f"finding/{zlib.crc32(bytes(context.session.folder))}"
+        for control, value in zip(
+            (self.sensitivity, self.nucleus), context.training.preferences.get(self._key).split(), strict=False
+        ):
+            control.setValue(int(value) if value.isdecimal() else control.value())
         self.preview, self.count = _Preview(), text(role="small", wrap=True)
         form = QFormLayout()
         form.addRow("Sensitivity", row(text("Fewer extras", "small"), self.sensitivity, text("Fewer misses", "small")))
@@ -145,7 +151,7 @@ class FindDialog(Dialog):
             from cytoreview.workflows.measure import known_typical
 
             typical = known_typical(image, given) or estimate_typical(detector, [sample_of(source)])
-            part = sample_of(source, round(48 * typical), round(27 * typical))
+            part = sample_of(source, round(48 * typical), round(31 * typical))
             pixels = part.read_region(0, 0, part.width, part.height)
             picture = QImage(pixels.data, part.width, part.height, 3 * part.width, QImage.Format.Format_RGB888).copy()
             card = detector.file.card
@@ -180,5 +186,6 @@ class FindDialog(Dialog):
         session, uid = self._context.session, self.detector.currentData()
         if uid != session.snapshot.settings.detector:
             session.read(lambda project: project.use_detector(uid), lambda _: None, "That detector cannot be used")
+        self._context.training.preferences.set(self._key, f"{self.sensitivity.value()} {self.nucleus.value()}")
         images, sensitivity = tuple(self.scope.currentData()), self.sensitivity.value() / _STEPS
         self._on_accept(DetectRequest(None, self._nucleus_px, images, sensitivity, measure=True))

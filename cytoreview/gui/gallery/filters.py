@@ -43,8 +43,11 @@ class Filters(QWidget):
         for chooser in choosers:
             chooser.setFocusPolicy(Qt.FocusPolicy.TabFocus)
             chooser.setFixedWidth(190 if chooser in (self.label, self.quantity) else 158)
-            chooser.activated.connect(self.changed)
         self.least, self.most = _Bound("From"), _Bound("To")
+        self.quantity.activated.connect(self.least.clear)
+        self.quantity.activated.connect(self.most.clear)
+        for chooser in choosers:
+            chooser.activated.connect(self.changed)
         for bound in (self.least, self.most):
             bound.textEdited.connect(self.changed)
             bound.returnPressed.connect(self.entered)

@@ -54,9 +54,13 @@ class Scatter(PlotCard):
         for label, group in sorted(groups.items(), key=lambda each: -len(each[1])):
             colour = QColor(marks.label_look(session.scheme, label).colour if label else colours().faint)
             legend.append((session.scheme.title(label), colour.name()))
-            colour.setAlpha(170)
+            colour.setAlpha(220)
             dots = np.array(group)[:: 1 + len(rows) // _MOST_DOTS]
-            self.plot.addItem(pg.ScatterPlotItem(dots[:, 1], dots[:, 2], size=5, pen=None, brush=colour))
+            self.plot.addItem(
+                pg.ScatterPlotItem(
+                    dots[:, 1], dots[:, 2], size=6, pen=pg.mkPen(colours().muted, width=0.4), brush=colour
+                )
+            )
         self.plot.addItem(self._chosen, ignoreBounds=True)
         left_out = len(cell_ids) - len(rows)
         missing = [f"({counted(left_out, 'cell')} not measured{' or scored' if scores else ''})"] if left_out else []

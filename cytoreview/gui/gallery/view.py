@@ -59,6 +59,7 @@ class GalleryView(QWidget):
         self.setFocusProxy(self.tiles)
 
         self.filters.changed.connect(self._filters_changed)
+        self.filters.order.activated.connect(self.tiles.scrollToTop)
         self.filters.entered.connect(self.tiles.setFocus)
         self.tiles.picked.connect(context.selection.select)
         self.tiles.doubleClicked.connect(self.cell_opened)
@@ -194,7 +195,12 @@ class GalleryView(QWidget):
         cell = session.snapshot.cells[cell_id]
         image = session.image_of(cell)
         lines = (session.scheme.title(cell.label), image.name, describe_patient(image))
-        return "\n".join([*lines, "Double-click to see it on the slide."])
+        doubt = (
+            ["? marks an unreliable outline."]
+            if self._query.uses_quantity and cell.measurements and cell.measurements.flags
+            else []
+        )
+        return "\n".join([*lines, *doubt, "Double-click to see it on the slide."])
 
     def _paint_tile(self, painter: QPainter, area: QRectF, cell_id: int, selected: bool) -> None:
         session, overlay = self._context.session, self._context.overlay

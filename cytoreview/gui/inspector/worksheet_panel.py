@@ -19,7 +19,7 @@ _FEATURE_MEANINGS = (
     "Measured as the contrast of clumps inside the nucleus.",
     "Measured as how far the nuclear outline strays from an ellipse.",
 )
-_ORIGINS = {"model": "detector's outline", "window": "corrected outline", "import": "imported outline"}
+_ORIGINS = {"model": "automatic", "window": "corrected", "import": "imported"}
 
 
 class _Gauge(QWidget):
@@ -87,7 +87,8 @@ class WorksheetPanel(QWidget):
         """`absence` says why there is no sheet."""
         ratio = self._gauge.value = sheet.measured.nc_ratio if sheet else None
         self._gauge.update()
-        self._origin.setText(_ORIGINS.get(origin or "", ""))
+        cluster = "in a cluster" if sheet and sheet.measured.in_cluster else ""
+        self._origin.setText(", ".join(filter(None, [cluster, _ORIGINS.get(origin or "")])))
         self.nc_ratio.setText("" if ratio is None else not_across(ratio, 2, self._rules.nc_marks))
         self.nucleus.setText(_describe_size(sheet) if sheet else "")
         for name, (value, verdict) in self.features.items():
@@ -103,19 +104,28 @@ class WorksheetPanel(QWidget):
             verdict.setText("" if sheet is None else "n/a" if number is None else "met" if is_met else "not met")
             verdict.setStyleSheet(f"color: {colours().warning}; font-weight: 700" if is_met else "")
         grade = sheet.suggestion if sheet else None
-        self.suggestion.setText(f"Suggests: {grade.title}" if grade else "No suggestion" if sheet else "")
+        self.suggestion.setText(_describe_suggestion(sheet) if sheet else "")
         criteria = [describe_grade(each) for each in self._rules.grades]
         self.suggestion.setToolTip(
             tooltip("\n".join([*criteria, grade.hint if grade else "", "The worksheet never labels."]))
         )
         flags = [FLAG_TITLES[flag] for flag in sheet.measured.flags] if sheet else []
         notes = [f"Unreliable: {', '.join(flags)}."] if flags else []
-        notes += ["In a cluster."] if sheet and sheet.measured.in_cluster else []
         if sheet and grade and self._is_paris and not flags:
             count = f"{len(sheet.features_met)} of {len(FEATURES)} features met"
             notes.insert(0, f"{count}; no reference cell." if sheet.hyperchromasia is None else f"{count}.")
         self.caution.setText(" ".join(notes) or absence)
         self.caution.setStyleSheet(f"color: {colours().warning}" if flags else "")
+
+
+def _describe_suggestion(sheet: Worksheet) -> str:
+    grade = sheet.suggestion
+    if grade is None:
+        return "No suggestion"
+    if sheet.measured.flags:
+        return f"If the outline is right: {grade.title}"
+    fits = grade.fits(sheet.measured.nc_ratio or 0, len(sheet.features_met))
+    return f"Suggests: {grade.title}" + ("" if fits else ", despite the N:C")
 
 
 def _describe_size(sheet: Worksheet) -> str:

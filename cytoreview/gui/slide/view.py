@@ -106,6 +106,9 @@ class SlideView(QWidget):
 
     def _describe(self, image: Image, has_cells: bool) -> str:
         scale = f"{image.mpp:.3g} µm per pixel" if image.mpp else "scale unknown"
+        cells = self._context.session.snapshot.cells_of(image.id).values()
+        if not image.mpp and (sizes := [cell.found_size for cell in cells if cell.found_size]):
+            scale += f", searched for nuclei of {sizes[-1]:.0f} px"
         return f"{describe_patient(image)} · {scale}" + ("" if has_cells else " · Press Find cells, or click a nucleus")
 
     def _loaded(self, levels: Pyramid) -> None:
