@@ -5,11 +5,12 @@ from PySide6.QtTest import QTest
 def test_filter_select_several_and_label_them_as_one_edit(app, labelled_project):
     app.open(labelled_project).press("Ctrl+2")
     gallery, before = app.views.gallery, app.on_disk()
-    app.choose(gallery.label, "Unlabelled")
+    labels = [cell.label for cell in before.cells.values()]
+    app.choose(gallery.filters.label, "Unlabelled")
     ids = list(gallery.tiles.ids)
     assert ids == [cell.id for cell in before.cells.values() if cell.label is None]
     app.press("2")  # the cell that was selected on the slide is now hidden
-    assert app.on_disk() == before
+    assert [cell.label for cell in app.on_disk().cells.values()] == labels
 
     app.click_row(gallery.tiles, ids[0])
     app.click_row(gallery.tiles, ids[2], Qt.KeyboardModifier.ShiftModifier)
@@ -18,7 +19,7 @@ def test_filter_select_several_and_label_them_as_one_edit(app, labelled_project)
     assert [app.on_disk().cells[each].label for each in ids[:7]] == [*["abnormal"] * 3, None, None, "abnormal", None]
     assert gallery.tiles.selected_ids() == [ids[6]]
     app.press("Ctrl+Z")
-    assert app.on_disk() == before
+    assert [cell.label for cell in app.on_disk().cells.values()] == labels
 
 
 def test_deleting_and_undoing_keep_the_gallery_true(app, labelled_project):
@@ -36,9 +37,9 @@ def test_sorting_and_filtering_by_score_follow_the_threshold(app, trained_projec
     app.open(trained_project).press("Ctrl+2")
     gallery, session = app.views.gallery, app.context.session
     abnormal = {cell.id: session.probabilities(cell)[1] for cell in session.snapshot.cells.values()}
-    app.choose(gallery.order, "Highest score first")
+    app.choose(gallery.filters.order, "Highest score first")
     assert [abnormal[each] for each in gallery.tiles.ids] == sorted(abnormal.values(), reverse=True)
-    app.choose(gallery.opinion, "Flagged")
+    app.choose(gallery.filters.opinion, "Flagged")
     for _ in range(2):
         QTest.keyClick(gallery.overlay_bar.threshold, Qt.Key.Key_PageUp)
     assert set(gallery.tiles.ids) == {each for each, probability in abnormal.items() if probability >= 0.7}

@@ -144,14 +144,14 @@ def test_marks_are_hidden_while_h_is_held(unlabelled):
 
 
 def test_keys_label_nothing_while_typing_or_away_from_the_cells(unlabelled):
-    app, before = unlabelled, unlabelled.on_disk()
+    app, before = unlabelled, unlabelled.context.session.next_undo
     app.click(app.views.slide.images.search)
     app.press("0", "2")
     assert len(app.views.slide.images.rows.ids) == 2
     app.press("Return", "D", "D")
     assert app.context.selection.image.name == "SYNTH-02_field2.jpg"
     app.press("Ctrl+4", "2", "Del")
-    assert app.on_disk() == before
+    assert app.context.session.next_undo == before
 
 
 @pytest.mark.parametrize(

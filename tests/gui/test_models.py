@@ -60,11 +60,18 @@ def test_heat_maps_follow_the_selection_and_their_process_ends_with_them(app, tr
 def test_the_study_runs_from_the_window(app, labelled_project):
     app.open(labelled_project).press("Ctrl+6")
     view = app.views.study
-    for spin, value in ((view.vgg_width, 0.03), (view.runs, 1), (view.epochs, 1)):
+    for spin, value in (
+        (view.vgg_width, 0.03),
+        (view.runs, 1),
+        (view.epochs, 1),
+        (view.input_size, 32),
+        (view.gamma, 1.5),
+    ):
         spin.setValue(value)
     app.click(view.start)
     assert app.wait_for_job().headline == "The study finished"
     assert view.table.topLevelItemCount() == 8
+    assert view.table.topLevelItem(7).text(1) == "Focal, gamma 1.5"
     charts = []
     for index in range(view.figure.count()):
         app.choose(view.figure, view.figure.itemText(index))
