@@ -108,7 +108,7 @@ class Trainer:
             layer.momentum = None
         cells = torch.randperm(len(self._crops), generator=torch.Generator().manual_seed(0))[:_SETTLING_CELLS]
         with torch.no_grad():
-            for batch in cells.tensor_split(max(len(cells) // (2 * self.batch_size), 1)):
+            for batch in cells.split(self.batch_size)[: max(len(cells) // self.batch_size, 1)]:
                 crops = self._crops[batch].to(self.device)
                 self.network(corner(crops) if self.recipe.four_crop else crops)
         for layer, momentum in zip(norms, momenta, strict=True):

@@ -13,6 +13,8 @@ from cytoreview.project.store import Project
 from cytoreview.resource_files import resource_path
 from cytoreview.workflows.import_report import ImportOptions
 from cytoreview.workflows.importing import import_paths
+from cytoreview.workflows.measure import measure
+from cytoreview.workflows.outcomes import MeasureRequest
 from training.events import finish
 
 
@@ -43,7 +45,7 @@ def test_dropping_class_folders_on_an_empty_window(app, tmp_path):
 
     app.press("2")
     assert app.on_disk().label_counts() == {"<b>R&D</b>": 1, "tumour": 2}
-    assert app.views.inspector.paris is None
+    assert not app.views.inspector.paris.boxes and not app.views.inspector.paris.worksheet.suggestion.isVisible()
     app.press("Ctrl+3")
     naming = [each for each in app.window.findChildren(QLabel) if "<b>R&D</b>" in each.text()]
     assert {each.textFormat() for each in naming} == {Qt.TextFormat.PlainText}
@@ -63,6 +65,8 @@ def test_files_can_be_dropped_on_every_view(app, trained_project, tmp_path):
 
 
 def test_project_settings_and_removed_images_can_be_undone(app, labelled_project):
+    with Project(labelled_project) as project:
+        finish(measure(project, MeasureRequest(images=(1, 2))))  # which the window would do by itself
     before = app.open(labelled_project).on_disk()
     app.menu("pixel_size")
     QTest.keyClicks(app.dialog(PixelSizeDialog).mpp, "0,25")

@@ -1,9 +1,9 @@
 import pytest
 import torch
-import torchvision
 from safetensors.torch import load_file, save_file
 from torch import nn
 from torch.nn import functional
+from torchvision.models.vgg import cfgs, make_layers
 
 from tests.training.crops import make_crops, tiny_recipe
 from training.backbones import Dino, Vgg16, build_backbone
@@ -16,18 +16,16 @@ from training.recipe import make_recipe
 CROPS = torch.from_numpy(make_crops().crops[:4])
 
 
-def test_vgg16_at_full_width_has_torchvisions_layers():
-    def plan(network):
-        leaves = [each for each in network.modules() if not list(each.children())]
-        return [
-            (type(each), getattr(each, "padding", None), each.weight.shape if hasattr(each, "weight") else None)
-            for each in leaves
-        ]
-
-    with torch.device("meta"):
-        ours, theirs = Vgg16(1), torchvision.models.vgg16_bn(init_weights=False).features
-    assert plan(ours) == plan(theirs)
-    assert [type(stage[-1]) for stage in ours.stages] == [nn.MaxPool2d] * 5
+def test_vgg16_at_full_width_computes_what_torchvisions_does():
+    ours, theirs = Vgg16(1).eval(), make_layers(cfgs["D"], batch_norm=True).eval()
+    with torch.no_grad():
+        for mine, other in zip(
+            *([m for m in each.modules() if isinstance(m, nn.Conv2d)] for each in (ours, theirs)), strict=True
+        ):
+            other.weight.copy_(mine.weight)
+            other.bias.zero_()
+        images = torch.randn(1, 3, 32, 32)
+        torch.testing.assert_close(ours(images)[-1], theirs(images))
 
 
 def test_width_scales_the_channels():

@@ -1,8 +1,11 @@
-"""The recipe of the detector that ships with CytoReview. About half an hour on 2 cores.
+"""The recipe of the detector that ships with CytoReview: two rounds, of about 20 minutes each on 2 cores.
 
-python -m training.detector DATA --out resources/detector.safetensors
+python -m training.detector DATA --out first.safetensors
+python -m training.detector DATA --out resources/detector.safetensors --start first.safetensors \\
+    --seed 1 --learning-rate 0.0025 --finder-steps 10000 --outliner-steps 7500
 
-DATA holds cric/ and urine/, laid out as `public_data` describes.
+DATA holds cric/ and urine/, laid out as `public_data` describes. The shipped weights' first round had fewer
+squamous cells in its scenes and less weight on abnormal marks, so a rerun comes out close to them, not equal.
 """
 
 import argparse
