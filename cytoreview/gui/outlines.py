@@ -56,8 +56,9 @@ class Outlines(QObject):
         self._busy = False
         self._given_up_on: Image | None = None
         self._detector: Detector | None = None  # touched by the worker alone
-        for signal in (selection.changed, session.cells_changed, session.project_changed):
-            signal.connect(self._advance)
+        selection.changed.connect(self._advance)
+        session.cells_changed.connect(self._advance)
+        session.project_changed.connect(self.retry)
         self._advance()
 
     def toggle(self) -> None:
@@ -68,8 +69,9 @@ class Outlines(QObject):
         loaded = self._loaded.get(cell.id)
         return loaded.shape if loaded and loaded.version == _version(cell) else None
 
-    def mask(self, cell: Cell) -> Mask | None:
-        return self._loaded[cell.id].mask if self.shape(cell) else None
+    def retry(self) -> None:
+        self._given_up_on = None
+        self._advance()
 
     def with_detector(
         self,

@@ -1,5 +1,6 @@
 import pytest
 import torch
+import torchvision
 from safetensors.torch import load_file, save_file
 from torch import nn
 from torch.nn import functional

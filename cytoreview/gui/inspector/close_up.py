@@ -1,7 +1,7 @@
 """The selected cell, enlarged, beside its slide's reference cell at the same scale."""
 
 from PySide6.QtCore import QPointF, QRectF, QSize, Qt
-from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPainterPath, QPaintEvent
+from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPainterPath, QPaintEvent, QPen
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from cytoreview.gui.context import Context
@@ -26,7 +26,7 @@ class CloseUp(QWidget):
         super().__init__()
         self._context = context
         self.setMinimumHeight(124)
-        self.setMaximumHeight(300)
+        self.setMaximumHeight(260)
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
         self.setToolTip(tooltip(_HINT))
         for signal in (context.pictures.crops_ready, context.heat_maps.changed, context.outlines.changed):
@@ -49,10 +49,9 @@ class CloseUp(QWidget):
             if cell is None:
                 self._draw_panel(painter, whole, "Click a cell to see it here.")
                 return
-            share = 0.5 if self.height() < 200 else 0.62
-            own = QRectF(0, 0, self.width() * share - _GAP / 2, self.height()) if reference else whole
+            own = QRectF(0, 0, (self.width() - _GAP) / 2, self.height()) if reference else whole
             image, box = self._context.session.image_of(cell), self._box(cell)
-            zoom = (own.height() if image.kind == "field" else min(own.width(), own.height())) / box.side
+            zoom = min(own.height(), own.width() * (1.25 if image.kind == "field" else 1)) / box.side
             if self._draw_cell(painter, own, cell, box.x, box.y, zoom):
                 self._draw_marks(painter, own, cell, box, zoom)
                 draw_scale_bar(painter, own.bottomLeft() + QPointF(4, -4), zoom, image.mpp, own.width() / 3.5)
@@ -96,6 +95,7 @@ class CloseUp(QWidget):
         square = QRectF(0, 0, side * zoom, side * zoom)
         square.moveCenter(area.center())
         painter.drawImage(square, crop)
+        painter.strokePath(painter.clipPath(), QPen(QColor(colours().border), 2))
         return True
 
     def _draw_marks(self, painter: QPainter, area: QRectF, cell: Cell, box: Box, zoom: float) -> None:

@@ -9,7 +9,7 @@ from PySide6.QtGui import QColor, QPainter, QPen
 
 from cytoreview.gui import marks
 from cytoreview.gui.context import Context
-from cytoreview.gui.outline_shapes import draw_shape
+from cytoreview.gui.outline_shapes import NUCLEUS_COLOUR, draw_shape
 from cytoreview.gui.overlay_settings import ShownScore
 from cytoreview.gui.slide.scale_bar import draw_scale_bar
 from cytoreview.project.records import Cell, Image
@@ -19,8 +19,7 @@ _RING_SHARE = 0.25  # of the crop's side: wide enough to leave the nucleus uncov
 _SMALLEST_RING, _LETTERED_RING = 5.0, 10.0
 _HANDLE = 5.0
 _GRID = 3
-_CROWD = 500  # cells in view, from which dashes and halos are too slow, and hide the slide
-_CROWDED_RING = QColor(20, 24, 29, 150)
+_CROWD = 500  # cells in view, from which rings and outlines are too slow, and hide the slide
 _CLUSTER = QColor("#b5179e")
 _HALO = QColor(255, 255, 255, 200)
 
@@ -82,12 +81,21 @@ class Markers(pg.GraphicsWidget):  # type: ignore[misc]
         reach = 200 / self.zoom
         visible = self._view.viewRect().adjusted(-reach, -reach, reach, reach)
         cells = [self._as_dragged(cell) for cell in self._context.session.snapshot.cells_of(self.image.id).values()]
-        placed = [(cell, self.to_screen(cell.x, cell.y)) for cell in cells if visible.contains(cell.x, cell.y)]
+        corner, zoom = self._view.viewRect().topLeft(), self.zoom
+        placed = [
+            (cell, (QPointF(cell.x, cell.y) - corner) * zoom) for cell in cells if visible.contains(cell.x, cell.y)
+        ]
         radius = self._ring_radius(cells[-1]) if cells else 0
-        if self._context.outlines.visible:
-            self._draw_outlines(painter, [cell for cell, _ in placed], radius)
+        outlined = self._draw_outlines(painter, [cell for cell, _ in placed], radius)
+        is_crowded = len(placed) > _CROWD
+        if is_crowded:
+            painter.setPen(QPen(NUCLEUS_COLOUR.darker(130), 2.5))
+            painter.drawPoints([centre for cell, centre in placed if cell.label is None])
         for cell, centre in placed:
-            self._draw_ring(painter, cell, centre, radius, crowded=len(placed) > _CROWD)
+            # A dot or an outline points an unlabelled cell out already, and a ring would hide it.
+            self._draw_ring(
+                painter, cell, centre, radius, needed=bool(cell.label) or not (is_crowded or cell.id in outlined)
+            )
         self._draw_captions(painter, placed, radius)
         draw_scale_bar(painter, QPointF(12, self._view.height() - 12), self.zoom, self.image.mpp, 150)
 
@@ -106,11 +114,13 @@ class Markers(pg.GraphicsWidget):  # type: ignore[misc]
         # Where the scale is unknown, the crop can be far too wide for the cells that were found.
         return max(min(side * share, cell.found_size or side) * self.zoom, _SMALLEST_RING)
 
-    def _draw_outlines(self, painter: QPainter, cells: list[Cell], radius: float) -> None:
-        """From afar, only clusters and the selected cell."""
+    def _draw_outlines(self, painter: QPainter, cells: list[Cell], radius: float) -> set[int]:
+        """From afar, only clusters and the selected cell. Returns the cells that got an outline."""
         outlines, selected = self._context.outlines, self._context.selection.cell
         is_near = radius >= _LETTERED_RING and len(cells) <= _CROWD
-        shaped = [(cell, shape) for cell in cells if (shape := outlines.shape(cell))]
+        if not outlines.visible or not any(outlines.shape(cell) for cell in cells):
+            return set()
+        shaped = [(cell, shape) for cell in cells if (is_near or cell is selected) and (shape := outlines.shape(cell))]
         painter.save()
         painter.scale(self.zoom, self.zoom)
         painter.translate(-self._view.viewRect().topLeft())
@@ -118,15 +128,15 @@ class Markers(pg.GraphicsWidget):  # type: ignore[misc]
         pen = QPen(_CLUSTER, 1.2, Qt.PenStyle.DashDotLine)
         pen.setCosmetic(True)
         painter.setPen(pen)
-        for hull in outlines.clusters if shaped else ():
+        for hull in outlines.clusters:
             painter.drawPolygon(hull)
         for cell, shape in shaped:
-            if (is_near or cell == selected) and cell.measurements:
-                reliable, is_selected = not cell.measurements.flags, cell == selected
-                draw_shape(
-                    painter, shape, reliable=reliable, width=1.8 if is_selected else 1, cell=reliable or is_selected
-                )
+            reliable, is_selected = not (cell.measurements and cell.measurements.flags), cell is selected
+            draw_shape(
+                painter, shape, reliable=reliable, width=1.8 if is_selected else 1.2, cell=reliable or is_selected
+            )
         painter.restore()
+        return {cell.id for cell, _ in shaped} if is_near else set()
 
     def _draw_box(self, painter: QPainter, box: Box) -> None:
         side = box.side * self.zoom
@@ -140,18 +150,17 @@ class Markers(pg.GraphicsWidget):  # type: ignore[misc]
             for corner in (square.topLeft(), square.topRight(), square.bottomLeft(), square.bottomRight()):
                 painter.drawRect(QRectF(corner.x() - 3.5, corner.y() - 3.5, 7, 7))
 
-    def _draw_ring(self, painter: QPainter, cell: Cell, centre: QPointF, radius: float, *, crowded: bool) -> None:
-        if cell.label:
-            pen = QPen(marks.label_look(self._context.session.scheme, cell.label).colour, 2)
-        else:
-            pen = QPen(_CROWDED_RING, 1) if crowded else QPen(marks.INK, 1.3, Qt.PenStyle.DashLine)
-        pens = [pen] if crowded else [QPen(_HALO, pen.widthF() + 1.6), pen]
-        painter.setBrush(Qt.BrushStyle.NoBrush)
+    def _draw_ring(self, painter: QPainter, cell: Cell, centre: QPointF, radius: float, *, needed: bool) -> None:
         # A picture of one cell needs no ring to point the cell out.
-        for each in pens if self.image and self.image.kind == "field" else ():
-            painter.setPen(each)
-            painter.drawEllipse(centre, radius, radius)
-
+        if needed and self.image and self.image.kind == "field":
+            if cell.label:
+                pen = QPen(marks.label_look(self._context.session.scheme, cell.label).colour, 2)
+            else:
+                pen = QPen(marks.INK, 1.3, Qt.PenStyle.DashLine)
+            painter.setBrush(Qt.BrushStyle.NoBrush)
+            for each in (QPen(_HALO, pen.widthF() + 1.6), pen):
+                painter.setPen(each)
+                painter.drawEllipse(centre, radius, radius)
         if (score := self._score(cell)) and score.flagged:
             marks.draw_brackets(painter, centre, radius + 3)
 

@@ -126,6 +126,7 @@ class SlideView(QWidget):
     def _try_again(self) -> None:
         self._requested = None
         self._context.pictures.retry_unreadable()
+        self._context.outlines.retry()
         self._refresh()
 
     def _show_menu(self, position: QPoint) -> None:
