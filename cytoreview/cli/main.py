@@ -21,6 +21,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "demo": window_commands.demo,
     "new": project_commands.new,
     "import": project_commands.import_files,
+    "inspect": project_commands.inspect,
     "info": project_commands.info,
     "detect": analysis_commands.detect,
     "measure": analysis_commands.measure,

@@ -38,7 +38,9 @@ def new(
 
 def import_files(
     project: ProjectArgument,
-    paths: Annotated[list[Path] | None, typer.Argument(metavar="PATH...", help="Images, folders and tables.")] = None,
+    paths: Annotated[
+        list[Path] | None, typer.Argument(metavar="PATH...", help="Images, folders, tables and annotation files.")
+    ] = None,
     cells: Annotated[
         bool, typer.Option("--cells", help="Each image is one cell, labelled by its folder's name.")
     ] = False,
@@ -53,7 +55,12 @@ def import_files(
     mpp: Annotated[float | None, typer.Option(metavar="X", help="The images' pixel size, in µm.")] = None,
     label_map: Annotated[
         list[str] | None,
-        typer.Option("--map", metavar="OLD=NEW", help="Read the label OLD as NEW. Repeatable."),
+        typer.Option(
+            "--map", metavar="OLD=NEW", help="Read the class OLD as the label NEW, unlabelled, or skip. Repeatable."
+        ),
+    ] = None,
+    image: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The image for an annotation file that names none.")
     ] = None,
     replace_labels: Annotated[
         bool, typer.Option("--replace-labels", help="Also replace labels and outlines that were given in the window.")
@@ -63,7 +70,7 @@ def import_files(
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Add images, folders and tables, making the project if need be."""
+    """Add images, folders, tables and annotations, making the project if need be."""
     from cytoreview.workflows.import_report import ImportOptions
     from cytoreview.workflows.importing import import_paths
 
@@ -77,7 +84,7 @@ def import_files(
             check_mpp(mpp)
     except UserError as error:
         raise typer.BadParameter(str(error), param_hint="--mpp") from error
-    options = ImportOptions(cells, patients, mpp, {old: new for old, _, new in pairs}, replace_labels, masks)
+    options = ImportOptions(cells, patients, mpp, {old: new for old, _, new in pairs}, replace_labels, masks, image)
     exists = is_project(project) or project.name == DATABASE_NAME
     if not exists and paths and not any(path.exists() for path in paths):
         raise UserError(f"{paths[0]} does not exist. Check its name, and that its drive is connected.")
@@ -86,6 +93,24 @@ def import_files(
     with Project(project) if exists or not paths else Project.create(project) as opened:
         result = run(import_paths(opened, paths or [], options, (reader or "").strip() or default_reader()))
     report(as_json, asdict(result), result.summary, result.warnings, result.problems)
+
+
+def inspect(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="An image, a table or an annotation file.")],
+    preview: Annotated[Path | None, typer.Option(metavar="FILE.png", help="Write an image as it is displayed.")] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Say what a file holds, without a project."""
+    from cytoreview.workflows.inspection import inspect_file
+
+    held = inspect_file(file, preview)
+    if "format" in held:
+        classes = (f"  {name or '(no class)'}: {count:,}" for name, count in held["classes"].items())
+        words = "\n".join([f"{held['format']}: {counted(held['objects'], 'object')}", *classes])
+    else:
+        scale = f"{held['mpp']:g} µm per pixel" if held["mpp"] else "scale unknown"
+        words = f"{held['width']:,} by {held['height']:,} pixels, {counted(held['planes'], 'plane')}, {scale}"
+    report(as_json, held, words, held.get("warnings", ()), held.get("problems", ()))
 
 
 def info(project: ProjectArgument, as_json: JsonFlag = False) -> None:
@@ -119,19 +144,27 @@ def info(project: ProjectArgument, as_json: JsonFlag = False) -> None:
 
 def export(
     project: ProjectArgument,
-    out: Annotated[Path, typer.Argument(metavar="OUT", help="The file to write, or for masks the folder.")],
+    out: Annotated[Path, typer.Argument(metavar="OUT", help="The file or folder to write.")],
     file_format: Annotated[
-        str | None, typer.Option("--format", metavar="csv|tsv|xlsx|npz|masks", help="[default: OUT's extension]")
+        str | None,
+        typer.Option(
+            "--format",
+            metavar="NAME",
+            help="csv, tsv, xlsx, geojson, labelme, coco, voc, yolo, asap, folders, masks or npz. [default: by OUT]",
+        ),
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Write the cell table, with labels, predictions and measurements.
+    """Write the cells, with their labels, predictions and measurements, as a table or for another tool.
 
-    npz is a crop set for a training server, and masks is a PNG of the outlines on each image.
+    folders is a picture of each cell, by class. masks is a PNG of the outlines on each image. npz is a crop set for
+    a training server.
     """
     from cytoreview.workflows.export import FORMATS, export_table
 
-    file_format, known = (file_format or out.suffix.removeprefix(".")).lower(), (*FORMATS, "npz", "masks")
+    annotations = ("geojson", "labelme", "coco", "voc", "yolo", "asap")
+    by_extension = "coco" if out.suffix.lower() == ".json" else out.suffix.removeprefix(".")
+    file_format, known = (file_format or by_extension).lower(), (*FORMATS, *annotations, "folders", "masks", "npz")
     if file_format not in known:
         raise typer.BadParameter(f"Give OUT one of these extensions, or name the format: {', '.join(known)}.")
     with Project(project) as opened:
@@ -139,6 +172,13 @@ def export(
             from cytoreview.workflows.crop_sets import export_crop_set
 
             cells, warnings = run(export_crop_set(opened, out))
+        elif file_format in (*annotations, "folders"):
+            from cytoreview.workflows.export_annotations import export_annotations, export_folders
+
+            is_folders = file_format == "folders"
+            cells, warnings = run(
+                export_folders(opened, out) if is_folders else export_annotations(opened, out, file_format)
+            )
         elif file_format == "masks":
             from cytoreview.workflows.mask_files import export_masks
 

@@ -11,6 +11,7 @@ from PySide6.QtCore import QObject, QStandardPaths
 from PySide6.QtWidgets import QFileDialog
 
 from cytoreview.errors import explain
+from cytoreview.gui.dialogs.annotations import AnnotationsDialog, ExportDialog
 from cytoreview.gui.dialogs.importing import TABLE_FILTER, ImportDialog, ImportReportDialog
 from cytoreview.gui.dialogs.messages import show_error
 from cytoreview.gui.dialogs.new_project import NewProjectDialog
@@ -20,7 +21,7 @@ from cytoreview.project.labels import LabelScheme
 from cytoreview.project.store import DATABASE_NAME, Project, is_project
 from cytoreview.wording import counted
 from cytoreview.workflows import jobs
-from cytoreview.workflows.import_report import ImportOptions, ImportReport
+from cytoreview.workflows.import_report import AnnotationSurvey, ImportOptions, ImportReport
 from cytoreview.workflows.models import copy_model
 from cytoreview.workflows.outcomes import DetectRequest
 from training.events import Event, Progress, Work, finish
@@ -29,8 +30,8 @@ if TYPE_CHECKING:
     from cytoreview.gui.main_window import MainWindow
 
 _Result = TypeVar("_Result")
-_IMAGES = "*.jpg *.jpeg *.png *.bmp *.tif *.tiff"
-_IMPORT_FILTER = f"Images and tables ({_IMAGES} *.csv *.tsv *.txt *.xlsx);;{TABLE_FILTER};;All files (*)"
+_IMPORTS = "*.jpg *.jpeg *.png *.bmp *.tif *.tiff *.csv *.tsv *.txt *.xlsx *.json *.geojson *.xml"
+_IMPORT_FILTER = f"Images, tables and annotations ({_IMPORTS});;{TABLE_FILTER};;All files (*)"
 _EXPORT_FILTER = "CSV (*.csv);;Excel workbook (*.xlsx);;Crops for a training server (*.npz)"
 _MODEL_FILTER = "CytoReview models (*.safetensors);;All files (*)"
 
@@ -93,7 +94,7 @@ class FileCommands(QObject):
             self.new_project(then=lambda: self.receive(paths))
         else:
             self._window.preferences.set("last_import", str(paths[0].parent))
-            ImportDialog(self._window, paths, lambda options, find: self._import(paths, options, find))
+            ImportDialog(self._window, paths, lambda options, find: self._preview(paths, options, find))
 
     def export_table(self) -> None:
         def export(project: Project) -> tuple[int, list[str]]:
@@ -116,17 +117,26 @@ class FileCommands(QObject):
             self._window.open.session.read(export, exported, "The table was not exported")
 
     def export_masks(self) -> None:
+        self._export_to_folder("masks")
+
+    def export_annotations(self) -> None:
+        ExportDialog(self._window, self._export_to_folder)
+
+    def _export_to_folder(self, kind: str) -> None:
         def work(project: Project) -> Work[tuple[int, list[str]]]:
+            from cytoreview.workflows.export_annotations import export_annotations, export_folders
             from cytoreview.workflows.mask_files import export_masks
 
-            return export_masks(project, Path(folder))
+            if kind in ("masks", "folders"):
+                return (export_masks if kind == "masks" else export_folders)(project, Path(folder))
+            return export_annotations(project, Path(folder), kind)
 
         def exported(result: tuple[int, list[str]] | None) -> None:
-            done = [f"Exported the masks of {counted(result[0], 'cell')} to {folder}.", *result[1]] if result else []
+            done = [f"Exported {counted(result[0], 'cell')} to {folder}.", *result[1]] if result else []
             self._window.say(" ".join(done) or "The export was cancelled.")
 
-        if folder := QFileDialog.getExistingDirectory(self._window, "The folder for the masks"):
-            self._with_progress("Exporting the masks", work, exported, "The masks were not exported")
+        if folder := QFileDialog.getExistingDirectory(self._window, "The folder to export to"):
+            self._with_progress("Exporting", work, exported, "The export failed")
 
     def save_screenshot(self) -> None:
         picture = self._window.grab()
@@ -162,7 +172,26 @@ class FileCommands(QObject):
         suffix = next((each for each in suffixes if each in kind), suffixes[0])
         return Path(name if name.lower().endswith(suffixes) else name + suffix)
 
-    def _import(self, paths: Sequence[Path], options: ImportOptions, find_cells: bool = False) -> None:
+    def _preview(self, paths: Sequence[Path], options: ImportOptions, find_cells: bool) -> None:
+        def work(project: Project) -> Work[AnnotationSurvey]:
+            from cytoreview.workflows.import_files import survey_annotations
+
+            return survey_annotations(project, paths)
+
+        def import_mapped(mapping: dict[str, str]) -> None:
+            self._import(paths, replace(options, label_map=mapping), find_cells)
+
+        def surveyed(survey: AnnotationSurvey | None) -> None:
+            if survey and survey.classes:
+                AnnotationsDialog(self._window, survey, self._window.open.session.scheme, import_mapped)
+            elif survey:
+                self._import(paths, options, find_cells)
+
+        self._with_progress("Importing", work, surveyed, "The import failed")
+
+    def _import(
+        self, paths: Sequence[Path], options: ImportOptions, find_cells: bool = False, *, again: bool = False
+    ) -> None:
         session = self._window.open.session
         known = set(session.snapshot.images)
 
@@ -172,7 +201,7 @@ class FileCommands(QObject):
             return import_paths(project, paths, options, session.reader)
 
         def import_mapped(mapping: dict[str, str]) -> None:
-            self._import(paths, replace(options, label_map={**options.label_map, **mapping}))
+            self._import(paths, replace(options, label_map={**options.label_map, **mapping}), again=True)
 
         def search_empty_fields() -> None:
             snapshot = session.snapshot
@@ -182,7 +211,7 @@ class FileCommands(QObject):
         def ended(result: ImportReport | None) -> None:
             session.reload(search_empty_fields if result and find_cells else lambda: None)
             self._window.say(result.summary if result else "The import was cancelled.")
-            if result and (result.problems or result.unknown_labels or (result.warnings and not options.label_map)):
+            if result and (result.problems or result.unknown_labels or (result.warnings and not again)):
                 ImportReportDialog(self._window, result, session.scheme, import_mapped)
 
         self._with_progress("Importing", work, ended, "The import failed")

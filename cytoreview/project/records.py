@@ -11,7 +11,7 @@ from cytoreview.project.labels import LabelScheme
 from training.splits import Side
 
 ImageKind = Literal["field", "cell"]
-LabelOrigin = Literal["window", "table", "folder", "synthetic"]
+LabelOrigin = Literal["window", "table", "annotation", "folder", "synthetic"]
 OutlineOrigin = Literal["window", "import", "model"]
 
 

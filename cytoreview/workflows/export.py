@@ -35,27 +35,35 @@ def refuse_project_file(project: Project, snapshot: Snapshot, *paths: Path) -> N
             raise UserError(f"{path} is part of the project. Export to another place.")
 
 
+class Findings:
+    """All that is known of a project's cells. A broken model or rules file must not lock the labels in."""
+
+    def __init__(self, project: Project) -> None:
+        self.snapshot, self.warnings = project.snapshot(), list[str]()
+        self.scores: Scores | None = None
+        try:
+            self.scores = scores_in_use(self.snapshot)
+        except TrainingError as error:
+            self.warnings.append(f"{error} The export has no predictions.")
+        try:
+            rules = load_rules(project.folder)
+        except UserError as error:
+            rules = load_rules()
+            self.warnings.append(f"{error} The export follows the standard rules.")
+        self.worksheets = Worksheets(self.snapshot, rules)
+
+
 def export_table(project: Project, path: Path, file_format: str | None = None) -> tuple[int, list[str]]:
     """Returns the number of cells written, and warnings. The format follows the extension unless given."""
     file_format = (file_format or path.suffix.removeprefix(".")).lower()
     if file_format not in FORMATS:
         raise UserError(f'Cannot write {path} as "{file_format}". Choose one of {", ".join(FORMATS)}.')
-    snapshot = project.snapshot()
+    findings = Findings(project)
+    snapshot, scores, warnings = findings.snapshot, findings.scores, findings.warnings
     refuse_project_file(project, snapshot, path)
-    warnings = []
-    scores: Scores | None = None
-    try:
-        scores = scores_in_use(snapshot)
-    except TrainingError as error:  # a broken model must not lock the labels in
-        warnings.append(f"{error} The table has no predictions.")
-    try:
-        rules = load_rules(project.folder)
-    except UserError as error:
-        rules = load_rules()
-        warnings.append(f"{error} The table's suggestions follow the standard rules.")
     if 0 < (unmeasured := sum(cell.measurements is None for cell in snapshot.cells.values())) < len(snapshot.cells):
         warnings.append(f"The measurements of {counted(unmeasured, 'cell')} are blank. Measure all cells to fill them.")
-    worksheets, is_paris = Worksheets(snapshot, rules), snapshot.settings.scheme.is_paris
+    worksheets, is_paris = findings.worksheets, snapshot.settings.scheme.is_paris
     model_columns = ["predicted", *([f"p_{name}" for name in scores.columns] if scores else []), "model", "prevalence"]
 
     def rows() -> Iterator[list[str | float | None]]:

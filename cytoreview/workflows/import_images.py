@@ -108,7 +108,7 @@ def add_single_cells(
         cell_id, folder = cell_ids[image_id], file.path.parent.name
         if label := options.find_label(folder, scheme):
             labels.give(cell_id, snapshot.cells.get(cell_id), label.name, "folder", f"{folder}/{file.path.name}")
-        else:
+        elif not options.target_of(folder, scheme):
             unknown[folder] += 1
     if fields:
         report.warnings.append(f"Already fields with marked cells, so left as they are: {listed(fields, 3)}.")

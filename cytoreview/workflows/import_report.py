@@ -8,6 +8,9 @@ from cytoreview.errors import UserError
 from cytoreview.project.labels import Label, LabelScheme, plain_spelling
 from cytoreview.wording import counted, listed
 
+# What a class name can be mapped to, besides a label.
+UNLABELLED_TARGET, SKIP = "unlabelled", "skip"
+
 
 @dataclass(frozen=True)
 class ImportOptions:
@@ -17,21 +20,36 @@ class ImportOptions:
     label_map: Mapping[str, str] = field(default_factory=dict)
     replace_labels: bool = False
     masks_folder: Path | None = None
+    image: str | None = None  # for an annotation file that names none
 
     def check(self, scheme: LabelScheme) -> None:
         if self.masks_folder and not self.masks_folder.is_dir():
             raise UserError(f"{self.masks_folder} is not a folder. Name the folder that holds the masks.")
         for old, new in self.label_map.items():
-            if scheme.find(new) is None:
-                raise UserError(f'Cannot map "{old}" to "{new}". Choose from {label_names(scheme)}.')
+            if scheme.find(new) is None and new not in (UNLABELLED_TARGET, SKIP):
+                choices = f"{label_names(scheme)}, {UNLABELLED_TARGET} or {SKIP}"
+                raise UserError(f'Cannot map "{old}" to "{new}". Choose from {choices}.')
 
     def find_label(self, text: str, scheme: LabelScheme) -> Label | None:
         if not text.strip():
             return None
+        return scheme.find(self.mapped(text))
+
+    def mapped(self, text: str) -> str:
         if text in self.label_map:
-            return scheme.find(self.label_map[text])
-        mapped = (new for old, new in self.label_map.items() if plain_spelling(old) == plain_spelling(text))
-        return scheme.find(next(mapped, text))
+            return self.label_map[text]
+        return next((new for old, new in self.label_map.items() if plain_spelling(old) == plain_spelling(text)), text)
+
+    def target_of(self, text: str, scheme: LabelScheme) -> str | None:
+        """`SKIP` or `UNLABELLED_TARGET`, if the name is mapped to that and the project has no such class."""
+        new = self.mapped(text) if self.label_map else text
+        return new if new != text and new in (SKIP, UNLABELLED_TARGET) and scheme.find(new) is None else None
+
+
+@dataclass(frozen=True)
+class AnnotationSurvey:
+    files: str  # in words
+    classes: dict[str, int]  # "" for none
 
 
 @dataclass

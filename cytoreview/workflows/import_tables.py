@@ -11,13 +11,13 @@ from cytoreview.exchange.tables import Table, TableRow
 from cytoreview.places import SAME_AS_MARKED, Places
 from cytoreview.project.edit import Edit
 from cytoreview.project.labels import FEATURES
-from cytoreview.project.records import Image
+from cytoreview.project.records import Image, LabelOrigin
 from cytoreview.project.store import Project
 from cytoreview.wording import counted, listed
 from cytoreview.workflows.image_lookup import ImageLookup
 from cytoreview.workflows.images import holds_picture
 from cytoreview.workflows.import_labels import LabelImporter
-from cytoreview.workflows.import_report import ImportOptions, ImportReport, label_names
+from cytoreview.workflows.import_report import SKIP, ImportOptions, ImportReport, label_names
 
 _NO_IMAGE = 0
 _SAME_CELL_PIXELS = 1.0  # forgives a spreadsheet that rounded the coordinates
@@ -66,6 +66,7 @@ class TableImporter:
         self._index = _CellIndex()
         self._untouched: dict[int, Places[int]] = defaultdict(lambda: Places(32))
         self._named: set[int] = set()
+        self._unknown: dict[str, list[str]] = defaultdict(list)
         first_positions = project.first_positions()
         for cell in before.cells.values():
             if cell.is_untouched:
@@ -83,10 +84,18 @@ class TableImporter:
         rows = list(self._rows_with_images(path, table, has_cells))
         self._assign_patients(path, rows)
         if has_cells:
-            self._add_cells(path, rows)
+            self.add_cells(path, rows)
+            self.report_unknown_labels()
 
-    def _rows_with_images(self, path: Path, table: Table, has_cells: bool) -> Iterator[tuple[TableRow, Image]]:
-        found, loose = self._lookup.find_all(dict.fromkeys(row.image for row in table.rows), path.parent)
+    def find_images(self, path: Path, names: Iterable[str]) -> dict[str, list[Image]]:
+        """All that fit each name in the file at `path`."""
+        return {
+            name: [self._before.images[key] for key in keys - {_NO_IMAGE}]
+            for name, keys in self._find(path, names)[0].items()
+        }
+
+    def _find(self, path: Path, names: Iterable[str]) -> tuple[dict[str, set[int]], list[str]]:
+        found, loose = self._lookup.find_all(names, path.parent)
         for name, images in found.items():
             beside_table = Path(os.path.normpath(path.parent / name))
             if beside_table not in self._paths and os.path.isfile(beside_table):  # noqa: PTH113
@@ -95,7 +104,10 @@ class TableImporter:
                 images -= {each for each in images if not holds_picture(beside_table, self._before.images[each])}
             elif images == {_NO_IMAGE}:
                 images.clear()
-        loose = [name for name in loose if found[name]]
+        return found, [name for name in loose if found[name]]
+
+    def _rows_with_images(self, path: Path, table: Table, has_cells: bool) -> Iterator[tuple[TableRow, Image]]:
+        found, loose = self._find(path, dict.fromkeys(row.image for row in table.rows))
         if missing := [name for name, images in found.items() if not images]:
             # A lab's list of patients may well cover more images than this project does.
             harmless = not has_cells and len(missing) < len(found)
@@ -142,12 +154,14 @@ class TableImporter:
         if any(not row.patient and not self._before.images[key].patient for key, row in first.items()):
             self._report.warnings.append(f"{path}: specimens without a patient were left out. Add the patients.")
 
-    def _add_cells(self, path: Path, rows: list[tuple[TableRow, Image]]) -> None:
-        scheme = self._before.settings.scheme
-        unknown: dict[str, list[int]] = defaultdict(list)
+    def add_cells(self, path: Path, rows: list[tuple[TableRow, Image]], unit: str = "row") -> list[int | None]:
+        """Returns each row's cell. `unit` is what the file's entries are called."""
+        scheme, cell_ids = self._before.settings.scheme, []
         self._named = {self._by_uid[row.cell_id].id for row, _ in rows if row.cell_id in self._by_uid}
         for row, image in rows:
-            cell_id = self._cell_of(path, row, image)
+            target, place = self._options.target_of(row.label, scheme), f"{path}, {unit} {row.number}"
+            cell_id = None if target == SKIP else self._cell_of(place, row, image)
+            cell_ids.append(cell_id)
             if cell_id is None:
                 continue
             before = self._before.cells.get(cell_id)
@@ -155,18 +169,23 @@ class TableImporter:
             if features and (before is None or not before.features or self._options.replace_labels):
                 self._edit.set_features(cell_id, features)
             if label := self._options.find_label(row.label, scheme):
-                self._labels.give(cell_id, before, label.name, "table", f"{path.name} row {row.number}")
-            elif row.label:
-                unknown[row.label].append(row.number)
-        for text, numbers in unknown.items():
+                origin: LabelOrigin = "table" if unit == "row" else "annotation"
+                self._labels.give(cell_id, before, label.name, origin, f"{path.name} {unit} {row.number}")
+            elif row.label and not target:
+                self._unknown[row.label].append(place)
+        return cell_ids
+
+    def report_unknown_labels(self) -> None:
+        for text, places in self._unknown.items():
             self._report.unknown_labels.append(text)
             self._report.problems.append(
-                f'{path}, row {numbers[0]}: "{text}" is not a label of this project, so '
-                f"{counted(len(numbers), 'cell')} came in without it. Change it to one of {label_names(scheme)}, "
-                f'or map it to one (--map "{text}=LABEL"), and import the table again.'
+                f'{places[0]}: "{text}" is not a label of this project, so {counted(len(places), "cell")} came in '
+                f"without it. Change it to one of {label_names(self._before.settings.scheme)}, or map it to one "
+                f'(--map "{text}=LABEL"), and import again.'
             )
+        self._unknown.clear()
 
-    def _cell_of(self, path: Path, row: TableRow, image: Image) -> int | None:
+    def _cell_of(self, place: str, row: TableRow, image: Image) -> int | None:
         same = self._by_uid.get(row.cell_id)
         if same and same.image_id == image.id:
             return same.id
@@ -174,14 +193,14 @@ class TableImporter:
         if row.x is None or row.y is None:
             if only_cell is None:
                 self._report.problems.append(
-                    f"{path}, row {row.number}: {image.name} is a field, so its cells need x and y. Add them, or "
+                    f"{place}: {image.name} is a field, so its cells need x and y. Add them, or "
                     "import the picture as a single cell (--cells)."
                 )
             return only_cell
         if not image.contains(row.x, row.y):
             self._report.problems.append(
-                f"{path}, row {row.number}: the point ({row.x:g}, {row.y:g}) lies outside {image.name}, which is "
-                f"{image.width} by {image.height} pixels. Correct the row: x and y are pixels from the top left."
+                f"{place}: the point ({row.x:g}, {row.y:g}) lies outside {image.name}, which is "
+                f"{image.width} by {image.height} pixels. Correct it: x and y are pixels from the top left."
             )
             return None
         cell_id = only_cell or self._index.find(image.id, row.x, row.y)

@@ -32,17 +32,15 @@ class ImportedOutline:
     outline: Outline
 
 
-def mask_names(images: Iterable[Image]) -> dict[int, PurePosixPath]:
-    """An image's name with .png for its extension, or after it where a.jpg and a.tif would share a mask."""
+def names_beside(images: Iterable[Image], suffix: str) -> dict[int, PurePosixPath]:
+    """Each image's name with another extension, which is added instead where a.jpg and a.tif would clash."""
     names = {
         image.id: PurePosixPath(*(p for p in PurePosixPath(image.name).parts if p.strip("/\\.") and ":" not in p[1:2]))
         for image in images
     }
-    uses = Counter(_plain(name.with_suffix(".png")) for name in names.values())
+    kinds = Counter(stem for stem, _ in {(name.stem.casefold(), name.suffix) for name in names.values()})
     return {
-        key: name.with_suffix(".png")
-        if uses[_plain(name.with_suffix(".png"))] == 1
-        else name.with_name(f"{name.name}.png")
+        key: name.with_suffix(suffix) if kinds[name.stem.casefold()] == 1 else name.with_name(name.name + suffix)
         for key, name in names.items()
     }
 
@@ -53,7 +51,7 @@ def export_masks(project: Project, folder: Path) -> Work[tuple[int, list[str]]]:
     cells = [cell for cell in snapshot.cells.values() if cell.measurements]
     if not cells:
         raise UserError(f"{project.folder} has no outlines yet. Measure its cells first.")
-    names = mask_names(snapshot.images.values())
+    names = names_beside(snapshot.images.values(), ".png")
     paths = {image_id: folder / names[image_id] for image_id in dict.fromkeys(cell.image_id for cell in cells)}
     refuse_project_file(project, snapshot, *paths.values())
     if folder.is_file():

@@ -212,3 +212,16 @@ def test_detect_measure_and_masks_from_a_script(run, tmp_path):
     assert run("detect lab --detector field.png").status == 1
     assert run("detect lab --sensitivity nan").status == run("detect lab --sensitivity 2").status == 2
     assert run("train-detector copy --out lab/detector.safetensors").status == 1
+
+
+def test_inspect_says_what_an_image_or_annotation_file_holds(run, tmp_path):
+    picture(tmp_path / "a.png", 0, 3000, 30)
+    assert run("inspect a.png --preview b.png --json").json == {"width": 3000, "height": 30, "planes": 1, "mpp": None}
+    assert run("inspect b.png --json").json["width"] == 2048
+    table(tmp_path / "cells.csv", "image,x,y,label", "a.png,5,5,normal", "a.png,50,5,")
+    run("import lab a.png cells.csv")
+    assert run("export lab cells.geojson").status == 0
+    held = run("inspect cells.geojson --json").json
+    assert (held["format"], held["objects"], held["classes"]) == ("qupath", 2, {"normal": 1, "": 1})
+    table(tmp_path / "other.json", "{}")
+    assert run("inspect other.json").status == run("inspect a.png --preview a.png").status == 1

@@ -59,7 +59,7 @@ def _train(options: argparse.Namespace) -> None:
     if options.finder_steps:
         cric = list(cric_fields(options.data / "cric", held_out=False).values())
         # A field is drawn more often the more marks it has.
-        cric = [field for field in cric for _ in range(1 + int(np.sum(field.weights)) // 30)]
+        cric = [field for field in cric for _ in range(1 + int(np.asarray(field.weights).sum()) // 30)]
         fields = [Pool(cric, 0.78, variation=0.6), Pool([field for field, _ in scenes], 0.22, variation=0.7)]
         schedule = Schedule(options.finder_steps, options.learning_rate, options.seed, device)
         weights = finish(fit_finder(fields, schedule, detector.weights_of(FINDER)), _show)

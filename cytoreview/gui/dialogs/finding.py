@@ -1,5 +1,6 @@
 """The settings for finding cells, with their effect shown at once on the open image."""
 
+import re
 import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -110,10 +111,9 @@ class FindDialog(Dialog):
             "For images without a pixel size. The rings should be about as wide as a benign nucleus."
         )
         self._key = f"finding/{zlib.crc32(bytes(context.session.folder))}"
-        for control, value in zip(
-            (self.sensitivity, self.nucleus), context.training.preferences.get(self._key).split(), strict=False
-        ):
-            control.setValue(int(value) if value.isdecimal() else control.value())
+        if remembered := re.fullmatch(r"(\d{1,3}) (\d{1,3})", context.training.preferences.get(self._key)):
+            self.sensitivity.setValue(int(remembered[1]))
+            self.nucleus.setValue(int(remembered[2]))
         self.preview, self.count = _Preview(), text(role="small", wrap=True)
         form = QFormLayout()
         form.addRow("Sensitivity", row(text("Fewer extras", "small"), self.sensitivity, text("Fewer misses", "small")))

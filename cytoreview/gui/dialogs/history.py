@@ -13,6 +13,7 @@ from cytoreview.wording import local_time
 _HOW = {
     "window": "Given in the window",
     "table": "Imported from a table",
+    "annotation": "Imported from annotations",
     "folder": "Imported by folder name",
     "synthetic": "Generated",
     "undo": "Undone",

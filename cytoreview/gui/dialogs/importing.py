@@ -50,7 +50,7 @@ class ImportDialog(Dialog):
         self.accepted.connect(
             lambda: on_accept(self._options(), self.fields.isChecked() and self.find_cells.isChecked())
         )
-        about = "Folders are searched for images, and for tables of cells or patients. Images are not copied."
+        about = "Folders are searched for images, annotations, and tables of cells or patients. Images are not copied."
         self.present(text(about, "muted", wrap=True), form, width=560)
 
     def _options(self) -> ImportOptions:

@@ -1,0 +1,91 @@
+"""Points, boxes and polygons as files give them, which may be unclosed, degenerate or self-crossing."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from cytoreview.outline import CYTOPLASM, NUCLEUS, Mask
+
+Point = tuple[float, float]
+Ring = NDArray[np.float64]
+Polygon = tuple[Ring, ...]  # the outer ring, then any holes
+
+_FARTHEST = 1e9
+
+
+def ring(points: Any) -> Ring:
+    array = np.asarray(points, np.float64)
+    if array.ndim != 2 or len(array) == 0 or array.shape[1] < 2 or not (np.abs(array[:, :2]) < _FARTHEST).all():
+        raise ValueError("not a list of points")
+    return array[:, :2]
+
+
+def middle(points: Ring) -> Point:
+    x, y = (points.min(0) + points.max(0)) / 2
+    return float(x), float(y)
+
+
+def extent(rings: Iterable[Ring]) -> float:
+    return float(np.ptp(np.vstack(list(rings)), axis=0).max())
+
+
+def centroid(polygons: Sequence[Polygon]) -> Point:
+    """Of the largest part, since the centre of several may lie in none."""
+    outer = max((polygon[0] for polygon in polygons), key=lambda each: abs(_moments(each)[0]))
+    area, centre = _moments(outer)
+    # A line, or a figure of eight, has next to no area.
+    inside = centre is not None and (centre >= outer.min(0)).all() and (centre <= outer.max(0)).all()
+    if centre is None or not inside or abs(area) < 0.02 * np.ptp(outer, axis=0).prod():
+        return middle(outer)
+    return float(centre[0]), float(centre[1])
+
+
+def _moments(points: Ring) -> tuple[float, Ring | None]:
+    here = points - points[0]
+    following = np.roll(here, -1, axis=0)
+    cross = here[:, 0] * following[:, 1] - following[:, 0] * here[:, 1]
+    area = float(cross.sum()) / 2
+    return area, points[0] + cross @ (here + following) / (6 * area) if area else None
+
+
+def polygons_of(mask: Mask, level: int) -> tuple[Polygon, ...]:
+    """Along the pixels' edges, so that `mask_of` gives the same pixels back."""
+    region = np.pad(mask.pixels >= level, 1).astype(np.uint8).repeat(2, 0).repeat(2, 1)
+    contours, tree = cv2.findContours(region, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_NONE)
+    polygons: dict[int, list[Ring]] = {}
+    for index, contour in enumerate(contours):
+        corners = (contour.reshape(-1, 2) + 1) // 2
+        corners = corners[(corners != np.roll(corners, 1, axis=0)).any(1)]
+        turns = (np.roll(corners, -1, axis=0) - corners != corners - np.roll(corners, 1, axis=0)).any(1)
+        points = corners[turns] + np.array([mask.left - 1.0, mask.top - 1.0])
+        parent = int(tree.reshape(-1, 4)[index, 3])
+        rings = polygons.setdefault(index if parent < 0 else parent, [])
+        rings.insert(0 if parent < 0 else len(rings), np.vstack([points, points[:1]]))
+    return tuple(tuple(rings) for rings in polygons.values())
+
+
+def mask_of(cell: Sequence[Polygon], nucleus: Sequence[Polygon], width: int, height: int) -> Mask:
+    """The pixels of an image of this size whose centres lie inside."""
+    corners = np.vstack([polygon[0] for polygon in (*cell, *nucleus)])
+    left, top = np.floor(corners.min(0)).clip(0, (width - 1, height - 1)).astype(int).tolist()
+    right, bottom = np.ceil(corners.max(0)).clip((left + 1, top + 1), (width, height)).astype(int).tolist()
+    pixels = np.zeros((bottom - top, right - left), np.uint8)
+    for polygons, value in ((cell, CYTOPLASM), (nucleus, NUCLEUS)):
+        for polygon in polygons:
+            pixels[_inside([each - (left, top) for each in polygon], pixels.shape)] = value
+    return Mask(left, top, pixels).trimmed()
+
+
+def _inside(rings: Sequence[Ring], shape: tuple[int, ...]) -> NDArray[np.bool_]:
+    """By the even-odd rule. OpenCV's fill takes in the rim too, which would add several percent to a nucleus."""
+    starts, ends = np.vstack(rings), np.vstack([np.roll(each, -1, axis=0) for each in rings])
+    crossings = np.zeros((shape[0], shape[1] + 1), np.int32)
+    for row in range(shape[0]):
+        crossing = (starts[:, 1] <= row + 0.5) != (ends[:, 1] <= row + 0.5)
+        (x0, y0), (x1, y1) = starts[crossing].T, ends[crossing].T
+        columns = np.ceil(x0 + (row + 0.5 - y0) * (x1 - x0) / (y1 - y0) - 0.5).clip(0, shape[1]).astype(int)
+        np.add.at(crossings[row], columns, 1)
+    return np.asarray(crossings.cumsum(1)[:, :-1] % 2 == 1)

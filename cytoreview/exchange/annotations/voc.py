@@ -1,0 +1,54 @@
+"""Pascal VOC: boxes, in one XML file for each image."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from xml.etree.ElementTree import Element
+
+from cytoreview.exchange.annotations.geometry import extent, middle, ring
+from cytoreview.exchange.annotations.markup import child, number, serialised
+from cytoreview.exchange.annotations.records import (
+    Annotation,
+    AnnotationFile,
+    EmptyShape,
+    OutgoingImage,
+    stated_size,
+    text,
+)
+
+_SIDES = ("xmin", "ymin", "xmax", "ymax")
+
+
+def recognises(root: Element) -> bool:
+    return root.tag == "annotation"
+
+
+def read(path: Path, root: Element) -> AnnotationFile:
+    """Nothing in a file says whether it counts from 0 or 1, which shifts a cell by a pixel at most."""
+    image = text(root.findtext("filename")).replace("\\", "/")
+    size = stated_size(root.findtext("size/width"), root.findtext("size/height"))
+
+    def read_object(item: Element) -> Annotation:
+        left, top, right, bottom = (number(item.findtext(f"bndbox/{side}")) for side in _SIDES)
+        corners = ring([(left, top), (right, bottom)])
+        if not extent([corners]):
+            raise EmptyShape
+        return Annotation(text(item.findtext("name")), (middle(corners),), extent([corners]), image, size)
+
+    return AnnotationFile(path, "voc").collect(root.iterfind("object"), read_object)
+
+
+def write(images: Sequence[OutgoingImage], path: Path, classes: Sequence[str]) -> str:
+    (image,), root = images, Element("annotation")
+    child(root, "filename", image.name)
+    size = child(root, "size")
+    for tag, value in (("width", image.width), ("height", image.height), ("depth", 3)):
+        child(size, tag, value)
+    for cell in image.cells:
+        item, (left, top, _, _) = child(root, "object"), image.box(cell)
+        child(item, "name", cell.class_name)
+        child(item, "difficult", 0)
+        left, top, box = int(left), int(top), child(item, "bndbox")
+        right, bottom = (max(round(2 * centre - start), start + 1) for centre, start in ((cell.x, left), (cell.y, top)))
+        for side, value in zip(_SIDES, (left, top, right, bottom), strict=True):
+            child(box, side, value)
+    return serialised(root)

@@ -1,0 +1,29 @@
+"""The annotation formats that can be written."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from cytoreview.exchange.annotations import asap, coco, labelme, qupath, voc, yolo
+from cytoreview.exchange.annotations.records import OutgoingImage
+
+
+@dataclass(frozen=True)
+class Format:
+    """`write` takes the images of one file, where that will lie, and all class names. It gives the file's text."""
+
+    suffix: str
+    write: Callable[[Sequence[OutgoingImage], Path, Sequence[str]], str]
+    holds_many_images: bool = False
+    has_outlines: bool = False
+    names_file: str | None = None
+
+
+FORMATS = {
+    "geojson": Format(".geojson", qupath.write, holds_many_images=True, has_outlines=True),
+    "labelme": Format(".json", labelme.write),
+    "coco": Format(".json", coco.write, holds_many_images=True, has_outlines=True),
+    "voc": Format(".xml", voc.write),
+    "yolo": Format(".txt", yolo.write, names_file=yolo.NAMES_FILE),
+    "asap": Format(".xml", asap.write),
+}

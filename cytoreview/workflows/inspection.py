@@ -1,0 +1,54 @@
+"""What a file holds, without a project."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from PIL import Image
+
+from cytoreview.errors import UserError
+from cytoreview.exchange.annotations.reading import SUFFIXES, read_annotations
+from cytoreview.exchange.tables import TABLE_SUFFIXES, read_table
+from cytoreview.imaging.crops import resize
+from cytoreview.imaging.source import open_image
+from training.files import replacing
+
+_PREVIEW_SIDE = 2048
+
+
+def inspect_file(path: Path, preview: Path | None = None) -> dict[str, Any]:
+    if not path.is_file():
+        raise UserError(f"There is no file at {path}. Check its name, and that its drive is connected.")
+    if annotations := read_annotations(path):
+        kind, labels = annotations.format, [each.label for each in annotations.objects.values()]
+        notes = {"warnings": annotations.warnings, "problems": annotations.problems}
+    elif path.suffix.lower() in TABLE_SUFFIXES:
+        table = read_table(path)
+        kind, labels, notes = "table", [row.label for row in table.rows], {"warnings": [], "problems": table.problems}
+    elif path.suffix.lower() in SUFFIXES:
+        raise UserError(not_annotations(path))
+    else:
+        return _inspect_image(path, preview)
+    if preview:
+        notes["warnings"].append("Only an image has a preview.")
+    return {"format": kind, "objects": len(labels), "classes": dict(Counter(labels)), **notes}
+
+
+def not_annotations(path: Path) -> str:
+    return f"{path} is not from QuPath, labelme, COCO, Pascal VOC, YOLO, ASAP or Aperio. Export it as one of these."
+
+
+def _inspect_image(path: Path, preview: Path | None) -> dict[str, Any]:
+    image = open_image(path)
+    if preview:
+        if preview.resolve() == path.resolve():
+            raise UserError(f"The preview would overwrite {path}. Give it another name.")
+        pixels, zoom = (
+            image.read_region(0, 0, image.width, image.height),
+            _PREVIEW_SIDE / max(image.width, image.height),
+        )
+        if zoom < 1:
+            pixels = resize(pixels, max(round(image.width * zoom), 1), max(round(image.height * zoom), 1))
+        with replacing(preview) as draft:
+            Image.fromarray(pixels).save(draft, "PNG")
+    return {"width": image.width, "height": image.height, "planes": image.planes, "mpp": image.mpp}
