@@ -50,6 +50,10 @@ class PooledExits(nn.Module):
             for width in widths
         )
 
+    def biases(self) -> list[nn.Parameter]:
+        """Batch norm centres the features, so these alone can say that one class is rarer than another."""
+        return [parameter for name, parameter in self.heads.named_parameters() if name.endswith("bias")]
+
     def forward(self, maps: Sequence[Tensor]) -> Tensor:
         inputs = [*(pool_around_centre(maps[stage]) for stage in self.stages), maps[-1].float().mean((2, 3))]
         return torch.stack([head(each) for head, each in zip(self.heads, inputs, strict=True)], dim=1)

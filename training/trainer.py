@@ -17,12 +17,14 @@ from training.cuda_graph import GraphedStep, graphs_are_allowed
 from training.device import half_precision, mixed_precision
 from training.errors import TrainingError
 from training.events import Epoch, Notice, Progress, Work, finish
+from training.exits import PooledExits
 from training.inference import OUT_OF_MEMORY, network_logits
 from training.losses import focal_loss, graded_loss
 from training.metrics import accuracy, nll
 from training.network import MultiExitNetwork
 
 _HEAD_LEARNING_RATE = 1e-3
+_BIAS_LEARNING_RATE = 2e-2  # a bias must travel several logits in a few hundred steps
 _WARM_UP_SHARE = 0.1
 _SETTLING_CELLS = 384
 _CURVE_CELLS = 200
@@ -187,10 +189,14 @@ class Trainer:
             return [each for module in modules for each in module.parameters() if each.requires_grad]
 
         network, rate = self.network, self.recipe.learning_rate
-        groups = [
-            {"params": trainable(network.backbone), "lr": rate},
-            {"params": trainable(network.exits, network.combination), "lr": _HEAD_LEARNING_RATE},
-        ]
+        biases = network.exits.biases() if isinstance(network.exits, PooledExits) else []
+        heads = [each for each in trainable(network.exits, network.combination) if all(each is not b for b in biases)]
+        groups = [{"params": trainable(network.backbone), "lr": rate}, {"params": heads, "lr": _HEAD_LEARNING_RATE}]
+        if biases:
+            shares = (torch.bincount(self._labels, minlength=self._classes) + 1.0).log()
+            for bias in biases:
+                bias.data[: self._classes] = shares - shares.mean()
+            groups.append({"params": biases, "lr": _BIAS_LEARNING_RATE, "weight_decay": 0.0})
         decay = 0.0 if self.recipe.preset == "paper" else 0.05  # with no decay, AdamW is the paper's Adam
         return torch.optim.AdamW(groups, weight_decay=decay, fused=True)
 

@@ -154,3 +154,11 @@ def test_pretrained_weights_that_hold_nan_get_a_message(resnet_weights, tmp_path
     save_file({**state, "bn1.bias": state["bn1.bias"] * torch.nan}, tmp_path / "nan.safetensors")
     with pytest.raises(TrainingError, match=r"no longer a number|damaged"):
         fitted(make_crops(sides=(0, 1, 2), cells_each=4), tiny_recipe(preset), tmp_path / "nan.safetensors")
+
+
+def test_standard_learns_that_a_class_is_rare(resnet_weights):
+    data = make_crops(sides=(0, 0, 1, 2), cells_each=20)
+    data.crops[:] = np.random.default_rng(0).integers(256, size=data.crops.shape)
+    data.labels[:] = [np.sum(data.patients[:cell] == patient) < 2 for cell, patient in enumerate(data.patients)]
+    logits = fitted(data, tiny_recipe("standard", epochs=1), resnet_weights).logits[:, -1]
+    assert (logits[:, 1] - logits[:, 0]).mean() < -1.5, "a tenth is log-odds of -2.2"
