@@ -45,7 +45,7 @@ class AnnotationsDialog(Dialog):
         table = scrolled(grid)
         table.setFixedHeight(min(len(survey.classes), 8) * 36 + 44)
         self.accepted.connect(lambda: on_accept({name: each.currentData() for name, each in self.choices.items()}))
-        about = "Each object becomes a cell at its centre. Leave out the classes that are regions, or not cells."
+        about = "Each object becomes a cell at its centre. Leave out the classes that are not cells."
         self.present(text(about, "muted", wrap=True), table, width=560)
 
     def _choice(self, name: str, scheme: LabelScheme) -> QComboBox:

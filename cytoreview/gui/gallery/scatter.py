@@ -52,7 +52,7 @@ class Scatter(PlotCard):
         self.plot.clear()
         legend = []
         for label, group in sorted(groups.items(), key=lambda each: -len(each[1])):
-            colour = QColor(marks.label_look(session.scheme, label).colour if label else colours().faint)
+            colour = QColor(marks.label_look(session.scheme, label).colour if label else colours().text)
             legend.append((session.scheme.title(label), colour.name()))
             colour.setAlpha(220)
             dots = np.array(group)[:: 1 + len(rows) // _MOST_DOTS]
