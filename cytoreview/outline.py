@@ -12,6 +12,11 @@ CYTOPLASM, NUCLEUS = 1, 2
 Flag = Literal["overlap", "edge", "blurred", "uncertain", "no-nucleus"]
 
 
+def diameter_of(area: int) -> float:
+    """Of the circle with this area."""
+    return 2 * math.sqrt(area / math.pi)
+
+
 @dataclass(frozen=True, eq=False)
 class Mask:
     """Part of an image, from `left` and `top` on: 0 outside the cell, or `CYTOPLASM`, or `NUCLEUS`."""
@@ -79,8 +84,7 @@ class Measurements:
 
     @property
     def nucleus_diameter(self) -> float:
-        """Of the circle with the same area."""
-        return 2 * math.sqrt(self.nucleus_area / math.pi)
+        return diameter_of(self.nucleus_area)
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from cytoreview.imaging.source import ImageSource
-from cytoreview.outline import NUCLEUS, Flag, Mask, Measurements
+from cytoreview.outline import NUCLEUS, Flag, Mask, Measurements, diameter_of
 from training.detector.design import Array
 
 _BLOCK = 512
@@ -32,7 +32,7 @@ class Photometer:
         if areas[0] < _SMALLEST_NUCLEUS:
             return Measurements(*areas, flags=("no-nucleus",))
         nucleus = _largest_piece(nucleus)
-        diameter = 2 * math.sqrt(np.count_nonzero(nucleus.pixels) / math.pi)
+        diameter = diameter_of(int(np.count_nonzero(nucleus.pixels)))
         margin = math.ceil(diameter / 3)
         left, top = max(nucleus.left - margin, 0), max(nucleus.top - margin, 0)
         width = min(nucleus.left + nucleus.width + margin, image.width) - left

@@ -11,7 +11,7 @@ from cytoreview.analysis.detector import Detector
 from cytoreview.analysis.field_masks import without_holes
 from cytoreview.imaging.crops import cut_square, resize
 from cytoreview.imaging.source import ImageSource
-from cytoreview.outline import Flag, Mask
+from cytoreview.outline import Flag, Mask, diameter_of
 from training.detector.design import CELL, NEIGHBOURS, NUCLEUS, OUTLINING_SIZE, Array
 
 Point = tuple[float, float]
@@ -182,4 +182,4 @@ def _drawing(image: ImageSource, nucleus: Mask, body: Mask, first: _Look, last: 
 
 
 def _diameter(region: Mask) -> float:
-    return 2 * math.sqrt(np.count_nonzero(region.pixels) / math.pi)
+    return diameter_of(int(np.count_nonzero(region.pixels)))

@@ -28,6 +28,13 @@ _SMALLEST_LEVEL = 600
 _BEYOND_THE_IMAGE = 228  # a plain grey, which nobody takes for cytoplasm
 
 
+def to_qimage(pixels: NDArray[np.uint8]) -> QImage:
+    """A copy, which outlives the RGB array."""
+    height, width = pixels.shape[:2]
+    packed = np.ascontiguousarray(pixels)
+    return QImage(packed.data, width, height, 3 * width, QImage.Format.Format_RGB888).copy()
+
+
 class Pictures(QObject):
     crops_ready = Signal()
 
@@ -127,4 +134,4 @@ class Pictures(QObject):
             pixels = cut_square(self._source(image), *box, size, _BEYOND_THE_IMAGE)
         except EXPECTED_ERRORS:
             return QImage()
-        return QImage(pixels.data, size, size, 3 * size, QImage.Format.Format_RGB888).copy()
+        return to_qimage(pixels)

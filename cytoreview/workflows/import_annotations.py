@@ -8,7 +8,7 @@ from pathlib import Path
 
 from cytoreview.errors import EXPECTED_ERRORS, explain
 from cytoreview.exchange.annotations.geometry import mask_of
-from cytoreview.exchange.annotations.records import UNLABELLED, Annotation, AnnotationFile
+from cytoreview.exchange.annotations.records import Annotation, AnnotationFile
 from cytoreview.exchange.tables import TableRow
 from cytoreview.imaging.source import IMAGE_SUFFIXES
 from cytoreview.project.edit import Edit
@@ -88,7 +88,7 @@ class AnnotationImporter:
         images, rows = self._images(file), []
         for number, each in file.objects.items():
             if image := images.get(each.image):
-                label = "" if each.is_prediction or each.label.casefold() == UNLABELLED else each.label
+                label = each.persons_label
                 across, down = (image.width, image.height) if file.is_relative else (1, 1)
                 uid = each.uid if len(each.centres) == 1 else ""
                 for x, y in each.centres:

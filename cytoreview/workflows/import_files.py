@@ -8,7 +8,7 @@ from pathlib import Path
 
 from cytoreview.errors import UserError, explain
 from cytoreview.exchange.annotations import reading, yolo
-from cytoreview.exchange.annotations.records import UNLABELLED, AnnotationFile
+from cytoreview.exchange.annotations.records import AnnotationFile
 from cytoreview.exchange.tables import TABLE_SUFFIXES, NotATable, Table, read_table
 from cytoreview.imaging.source import IMAGE_SUFFIXES
 from cytoreview.project.paths import reading_order
@@ -90,7 +90,7 @@ def survey_annotations(project: Project, paths: Sequence[Path]) -> Work[Annotati
     files = (yield from gather(project, paths, ImportReport())).annotations.values()
     formats = Counter(reading.TITLES[each.format] for each in files)
     objects = [each for file in files for each in file.objects.values()]
-    names = Counter("" if each.is_prediction or each.label.casefold() == UNLABELLED else each.label for each in objects)
+    names = Counter(each.persons_label for each in objects)
     return AnnotationSurvey(
         listed([counted(n, f"{title} file") for title, n in formats.items()]), dict(names.most_common())
     )

@@ -37,6 +37,11 @@ class Annotation:
     def is_prediction(self) -> bool:
         return self.has_score or bool(_PREDICTED.match(self.label))
 
+    @property
+    def persons_label(self) -> str:
+        """Empty for a prediction, and for the class that stands for none."""
+        return "" if self.is_prediction or self.label.casefold() == UNLABELLED else self.label
+
 
 @dataclass
 class AnnotationFile:

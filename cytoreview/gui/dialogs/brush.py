@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import shiboken6
 from PySide6.QtCore import QRectF, Qt
-from PySide6.QtGui import QImage, QKeyEvent, QKeySequence, QShortcut
+from PySide6.QtGui import QKeyEvent, QKeySequence, QShortcut
 from PySide6.QtWidgets import QButtonGroup, QPushButton, QSlider, QWidget
 
 from cytoreview.errors import explain
@@ -15,6 +15,7 @@ from cytoreview.gui.context import Context
 from cytoreview.gui.dialogs.brush_canvas import BrushCanvas
 from cytoreview.gui.dialogs.messages import Dialog, confirm
 from cytoreview.gui.inspector.worksheet_panel import WorksheetPanel
+from cytoreview.gui.pictures import to_qimage
 from cytoreview.gui.widgets import STRETCH, button, column, described, frame, row, section, text
 from cytoreview.outline import CYTOPLASM, NUCLEUS, Mask, Outline
 from cytoreview.project.records import Cell
@@ -114,10 +115,7 @@ class BrushDialog(Dialog):
     def _loaded(self, source: "ImageSource") -> None:
         if shiboken6.isValid(self):
             self._source, mask = source, self.canvas.outline
-            pixels = np.ascontiguousarray(source.read_region(mask.left, mask.top, mask.width, mask.height))
-            self.canvas.show_picture(
-                QImage(pixels.data, mask.width, mask.height, 3 * mask.width, QImage.Format.Format_RGB888).copy()
-            )
+            self.canvas.show_picture(to_qimage(source.read_region(mask.left, mask.top, mask.width, mask.height)))
 
     def _failed(self, error: Exception) -> None:
         if shiboken6.isValid(self):

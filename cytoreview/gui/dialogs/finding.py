@@ -17,6 +17,7 @@ from cytoreview.gui.context import Context
 from cytoreview.gui.dialogs.messages import Dialog
 from cytoreview.gui.marks import INK
 from cytoreview.gui.outline_shapes import NUCLEUS_COLOUR
+from cytoreview.gui.pictures import to_qimage
 from cytoreview.gui.theme import colours
 from cytoreview.gui.widgets import described, row, text
 from cytoreview.project.records import Image
@@ -152,8 +153,7 @@ class FindDialog(Dialog):
 
             typical = known_typical(image, given) or estimate_typical(detector, [sample_of(source)])
             part = sample_of(source, round(48 * typical), round(31 * typical))
-            pixels = part.read_region(0, 0, part.width, part.height)
-            picture = QImage(pixels.data, part.width, part.height, 3 * part.width, QImage.Format.Format_RGB888).copy()
+            picture = to_qimage(part.read_region(0, 0, part.width, part.height))
             card = detector.file.card
             return _Trial(picture, typical, finish(find_nuclei(detector, part, typical, card.threshold_at(1))), card)
 
