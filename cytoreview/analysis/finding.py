@@ -1,15 +1,14 @@
 """Finds epithelial nuclei on an image of any size, tile by tile."""
 
-import itertools
 import math
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from cytoreview.analysis.detector import Detector
-from cytoreview.imaging.crops import resize
-from cytoreview.imaging.source import ImageSource
+from cytoreview.imaging.source import ImageSource, Region
 from cytoreview.places import Places
 from training.detector.design import FINDING_MPP, FINDING_STRIDE, TYPICAL_NUCLEUS_UM, Array
 from training.events import Progress, Work
@@ -17,6 +16,7 @@ from training.events import Progress, Work
 # In pixels at the finder's scale. The margin covers what a score depends on.
 _TILE, _MARGIN = 768, 48
 _BLANK_CONTRAST = 16
+_PIXELS_A_NUCLEUS = 1.9
 # In typical diameters: between two nuclei, and from the image's edge, nearer to which half a nucleus is missing.
 _CLOSEST, _BORDER = 0.5, 0.25
 
@@ -25,6 +25,19 @@ class Nucleus(NamedTuple):
     x: float
     y: float
     score: float
+    plane: int = 0
+
+
+class Span(NamedTuple):
+    """Where a tile starts and ends along one axis, and the part of it that counts."""
+
+    start: int
+    end: int
+    first: float
+    last: float
+
+
+Tile = tuple[Span, Span]  # down, and across
 
 
 def find_nuclei(detector: Detector, image: ImageSource, typical: float, threshold: float) -> Work[list[Nucleus]]:
@@ -32,36 +45,67 @@ def find_nuclei(detector: Detector, image: ImageSource, typical: float, threshol
 
     A higher threshold gives the start of the same list.
     """
-    zoom = TYPICAL_NUCLEUS_UM / FINDING_MPP / typical
-    tiles = list(itertools.product(_spans(image.height, zoom), _spans(image.width, zoom)))
+    tiles = [tile for row in tiles_of(image, typical) for tile in row]
     peaks: list[Nucleus] = []
-    for done, ((top, bottom, first_y, last_y), (left, right, first_x, last_x)) in enumerate(tiles, start=1):
-        width, height = max(round((right - left) * zoom), 1), max(round((bottom - top) * zoom), 1)
-        pixels = resize(image.read_region(left, top, right - left, bottom - top), width, height)
-        if np.ptp(pixels[::2, ::2, 1]) >= _BLANK_CONTRAST:
-            for column, row, score in _peaks(detector.nucleus_scores(pixels), threshold, width, height):
-                x, y = left + column * (right - left) / width, top + row * (bottom - top) / height
-                if first_x <= x <= last_x and first_y <= y <= last_y:
-                    peaks.append(Nucleus(round(x, 1), round(y, 1), round(score, 4)))
+    for done, tile in enumerate(tiles, start=1):
+        peaks += peaks_on(detector, image, tile, typical, threshold)
         yield Progress("Finding cells", done, len(tiles))
+    return distinct(peaks, image.width, image.height, typical)
+
+
+def tiles_of(image: ImageSource, typical: float) -> list[list[Tile]]:
+    """Row by row, over what was scanned."""
+    (left, top, width, height), zoom = image.bounds, _zoom(typical)
+    across = [each for each in _spans(image.width, zoom) if each.end > left and each.start < left + width]
+    down = [each for each in _spans(image.height, zoom) if each.end > top and each.start < top + height]
+    return [[(row, column) for column in across] for row in down]
+
+
+def peaks_on(detector: Detector, image: ImageSource, tile: Tile, typical: float, threshold: float) -> list[Nucleus]:
+    (top, bottom, first_y, last_y), (left, right, first_x, last_x) = tile
+    region, zoom = Region(left, top, right - left, bottom - top), _zoom(typical)
+    if _is_glass(image, region, typical):
+        return []
+    width, height = max(round(region.width * zoom), 1), max(round(region.height * zoom), 1)
+    pixels, peaks = image.read_scaled(region, width, height), []
+    if np.ptp(pixels[::2, ::2, 1]) >= _BLANK_CONTRAST:
+        for column, row, score in _peaks(detector.nucleus_scores(pixels), threshold, width, height):
+            x, y = left + column * region.width / width, top + row * region.height / height
+            if first_x <= x <= last_x and first_y <= y <= last_y:
+                peaks.append(Nucleus(round(x, 1), round(y, 1), round(score, 4)))
+    return peaks
+
+
+def distinct(peaks: Iterable[Nucleus], width: int, height: int, typical: float) -> list[Nucleus]:
+    """The best peak of each nucleus, best first."""
     taken, nuclei = Places[Nucleus](typical), []
     for peak in sorted(peaks, key=lambda each: -each.score):
-        to_edge = min(peak.x, peak.y, image.width - peak.x, image.height - peak.y)
+        to_edge = min(peak.x, peak.y, width - peak.x, height - peak.y)
         if to_edge >= _BORDER * typical and taken.nearest(peak.x, peak.y) is None:
             taken.add(peak.x, peak.y, _CLOSEST * typical, peak)
             nuclei.append(peak)
     return nuclei
 
 
-def _spans(length: int, zoom: float) -> list[tuple[int, int, float, float]]:
-    """Where each tile starts and ends, and the part of it that counts.
+def _zoom(typical: float) -> float:
+    return TYPICAL_NUCLEUS_UM / FINDING_MPP / typical
 
-    Those parts overlap a little, so a nucleus on a seam is found twice and merged, and never missed.
-    """
+
+def _is_glass(image: ImageSource, region: Region, typical: float) -> bool:
+    """Judged on a small level of a slide, on which a nucleus still spans a few pixels."""
+    shrink = max((each for each in image.downsamples if each <= typical / _PIXELS_A_NUCLEUS), default=1)
+    if shrink * _zoom(typical) < 1.9:  # no quicker to read than what the finder sees
+        return False
+    size = max(round(region.width / shrink), 1), max(round(region.height / shrink), 1)
+    return bool(np.ptp(image.read_scaled(region, *size)[..., 1]) < _BLANK_CONTRAST)
+
+
+def _spans(length: int, zoom: float) -> list[Span]:
+    """The parts that count overlap a little, so a nucleus on a seam is found twice and merged, and never missed."""
     count = math.ceil(length * zoom / _TILE)
     size, margin, slack = length / count, _MARGIN / zoom, FINDING_STRIDE / zoom
     return [
-        (
+        Span(
             max(round(index * size - margin), 0),
             min(round((index + 1) * size + margin), length),
             index * size - slack,

@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 
-from cytoreview.imaging.source import ImageSource
+from cytoreview.imaging.source import ImageSource, Region
 from cytoreview.outline import NUCLEUS, Flag, Mask, Measurements, diameter_of
 from training.detector.design import Array
 
@@ -63,8 +63,11 @@ class Photometer:
                 min((block[1] + 2) * _BLOCK, image.height) - top,
             )
             step = 1 + max(width, height) // 200
-            sample = image.read_region(left, top, width, height)[::step, ::step].astype(np.float32)
-            self._whites[block] = float(np.percentile(cv2.cvtColor(sample, cv2.COLOR_RGB2GRAY), 99))
+            if image.is_slide:
+                sample = image.read_scaled(Region(left, top, width, height), -(-width // step), -(-height // step))
+            else:
+                sample = image.read_region(left, top, width, height)[::step, ::step]
+            self._whites[block] = float(np.percentile(cv2.cvtColor(sample.astype(np.float32), cv2.COLOR_RGB2GRAY), 99))
         return self._whites[block]
 
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from cytoreview.analysis.detector import Detector
 from cytoreview.analysis.field_masks import without_holes
-from cytoreview.imaging.crops import cut_square, resize
-from cytoreview.imaging.source import ImageSource
+from cytoreview.imaging.crops import cut_square
+from cytoreview.imaging.source import ImageSource, resize
 from cytoreview.outline import Flag, Mask, diameter_of
 from training.detector.design import CELL, NEIGHBOURS, NUCLEUS, OUTLINING_SIZE, Array
 

@@ -6,6 +6,9 @@ import math
 from collections.abc import Sequence
 from statistics import mean, median
 
+import cv2
+import numpy as np
+
 from cytoreview.analysis.detector import Detector
 from cytoreview.analysis.finding import Nucleus, find_nuclei
 from cytoreview.analysis.outlining import Point, nucleus_sizes
@@ -20,6 +23,7 @@ _SURE = 0.68
 _NUCLEUS_OVER_TYPICAL = {True: 0.75, False: 1.05}  # in a wide, squamous cell, and in any other
 _FAR_OFF = 1.7
 _SAMPLE_SIDE = 1280
+_QUICK_TO_READ = 300_000_000  # pixels
 _BEST = 8
 _CHECKED = 4
 
@@ -30,7 +34,10 @@ def sample_of(image: ImageSource, width: int = _SAMPLE_SIDE, height: int = _SAMP
     starts = (
         sorted({spare * step // 2 for step in range(3)}) for spare in (image.width - width, image.height - height)
     )
-    parts = (image.read_region(left, top, width, height) for left, top in itertools.product(*starts))
+    corners = [(left, top) for left, top in itertools.product(*starts)]
+    if image.is_slide:
+        image, corners = image.tolerant(), _busy_corners(image.tolerant(), width, height) or corners
+    parts = (image.read_region(left, top, width, height) for left, top in corners)
     return ArrayImage(max(parts, key=lambda part: float(part[::8, ::8, 1].std())).copy())
 
 
@@ -108,3 +115,19 @@ def _bounded(typical: float) -> float:
 
 def _is_within(one: float, other: float, factor: float) -> bool:
     return abs(math.log(one / other)) <= math.log(factor)
+
+
+def _busy_corners(slide: ImageSource, width: int, height: int) -> list[tuple[int, int]]:
+    """Most of a slide is glass. Its overview says where to look, if it has one that is quick to read."""
+    if slide.width * slide.height / slide.downsamples[-1] ** 2 > _QUICK_TO_READ:
+        return []
+    green = slide.overview(1024)[..., 1].astype(np.float32)
+    zoom = slide.width / green.shape[1]
+    window = max(round(width / zoom), 1), max(round(height / zoom), 1)
+    grain = cv2.blur(np.minimum(np.abs(cv2.Laplacian(green, cv2.CV_32F)), 30), window)  # an edge counts no more
+    best = np.argsort(-grain, axis=None)[: grain.size // 50 + 1]
+    rows, columns = np.unravel_index(best[np.linspace(0, len(best) - 1, 9).astype(int)], grain.shape)
+    lefts = np.clip(columns * zoom - width / 2, 0, slide.width - width).astype(int).tolist()
+    return list(
+        zip(lefts, np.clip(rows * zoom - height / 2, 0, slide.height - height).astype(int).tolist(), strict=True)
+    )

@@ -7,7 +7,7 @@ from itertools import islice
 
 from cytoreview.errors import UserError
 
-COLUMNS = frozenset({"image", "x", "y", "label", "patient", "specimen", "cell_id", "features"})
+COLUMNS = frozenset({"image", "x", "y", "label", "patient", "specimen", "cell_id", "features", "focal_plane"})
 HEADER_SEARCH_ROWS = 100
 
 

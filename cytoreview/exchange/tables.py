@@ -38,6 +38,7 @@ class TableRow:
     specimen: str = ""
     cell_id: str = ""
     features: str = ""
+    focal_plane: str = ""
 
 
 @dataclass(frozen=True)

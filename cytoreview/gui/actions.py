@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QMenu
 from cytoreview.gui import marks
 from cytoreview.gui.dialogs import help_pages
 from cytoreview.gui.session import Session
+from cytoreview.gui.slide.lens_bar import LENSES
 from cytoreview.gui.widgets import no_mnemonic
 from cytoreview.project.labels import FEATURES
 
@@ -34,6 +35,7 @@ Need = Literal[
 ]
 MENUS = ("&File", "&Edit", "&Label", "&Cells", "&Project", "&Model", "&View", "&Help")
 _FILE, _EDIT, _LABEL, _CELLS, _PROJECT, _MODEL, _VIEW, _HELP = MENUS
+_OF_A_SCREEN = 0.85  # so that screens overlap, and no cell falls between two
 VIEWS = ("slide", "gallery", "training", "calibration", "models", "study")
 
 
@@ -51,6 +53,20 @@ class Command:
 
 def _view(name: str, number: int) -> Command:
     return Command(f"view:{name}", _VIEW, name.title(), lambda w: w.show_view(name), f"Ctrl+{number}")
+
+
+def _lens(times: int, number: int) -> Command:
+    title = f"Magnify {times}×"
+    return Command(
+        f"lens:{times}", _VIEW, title, lambda w: w.views.slide.canvas.magnify(times), f"Alt+{number}", "slide"
+    )
+
+
+def _pan(way: str, across: int, down: int) -> Command:
+    def run(window: "MainWindow") -> None:
+        window.views.slide.canvas.pan_by(_OF_A_SCREEN * across, _OF_A_SCREEN * down)
+
+    return Command(f"pan:{way}", _VIEW, f"One screen {way}", run, f"Shift+{way.title()}", "slide", way == "left")
 
 
 # fmt: off
@@ -96,6 +112,7 @@ _COMMANDS = (
 
     Command("assign_patients", _PROJECT, "Assign patients…", lambda w: w.edits.assign_patients(), "", "images"),
     Command("pixel_size", _PROJECT, "Set the pixel size…", lambda w: w.edits.set_pixel_size(), "", "images"),
+    Command("ruler", _PROJECT, "Draw along a scale bar…", lambda w: w.edits.draw_along_scale_bar(), "", "slide"),
     Command("crop_size", _PROJECT, "Set the crop size…", lambda w: w.edits.set_crop_size()),
     Command("remove_images", _PROJECT, "Remove the selected images…", lambda w: w.edits.remove_images(), "", "slide"),
     Command("reader", _PROJECT, "Change the reader…", lambda w: w.edits.change_reader(), "", "project", True),
@@ -117,6 +134,12 @@ _COMMANDS = (
     Command("zoom_in", _VIEW, "Zoom in", lambda w: w.views.slide.canvas.zoom_by(1.4), "+ =", "slide"),
     Command("zoom_out", _VIEW, "Zoom out", lambda w: w.views.slide.canvas.zoom_by(1 / 1.4), "-", "slide"),
     Command("fit", _VIEW, "Fit the image", lambda w: w.views.slide.canvas.fit(), "F", "slide"),
+    *(_lens(times, number) for number, times in enumerate(LENSES, start=1)),
+    _pan("left", -1, 0), _pan("right", 1, 0), _pan("up", 0, -1), _pan("down", 0, 1),
+    Command("focus_down", _VIEW, "Previous focal plane", lambda w: w.views.slide.lenses.turn_focus(-1), ",", "slide",
+            True, True),
+    Command("focus_up", _VIEW, "Next focal plane", lambda w: w.views.slide.lenses.turn_focus(+1), ".", "slide",
+            repeats=True),
     Command("theme", _VIEW, "Switch between light and dark", lambda w: w.switch_theme(), "", "", True),
 
     Command("keys", _HELP, "Keys and mouse", lambda w: help_pages.show_keys(w, w.commands.actions), "F1", ""),
@@ -196,14 +219,14 @@ class Commands:
             "cells in view": in_view,
             "slide": has_images and view == "slide",
             # While a write is under way, the keys may be meant for the cell that it adds, or for undoing it.
-            "selection": in_view and bool(context.selection.cells or session.unsaved),
+            "selection": in_view and bool(len(context.selection.ids) or session.unsaved),
             "undo": bool(session.next_undo or session.unsaved),
             "redo": bool(session.next_redo or session.unsaved),
             "idle": not running,
             "running": running,
             "model": has_model,
             "idle images": has_images and not running,
-            "one cell": in_view and len(context.selection.cells) == 1,
+            "one cell": in_view and len(context.selection.ids) == 1,
             "idle model": has_model and not running,
         }
         return {need for need, is_met in needs.items() if is_met}

@@ -51,14 +51,15 @@ class AnalysisCommands:
         context = self._window.open
         if cell := context.selection.cell:
             context.session.read(
-                lambda project: project.masks(cell.image_id).get(cell.id),
+                lambda project: project.masks(cell.image_id, [cell.id]).get(cell.id),
                 lambda mask: BrushDialog(self._window, context, cell, mask),
                 "The outline cannot be read",
             )
 
     def restore_outline(self) -> None:
         context = self._window.open
-        ids = [cell.id for cell in context.selection.cells if cell.outline_origin in ("window", "import")]
+        selected = context.session.snapshot.cells.records(context.selection.ids)
+        ids = [cell.id for cell in selected if cell.outline_origin in ("window", "import")]
 
         def steps(edit: Edit) -> None:
             for cell_id in ids:
@@ -77,11 +78,7 @@ class AnalysisCommands:
         if not cell.is_reference and not context.session.worksheets.may_be_reference(cell):
             self._window.say("A reference cell needs an outlined nucleus, and must not be labelled abnormal.")
             return
-        earlier = [
-            each.id
-            for each in context.session.worksheets.cells_on_slide(context.session.image_of(cell))
-            if each.is_reference
-        ]
+        earlier = context.session.worksheets.chosen_references(context.session.image_of(cell)).tolist()
 
         def steps(edit: Edit) -> None:
             for cell_id in {*earlier, cell.id}:

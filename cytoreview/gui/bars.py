@@ -7,7 +7,7 @@ from cytoreview import DISCLAIMER
 from cytoreview.gui.actions import VIEWS
 from cytoreview.gui.context import Context
 from cytoreview.gui.theme import app_icon, colours
-from cytoreview.gui.widgets import STRETCH, ActionButton, ElidedText, column, frame, no_mnemonic, row, text
+from cytoreview.gui.widgets import STRETCH, ActionButton, ElidedText, column, frame, no_mnemonic, restyle, row, text
 
 _MESSAGE_MS = 12_000
 
@@ -94,4 +94,4 @@ class StatusBar(QStatusBar):
         self.saved.setText(
             "Saving…" if session.unsaved else "Last edit not saved" if session.last_save_failed else "All changes saved"
         )
-        self.saved.setStyleSheet(f"color: {colours().danger}" if session.last_save_failed else "")
+        restyle(self.saved, f"color: {colours().danger}" if session.last_save_failed else "")

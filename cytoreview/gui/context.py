@@ -15,6 +15,7 @@ from cytoreview.gui.preferences import Preferences
 from cytoreview.gui.selection import Selection
 from cytoreview.gui.session import Session
 from cytoreview.gui.training.control import TrainingControl
+from cytoreview.gui.worker import Worker
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,8 @@ class Context:
     training: TrainingControl
     outlines: Outlines
     later: IdleSteps
+    tile_loader: Worker
+    searches: Worker  # for whatever goes through all cells
     actions: Mapping[str, QAction]
 
     @classmethod
@@ -36,19 +39,21 @@ class Context:
         pictures, training = Pictures(session), TrainingControl(session, preferences)
         parts = Editor(session, selection), overlay, pictures, HeatMapSource(session, selection, overlay), training
         outlines = Outlines(session, selection, pictures, training)
-        return cls(session, selection, *parts, outlines, IdleSteps(session), actions)
+        workers = Worker("tiles", session), Worker("searches", session)
+        return cls(session, selection, *parts, outlines, IdleSteps(session), *workers, actions)
 
     @property
     def is_idle(self) -> bool:
         """Nothing is being read, saved or drawn."""
-        workers = self.session.worker, self.pictures.worker, self.outlines.worker
+        workers = self.session.worker, self.pictures.worker, self.outlines.worker, self.tile_loader, self.searches
         return not (any(each.pending for each in workers) or self.later.waiting or self.training.probe.running)
 
     def close(self) -> None:
         self.later.waiting.clear()
         self.training.close()
         self.heat_maps.runner.close()
-        self.outlines.worker.close()
+        for worker in (self.outlines.worker, self.tile_loader, self.searches):
+            worker.close()
         self.pictures.close()
         self.session.close()
         self.session.deleteLater()

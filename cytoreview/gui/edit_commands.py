@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QLineEdit
 from cytoreview.gui.dialogs.history import HistoryDialog
 from cytoreview.gui.dialogs.messages import Dialog, confirm
 from cytoreview.gui.dialogs.patients import Assignments, PatientsDialog
-from cytoreview.gui.dialogs.sizes import CropSizeDialog, ImageScope, PixelSizeDialog
+from cytoreview.gui.dialogs.sizes import CropSizeDialog, ImageScope, PixelSizeDialog, ScaleBarDialog
 from cytoreview.gui.widgets import DecimalBox, text
 from cytoreview.project.edit import Edit
 from cytoreview.project.records import EditSummary, Image
@@ -59,14 +59,21 @@ class EditCommands:
         PatientsDialog(self._window, self._scope(), assign)
 
     def set_pixel_size(self) -> None:
-        def assign(images: Sequence[Image], mpp: float | None) -> None:
-            def steps(edit: Edit) -> None:
-                for image in images:
-                    edit.set_mpp(image.id, mpp)
+        PixelSizeDialog(self._window, self._scope(), self._assign_pixel_size, self.draw_along_scale_bar)
 
-            self._window.open.editor.save(f"Set the pixel size of {counted(len(images), 'image')}", steps)
+    def draw_along_scale_bar(self) -> None:
+        self._window.show_view("slide")
+        self._window.views.slide.take_ruler()
 
-        PixelSizeDialog(self._window, self._scope(), assign)
+    def name_scale_bar(self, pixels: float) -> None:
+        ScaleBarDialog(self._window, pixels, self._scope(), self._assign_pixel_size)
+
+    def _assign_pixel_size(self, images: Sequence[Image], mpp: float | None) -> None:
+        def steps(edit: Edit) -> None:
+            for image in images:
+                edit.set_mpp(image.id, mpp)
+
+        self._window.open.editor.save(f"Set the pixel size of {counted(len(images), 'image')}", steps)
 
     def set_crop_size(self) -> None:
         def assign(microns: float, pixels: int) -> None:

@@ -41,36 +41,37 @@ class Editor(QObject):
                 key()
             self._keys_for_new_cell = later
 
-        x, y = round(x, 1), round(y, 1)
-        self._session.edit("Add cell", lambda edit: edit.add_cell(image.id, x, y), added, stop_holding_keys)
+        x, y, plane = round(x, 1), round(y, 1), self._selection.plane
+        self._session.edit(
+            "Add cell", lambda edit: edit.add_cell(image.id, x, y, plane=plane), added, stop_holding_keys
+        )
 
     def move_cell(self, cell_id: int, x: float, y: float) -> None:
         self._session.edit("Move cell", lambda edit: edit.move_cell(cell_id, round(x, 1), round(y, 1)))
 
     def delete_selected(self) -> None:
-        cells = self._selection.cells
-        if self._held_back(self.delete_selected) or not cells:
+        ids = self._selection.ids.tolist()
+        if self._held_back(self.delete_selected) or not ids:
             return
-        what = counted(len(cells), "cell")
+        what = counted(len(ids), "cell")
 
         def delete(edit: Edit) -> None:
-            for cell in cells:
-                edit.delete_cell(cell.id)
+            for cell_id in ids:
+                edit.delete_cell(cell_id)
 
         self._session.edit(
             f"Delete {what}",
             delete,
-            lambda _: self.said.emit(f"Deleted {what}. Undo brings {'it' if len(cells) == 1 else 'them'} back."),
+            lambda _: self.said.emit(f"Deleted {what}. Undo brings {'it' if len(ids) == 1 else 'them'} back."),
         )
 
     def label_selected(self, name: str | None) -> None:
         """The selection moves on at once, so that fast typing labels one cell per key."""
-        cells = self._selection.cells
-        if self._held_back(lambda: self.label_selected(name)) or not cells:
+        ids = self._selection.ids.tolist()
+        if self._held_back(lambda: self.label_selected(name)) or not ids:
             return
-        ids = [cell.id for cell in cells]
-        what, title = counted(len(cells), "cell"), self._session.scheme.title(name)
-        was_unlabelled = all(cell.label is None for cell in cells)
+        what, title = counted(len(ids), "cell"), self._session.scheme.title(name)
+        was_unlabelled = self._selection.labels == {None}
 
         def label(edit: Edit) -> None:
             for cell_id in ids:
@@ -78,13 +79,16 @@ class Editor(QObject):
 
         def saved(_: None) -> None:
             self._being_labelled.difference_update(ids)
+            self._selection.release()
             self.said.emit(f"Saved: {title} for {what}.{ending}")
 
         def not_saved() -> None:
             self._being_labelled.difference_update(ids)
             self._selection.select(ids)
+            self._selection.release()
 
         self._being_labelled.update(ids)
+        self._selection.hold()
         self._session.edit(f"Label {what} {title}" if name else f"Clear the label of {what}", label, saved, not_saved)
         ending = ""
         if name is None:
@@ -97,10 +101,9 @@ class Editor(QObject):
             ending = " No unlabelled cells are left."
 
     def toggle_feature(self, feature: str) -> None:
-        cells, title = self._selection.cells, self._session.rules.features[feature].title
-        if self._held_back(lambda: self.toggle_feature(feature)) or not cells:
+        ids, title = self._selection.ids.tolist(), self._session.rules.features[feature].title
+        if self._held_back(lambda: self.toggle_feature(feature)) or not ids:
             return
-        ids = [cell.id for cell in cells]
         self.save(f"{title} of {counted(len(ids), 'cell')}", lambda edit: edit.toggle_feature(ids, feature))
 
     def resize_crop(self, image: Image, side: float) -> None:

@@ -30,7 +30,10 @@ if TYPE_CHECKING:
     from cytoreview.gui.main_window import MainWindow
 
 _Result = TypeVar("_Result")
-_IMPORTS = "*.jpg *.jpeg *.png *.bmp *.tif *.tiff *.csv *.tsv *.txt *.xlsx *.json *.geojson *.xml"
+_IMPORTS = (
+    "*.jpg *.jpeg *.png *.bmp *.tif *.tiff *.btf *.svs *.ndpi *.mrxs *.dcm *.scn *.bif *.czi *.vms "
+    "*.csv *.tsv *.txt *.xlsx *.json *.geojson *.xml"
+)
 _IMPORT_FILTER = f"Images, tables and annotations ({_IMPORTS});;{TABLE_FILTER};;All files (*)"
 _EXPORT_FILTER = "CSV (*.csv);;Excel workbook (*.xlsx);;Crops for a training server (*.npz)"
 _MODEL_FILTER = "CytoReview models (*.safetensors);;All files (*)"

@@ -75,7 +75,7 @@ class HeatMapSource(QObject):
         elif target >= len(scores.classes.names):  # a grade
             target = scores.classes.positive or 0
         x, y, side = crop_box(cell, self._session.image_of(cell), scores.card.source)
-        return HeatMapRequest(cell.image_id, (x, y, side), target)
+        return HeatMapRequest(cell.image_id, (x, y, side), target, cell.plane)
 
     def _restart(self) -> None:
         self.runner.close()

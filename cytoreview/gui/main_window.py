@@ -179,6 +179,7 @@ class MainWindow(QMainWindow):
             self.commands.refresh()
             return
         self.header, self.views = Header(context), Views(context)
+        self.views.slide.measured.connect(self.edits.name_scale_bar)
         page = column(self.header, self.views, spacing=0)
         page.setStretch(1, 1)
         self.setCentralWidget(frame(page))

@@ -5,7 +5,7 @@ are Okabe and Ito's for labels and viridis for scores, and neither carries any m
 """
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 
 import pyqtgraph as pg
 from PySide6.QtCore import QPointF, QRectF, Qt
@@ -71,6 +71,7 @@ def draw_badge(painter: QPainter, centre: QPointF, look: LabelLook) -> None:
     painter.drawText(QRectF(centre.x() - 12, centre.y() - 12, 24, 24), Qt.AlignmentFlag.AlignCenter, look.letters)
 
 
+@lru_cache(maxsize=2000)
 def tag_width(text: str) -> float:
     return QFontMetricsF(font(11, QFont.Weight.Bold)).horizontalAdvance(text) + 8
 

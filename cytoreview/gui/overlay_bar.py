@@ -1,6 +1,7 @@
 """The legend under the slide and the gallery, with the threshold and the overlay's switch."""
 
-from PySide6.QtCore import QPointF, QRectF, QSize, Qt
+import numpy as np
+from PySide6.QtCore import QPointF, QRectF, QSize, Qt, QTimer
 from PySide6.QtGui import QColor, QLinearGradient, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QCheckBox, QComboBox, QFrame, QSlider, QWidget
 
@@ -8,6 +9,10 @@ from cytoreview.gui import marks
 from cytoreview.gui.context import Context
 from cytoreview.gui.theme import colours, font
 from cytoreview.gui.widgets import STRETCH, ActionButton, ElidedText, column, described, frame, row, text, tooltip
+from cytoreview.project.cell_columns import Ids
+from cytoreview.project.snapshot import MANY_CELLS, NO_IDS
+
+_PAUSE_MS = 400
 
 
 class _LabelLegend(QWidget):
@@ -96,13 +101,15 @@ class OverlayBar(QFrame):
         self.target.activated.connect(self._set_target)
         self._overlay.changed.connect(self._refresh)
         self._session.project_changed.connect(self._refresh)
-        self._session.cells_changed.connect(self._refresh)
-        self._cell_ids: list[int] = []
+        self._session.cells_changed.connect(self._count_soon)
+        self._pause = QTimer(self, singleShot=True, interval=_PAUSE_MS)
+        self._pause.timeout.connect(self._count)
+        self._cell_ids = NO_IDS
         self._refresh()
 
-    def count_among(self, cell_ids: list[int]) -> None:
+    def count_among(self, cell_ids: Ids) -> None:
         self._cell_ids = cell_ids
-        self._refresh()
+        self._count_soon()
 
     def _set_threshold(self, value: int) -> None:
         if value != round(self._overlay.threshold * 100):
@@ -131,20 +138,25 @@ class OverlayBar(QFrame):
             control.setVisible(overlay.target is not None)
         self.threshold.setValue(round(overlay.threshold * 100))
         self._flag_from.setText(f"Flag from {overlay.threshold:.0%}")
-        self._later.add(self, self._count)
+        self._count_soon()
+
+    def _count_soon(self) -> None:
+        if len(self._cell_ids) > MANY_CELLS and self.flagged.text():  # not between two label keys
+            self._pause.start()
+        else:
+            self._later.add(self, self._count)
 
     def _count(self) -> None:
         scores, overlay = self._session.model.scores, self._overlay
         if scores is None or not self.isVisible():
             return
         basis = f", at {scores.prevalence * 100:g}% prevalence" if scores.prevalence else ""
-        cells = self._session.snapshot.cells
-        shown = [overlay.score(cells[each]) for each in self._cell_ids if each in cells]
+        shown = overlay.probabilities(self._session.snapshot.present(self._cell_ids))
         self.flagged.setText(
-            f"{sum(score.flagged for score in shown if score):,} of {len(shown):,} flagged{basis}"
-            if shown and overlay.visible and overlay.target is not None
+            f"{np.count_nonzero(shown >= overlay.threshold):,} of {len(shown):,} flagged{basis}"
+            if len(shown) and overlay.visible and overlay.target is not None
             else ""
         )
-        unscored = shown.count(None)
+        unscored = int(np.isnan(shown).sum())
         self._score_rest.setText(f"Score {unscored:,} new")
         self._score_rest.setVisible(unscored > 0)

@@ -1,14 +1,18 @@
 """Which of the model's numbers the views show, and from where on a cell is flagged."""
 
+import math
 import zlib
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
 from PySide6.QtCore import QObject, Signal
 
 from cytoreview.gui.preferences import Preferences
 from cytoreview.gui.session import Session
-from cytoreview.project.records import Cell
+from cytoreview.project.cell_columns import Ids
 from cytoreview.wording import percent
+from training.calibration import Floats
 
 
 class ShownScore(NamedTuple):
@@ -44,16 +48,26 @@ class OverlaySettings(QObject):
             return scores.classes.positive
         return scores.columns.index(self._chosen) if self._chosen in scores.columns else None
 
-    def score(self, cell: Cell) -> ShownScore | None:
-        scores, probabilities = self._session.model.scores, self._session.probabilities(cell)
-        if scores is None or probabilities is None:
+    def score_of(self, cell_id: int) -> ShownScore | None:
+        scores, table = self._session.model.scores, self._session.score_table
+        if scores is None or table is None or math.isnan(table.values[0, cell_id]):
             return None
         target, title = self.target, ""
         if target is None:
-            target = scores.most_likely(probabilities)
+            target = scores.most_likely(table.values[:, cell_id])
             title = self._session.scheme.title(scores.columns[target])
-        probability = float(probabilities[target])
+        probability = float(table.values[target, cell_id])
         return ShownScore(probability, not title and probability >= self.threshold, title)
+
+    def probabilities(self, ids: Ids) -> Floats:
+        """What `score_of` shows for each of many cells, with NaN for none."""
+        table, target = self._session.score_table, self.target
+        if table is None:
+            return np.full(len(ids), np.nan)
+        return table.most_likely(ids)[1] if target is None else table.values[target][ids]
+
+    def flagged(self, ids: Ids) -> NDArray[np.bool_]:
+        return np.zeros(len(ids), bool) if self.target is None else self.probabilities(ids) >= self.threshold
 
     def set_visible(self, visible: bool) -> None:
         self.visible = visible

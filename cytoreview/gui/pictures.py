@@ -2,7 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,22 +17,24 @@ from cytoreview.workflows.boxes import Box
 if TYPE_CHECKING:
     from cytoreview.imaging.source import ImageSource
 
-Pyramid = list[NDArray[np.uint8]]
-_CropKey = tuple[Image, Box, int]
+_Result = TypeVar("_Result")
+_CropKey = tuple[Image, int, Box, int]
 
 _CACHED_IMAGE_PIXELS = 100_000_000
+_OPEN_SLIDES = 8
 _CACHED_CROP_BYTES = 120_000_000
 _WAITING_CROPS = 600
 _CROPS_PER_CALL = 6
-_SMALLEST_LEVEL = 600
 _BEYOND_THE_IMAGE = 228  # a plain grey, which nobody takes for cytoplasm
 
 
 def to_qimage(pixels: NDArray[np.uint8]) -> QImage:
-    """A copy, which outlives the RGB array."""
+    """A copy, which outlives the RGB array, in the format that Qt draws fastest."""
     height, width = pixels.shape[:2]
     packed = np.ascontiguousarray(pixels)
-    return QImage(packed.data, width, height, 3 * width, QImage.Format.Format_RGB888).copy()
+    return QImage(packed.data, width, height, 3 * width, QImage.Format.Format_RGB888).convertToFormat(
+        QImage.Format.Format_RGB32
+    )
 
 
 class Pictures(QObject):
@@ -41,7 +43,7 @@ class Pictures(QObject):
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self.worker = Worker("pictures", self)
-        self._sources: OrderedDict[str, ImageSource] = OrderedDict()  # touched by the worker alone
+        self._sources: OrderedDict[tuple[str, int], ImageSource] = OrderedDict()  # touched by the worker alone
         self._crops: OrderedDict[_CropKey, QImage] = OrderedDict()
         self._crop_bytes = 0
         self._wanted: dict[_CropKey, None] = {}
@@ -52,7 +54,14 @@ class Pictures(QObject):
         self._slide_request += 1
         self.worker.close()
 
-    def load_slide(self, image: Image, on_load: Callable[[Pyramid], object], on_error: Callable[[str], object]) -> None:
+    def load_latest(
+        self,
+        image: Image,
+        plane: int,
+        prepare: Callable[["ImageSource"], _Result],
+        on_load: Callable[[_Result], object],
+        on_error: Callable[[str], object],
+    ) -> None:
         """Only the latest request is answered, so paging quickly never shows an earlier image."""
         self._slide_request = request = self._slide_request + 1
 
@@ -60,19 +69,23 @@ class Pictures(QObject):
             return request == self._slide_request
 
         self.worker.run(
-            lambda: self._pyramid(image) if is_latest() else [],
-            lambda levels: is_latest() and on_load(levels),
+            lambda: [prepare(self._source(image, plane))] if is_latest() else [],
+            lambda prepared: is_latest() and on_load(*prepared),
             lambda error: is_latest() and on_error(explain(error)),
         )
 
     def load_source(
-        self, image: Image, on_load: Callable[["ImageSource"], object], on_error: Callable[[Exception], object]
+        self,
+        image: Image,
+        plane: int,
+        on_load: Callable[["ImageSource"], object],
+        on_error: Callable[[Exception], object],
     ) -> None:
-        self.worker.run(lambda: self._source(image), on_load, on_error)
+        self.worker.run(lambda: self._source(image, plane), on_load, on_error)
 
-    def crop(self, image: Image, box: Box, size: int) -> QImage | None:
+    def crop(self, image: Image, plane: int, box: Box, size: int) -> QImage | None:
         """The crop if it is ready, or else None, with `crops_ready` to follow. It is null if unreadable."""
-        key = (image, box, size)
+        key = (image, plane, box, size)
         if key in self._crops:
             self._crops.move_to_end(key)
             return self._crops[key]
@@ -107,31 +120,25 @@ class Pictures(QObject):
 
     # The rest runs on the worker, which also pays for importing OpenCV and Pillow.
 
-    def _source(self, image: Image) -> "ImageSource":
+    def _source(self, image: Image, plane: int) -> "ImageSource":
         from cytoreview.workflows.images import load_image
 
-        sources = self._sources
-        if image.pixel_hash not in sources:
-            sources[image.pixel_hash] = load_image(image)
-        sources.move_to_end(image.pixel_hash)
-        while len(sources) > 1 and sum(each.width * each.height for each in sources.values()) > _CACHED_IMAGE_PIXELS:
+        def weight(source: "ImageSource") -> int:
+            return _CACHED_IMAGE_PIXELS // _OPEN_SLIDES if source.is_slide else source.width * source.height
+
+        sources, key = self._sources, (f"{image.pixel_hash} {image.path}", plane)
+        if key not in sources:
+            sources[key] = load_image(image, plane)
+        sources.move_to_end(key)
+        while len(sources) > 1 and sum(map(weight, sources.values())) > _CACHED_IMAGE_PIXELS:
             sources.popitem(last=False)
-        return sources[image.pixel_hash]
+        return sources[key]
 
-    def _pyramid(self, image: Image) -> Pyramid:
-        from cytoreview.imaging.crops import resize
-
-        source = self._source(image)
-        levels = [np.ascontiguousarray(source.read_region(0, 0, source.width, source.height))]
-        while min(levels[-1].shape[:2]) > _SMALLEST_LEVEL:
-            levels.append(resize(levels[-1], levels[-1].shape[1] // 2, levels[-1].shape[0] // 2))
-        return levels
-
-    def _cut(self, image: Image, box: Box, size: int) -> QImage:
+    def _cut(self, image: Image, plane: int, box: Box, size: int) -> QImage:
         from cytoreview.imaging.crops import cut_square
 
         try:
-            pixels = cut_square(self._source(image), *box, size, _BEYOND_THE_IMAGE)
+            pixels = cut_square(self._source(image, plane), *box, size, _BEYOND_THE_IMAGE)
         except EXPECTED_ERRORS:
             return QImage()
         return to_qimage(pixels)

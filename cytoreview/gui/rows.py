@@ -67,10 +67,6 @@ class IdList(QListView):
             self._quiet = False
         self.viewport().update()
 
-    def set_row_size(self, size: QSize) -> None:
-        self.row_size = size
-        self.setGridSize(size)
-
     def index_of(self, row_id: int) -> QModelIndex:
         return self._model.index(self._rows.get(row_id, -1))
 

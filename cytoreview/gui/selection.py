@@ -1,23 +1,36 @@
-"""Which image is open and which cells are selected, shared by all views."""
+"""Which image and plane are open and which cells are selected, shared by all views."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 
-from PySide6.QtCore import QObject, Signal
+import numpy as np
+from PySide6.QtCore import QObject, QTimer, Signal
 
+from cytoreview.gui.order import Order
 from cytoreview.gui.session import Session
+from cytoreview.project.cell_columns import Ids
+from cytoreview.project.labels import FEATURES
 from cytoreview.project.records import Cell, Image
+from cytoreview.project.snapshot import NO_IDS
+
+_SEARCHED_AT_ONCE = 20_000
+_HELD_MS = 25
 
 
 class Selection(QObject):
     changed = Signal()
+    plane_changed = Signal()  # by focusing. Selecting a cell goes to its plane too.
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._session = session
         self._image_id: int | None = None
-        self._cell_ids: list[int] = []
+        self.ids = NO_IDS
+        self.plane = 0
         # The gallery sets this while it is in view, so that "next" follows its filter and sorting.
-        self.custom_order: Callable[[], Sequence[int]] | None = None
+        self.custom_order: Callable[[], Order] | None = None
+        self._image_order = Order(NO_IDS)
+        self._held = QTimer(self, singleShot=True, interval=_HELD_MS)
+        self._held.timeout.connect(self.changed)
         session.project_changed.connect(self._drop_what_is_gone)
         session.cells_changed.connect(self._drop_what_is_gone)
         self._drop_what_is_gone()
@@ -27,28 +40,49 @@ class Selection(QObject):
         return self._session.snapshot.images.get(self._image_id or 0)
 
     @property
-    def cells(self) -> list[Cell]:
-        cells = self._session.snapshot.cells
-        return [cells[cell_id] for cell_id in self._cell_ids if cell_id in cells]
-
-    @property
     def cell(self) -> Cell | None:
         """The one selected last."""
-        return self._session.snapshot.cells.get(self._cell_ids[-1]) if self._cell_ids else None
+        return self._session.snapshot.cells.get(int(self.ids[-1])) if len(self.ids) else None
 
-    def select(self, cell_ids: Sequence[int]) -> None:
+    @property
+    def labels(self) -> set[str | None]:
+        columns = self._session.snapshot.columns
+        return {columns.labels[code] for code in np.flatnonzero(np.bincount(columns.label[self.ids]))}
+
+    def all_have(self, feature: str) -> bool:
+        ticks = self._session.snapshot.columns.features[self.ids] >> FEATURES.index(feature) & 1
+        return bool(len(ticks) and ticks.all())
+
+    def select(self, cell_ids: Iterable[int] | Ids) -> None:
         """Only the gallery can show several selected cells, so elsewhere a key never reaches more than one."""
-        present = [cell_id for cell_id in cell_ids if cell_id in self._session.snapshot.cells]
-        self._cell_ids = present if self.custom_order else present[-1:]
-        if self.cell:
-            self._image_id = self.cell.image_id
-        self.changed.emit()
+        present = self._session.snapshot.present(cell_ids)
+        self.ids = present if self.custom_order else present[-1:]
+        if cell := self.cell:
+            self._image_id, self.plane = cell.image_id, cell.plane
+        if not self._held.isActive():
+            self.changed.emit()
+
+    def hold(self) -> None:
+        """Keep changes quiet until `release`, or for a moment, so that a label and the step after it share a frame."""
+        if not self._held.isActive():
+            self._held.start()
+
+    def release(self) -> None:
+        if self._held.isActive():
+            self._held.stop()
+            self.changed.emit()
+
+    def focus_on(self, plane: int) -> None:
+        if plane != self.plane:
+            self.plane = plane
+            self.plane_changed.emit()
 
     def open_image(self, image_id: int) -> None:
         """Selects the image's first unlabelled cell, or else its first."""
-        self._image_id = image_id
-        cells = self._session.snapshot.cells_of(image_id).values()
-        self.select([cell.id for cell in sorted(cells, key=lambda cell: cell.label is not None)[:1]])
+        snapshot = self._session.snapshot
+        self._image_id, self.plane = image_id, (snapshot.images[image_id].layout.depth or 1) // 2
+        ids = snapshot.cells_of(image_id).ids
+        self.select(self._first_unlabelled(ids, 0, ()) or ids[:1])
 
     def step_image(self, step: int, order: Sequence[int]) -> None:
         position = order.index(self._image_id) + step if self._image_id in order else 0
@@ -57,38 +91,46 @@ class Selection(QObject):
 
     def step_cell(self, step: int) -> None:
         order = self._order()
-        positions = self._positions(order)
-        if not positions:
-            self.select(order[self._start(order) :][:1])
-        elif 0 <= (target := (max(positions) if step > 0 else min(positions)) + step) < len(order):
-            self.select([order[target]])
+        positions = order.positions(self.ids)
+        if not len(positions):
+            self.select(order.ids[self._start(order) :][:1])
+        elif 0 <= (target := (positions.max() if step > 0 else positions.min()) + step) < len(order):
+            self.select(order.ids[target : target + 1])
 
     def next_unlabelled(self, skipping: Collection[int] = (), *, this_image_only: bool = False) -> bool:
         """Looks on this image first, then onwards and round to the start. Says whether it found one."""
-        order, cells = self._order(), self._session.snapshot.cells
-        start = self._start(order)
-        waiting = [
-            each for each in [*order[start:], *order[:start]] if cells[each].label is None and each not in skipping
-        ]
-        here = [] if self.custom_order else [each for each in waiting if cells[each].image_id == self._image_id]
-        found = here if here or this_image_only else waiting
+        found = []
+        if not self.custom_order and self._image_id:
+            here = self._session.snapshot.cells_of(self._image_id)
+            found = self._first_unlabelled(here.ids, here.position(self.ids.max(initial=0) + 1), skipping)
+        if not found and not this_image_only:
+            order = self._order()
+            found = self._first_unlabelled(order.ids, self._start(order), skipping)
         if found:
-            self.select(found[:1])
+            self.select(found)
         return bool(found)
 
-    def _order(self) -> Sequence[int]:
+    def _first_unlabelled(self, ids: Ids, start: int, skipping: Collection[int]) -> list[int]:
+        labels = self._session.snapshot.columns.label
+        for part in (ids[start:], ids[:start]):
+            for first in range(0, len(part), _SEARCHED_AT_ONCE):
+                some = part[first : first + _SEARCHED_AT_ONCE]
+                for each in some[labels[some] == 0][: len(skipping) + 1].tolist():
+                    if each not in skipping:
+                        return [each]
+        return []
+
+    def _order(self) -> Order:
         if self.custom_order:
             return self.custom_order()
-        return [cell.id for cell in self._session.snapshot.cells_in_image_order()]
+        if self._image_order.ids is not self._session.snapshot.ids_in_image_order:
+            self._image_order = Order(self._session.snapshot.ids_in_image_order)
+        return self._image_order
 
-    def _positions(self, order: Sequence[int]) -> list[int]:
-        selected = set(self._cell_ids)
-        return [position for position, cell_id in enumerate(order) if cell_id in selected]
-
-    def _start(self, order: Sequence[int]) -> int:
+    def _start(self, order: Order) -> int:
         """The position after the selection; with none, that of the open image's first cell."""
-        if positions := self._positions(order):
-            return max(positions) + 1
+        if len(positions := order.positions(self.ids)):
+            return int(positions.max()) + 1
         snapshot = self._session.snapshot
         if self.custom_order or self._image_id not in snapshot.images:
             return 0
@@ -98,5 +140,5 @@ class Selection(QObject):
     def _drop_what_is_gone(self) -> None:
         if self.image is None and self._session.snapshot.images:
             self.open_image(next(iter(self._session.snapshot.images)))
-        elif self.image is None or len(self.cells) != len(self._cell_ids):
-            self.select(self._cell_ids)
+        elif self.image is None or len(self._session.snapshot.present(self.ids)) != len(self.ids):
+            self.select(self.ids)

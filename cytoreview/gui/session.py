@@ -1,6 +1,9 @@
 """An open project as the views see it. All access to its store goes through one background thread."""
 
+import threading
 from collections.abc import Callable
+from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 from typing import TypeVar
 
@@ -10,10 +13,12 @@ from cytoreview.errors import UserError, explain
 from cytoreview.gui.worker import Worker
 from cytoreview.project.edit import Edit
 from cytoreview.project.labels import LabelScheme
-from cytoreview.project.records import Cell, EditSummary, Image, Snapshot, Touched
+from cytoreview.project.records import Cell, EditSummary, Image, Touched
+from cytoreview.project.snapshot import Snapshot
 from cytoreview.project.store import Project
 from cytoreview.workflows.paris import ParisRules, load_rules
 from cytoreview.workflows.project_state import ModelState, ProjectReader, Update
+from cytoreview.workflows.scores import ScoreTable
 from cytoreview.workflows.worksheet import Worksheets
 from training.calibration import Floats
 
@@ -40,6 +45,7 @@ class Session(QObject):
         super().__init__(parent)
         self.reader = reader
         self.model = ModelState()
+        self.score_table: ScoreTable | None = None
         self.next_undo: EditSummary | None = None
         self.next_redo: EditSummary | None = None
         self.own_edits: set[int | None] = set()  # touched by the store's thread alone
@@ -70,6 +76,8 @@ class Session(QObject):
             if problem:
                 self.failed.emit("The standard Paris rules are shown", problem)
 
+        # The readers load beside the cells, on the other core, instead of after them.
+        threading.Thread(target=_load_image_readers, daemon=True).start()
         self.worker.run(load, loaded, lambda error: self.failed.emit("The project cannot be opened", explain(error)))
 
     def close(self) -> None:
@@ -178,10 +186,18 @@ class Session(QObject):
         new_model, self.model = update.model is not self.model, update.model
         if update.snapshot is None:
             self.snapshot.update_cells(update.touched.cell_ids, update.cells)
-            self.worksheets.forget_references()
+            self.worksheets.forget_references(update.touched.cell_ids)
+            if self.score_table:
+                self.score_table.refresh(self.snapshot.present(update.cells))
             self.cells_changed.emit(update.touched.cell_ids)
             return
         self.snapshot, self.worksheets = update.snapshot, Worksheets(update.snapshot, self.rules)
+        self.score_table = update.score_table
         self.project_changed.emit()
         if new_model:
             self.model_changed.emit()
+
+
+def _load_image_readers() -> None:
+    with suppress(ImportError):  # opening an image reports it
+        import_module("cytoreview.workflows.images")

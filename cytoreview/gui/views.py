@@ -29,7 +29,7 @@ class Views(QWidget):
         self.no_images = EmptyState(
             "image-multiple-outline",
             "Add your microscope images",
-            "Drop JPEG, PNG, BMP or TIFF files or whole folders here. A table of marked cells or of patients can come "
+            "Drop camera images, scanned slides or whole folders here. A table of marked cells or of patients can come "
             "with them. Your files stay where they are.",
             ActionButton(context.actions["import_files"], "Choose images…", "primary"),
             ActionButton(context.actions["import_folder"], "Choose a folder…"),
@@ -45,7 +45,7 @@ class Views(QWidget):
     @cached_property
     def gallery(self) -> GalleryView:
         view = self._add(GalleryView(self._context))
-        view.cell_opened.connect(self._context.actions["view:slide"].trigger)
+        view.cell_opened.connect(self.open_on_slide)
         return view
 
     @cached_property
@@ -69,6 +69,10 @@ class Views(QWidget):
     def show_view(self, name: str) -> None:
         self._name = name
         self._turn_page()
+
+    def open_on_slide(self) -> None:
+        self._context.actions["view:slide"].trigger()
+        self.slide.go_to_selected()
 
     def _turn_page(self) -> None:
         shows_cells = self._name in ("slide", "gallery")

@@ -14,6 +14,7 @@ from PySide6.QtWidgets import (
     QHBoxLayout,
     QLabel,
     QLayout,
+    QProgressBar,
     QPushButton,
     QScrollArea,
     QTreeWidget,
@@ -139,6 +140,22 @@ def clear_layout(layout: QLayout) -> None:
         if widget := item.widget():
             widget.hide()
             widget.deleteLater()
+
+
+class Meter(QProgressBar):
+    """Qt's own bar repaints the whole window's changes at once, and so several times for one key."""
+
+    def setValue(self, value: int) -> None:
+        if value != self.value():
+            self.setUpdatesEnabled(False)
+            super().setValue(value)
+            self.setUpdatesEnabled(True)
+
+
+def restyle(widget: QWidget, sheet: str) -> None:
+    """Setting a style sheet is slow, even the same one."""
+    if sheet != widget.styleSheet():
+        widget.setStyleSheet(sheet)
 
 
 class DecimalBox(QDoubleSpinBox):

@@ -2,11 +2,10 @@
 
 import math
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from cytoreview.imaging.source import ImageSource
+from cytoreview.imaging.source import ImageSource, resize
 
 
 def cut_square(
@@ -35,9 +34,3 @@ def cut_square(
     square[:] = np.median(rim, axis=0) if fill is None else fill
     square[row : row + height, column : column + width] = resize(visible, width, height)
     return square
-
-
-def resize(pixels: NDArray[np.uint8], width: int, height: int) -> NDArray[np.uint8]:
-    shrinking = width < pixels.shape[1]
-    method = cv2.INTER_AREA if shrinking else cv2.INTER_CUBIC
-    return np.asarray(cv2.resize(pixels, (width, height), interpolation=method), dtype=np.uint8)

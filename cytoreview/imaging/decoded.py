@@ -27,3 +27,8 @@ def check_size(width: int, height: int) -> None:
             f"is {width:,} × {height:,} pixels, over the limit of {MAX_PIXELS // 10**6} megapixels "
             "for one image. Save it in smaller parts."
         )
+
+
+def check_plane(plane: int, depth: int) -> None:
+    if not 0 <= plane < depth:
+        raise Unreadable(f"has no focal plane {plane}: its planes are numbered from 0 to {depth - 1}.")

@@ -11,15 +11,21 @@ _TOO_DARK = 1 / 8  # a bright-field image has background far above this fraction
 _BLOCK_SAMPLES = 1 << 20
 
 
-def to_8_bits(samples: NDArray[Any], white: int | None = None) -> NDArray[np.uint8]:
-    """Scale `samples` to 0..255. `white` is the top of the range, if the file states one."""
+Limits = tuple[float, float]  # the samples that show as black and as white
+
+
+def to_8_bits(samples: NDArray[Any], white: int | None = None, limits: Limits | None = None) -> NDArray[np.uint8]:
+    """Scale `samples` to 0..255. `white` is the top of the range, if the file states one.
+
+    Parts of one picture need the same `limits`.
+    """
     if samples.dtype.kind == "b":
         return samples.astype(np.uint8) * np.uint8(255)
     if samples.dtype.kind not in "uif":
         raise ValueError(f"samples of type {samples.dtype} are not brightnesses")
     if samples.dtype == np.uint8 and white in (None, 255):
         return samples
-    low, high = _black_and_white(samples, white)
+    low, high = limits or black_and_white(samples, white)
     result = np.empty(samples.shape, np.uint8)
     step = max(1, _BLOCK_SAMPLES // samples[0].size)  # a float copy of a whole image can take gigabytes
     with np.errstate(all="ignore"):
@@ -29,7 +35,7 @@ def to_8_bits(samples: NDArray[Any], white: int | None = None) -> NDArray[np.uin
     return result
 
 
-def _black_and_white(samples: NDArray[Any], stated: int | None) -> tuple[float, float]:
+def black_and_white(samples: NDArray[Any], stated: int | None) -> Limits:
     """The smallest usual range that holds the samples; their own range only when none suits."""
     is_float = samples.dtype.kind == "f"
     finite = np.isfinite(samples) if is_float else True

@@ -1,10 +1,11 @@
 """Turn decoded colours into what a viewer shows: sRGB, on white, the right way up."""
 
 import io
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
+from PIL import Image, ImageCms
 
 # EXIF and TIFF share these codes.
 _TURNS = {
@@ -23,7 +24,9 @@ def from_samples(samples: NDArray[np.uint8], mode: str) -> Image.Image:
     return Image.frombytes(mode, (samples.shape[1], samples.shape[0]), samples.tobytes())
 
 
-def as_displayed(image: Image.Image, profile: object, orientation: object) -> NDArray[np.uint8]:
+def as_displayed(
+    image: Image.Image, profile: object, orientation: object, background: str = "white"
+) -> NDArray[np.uint8]:
     """RGB pixels. `profile` (ICC) and `orientation` come from the file, and are ignored if malformed."""
     alpha = None
     colours = "L" if image.mode in ("1", "L", "LA") else "CMYK" if image.mode == "CMYK" else "RGB"
@@ -34,19 +37,22 @@ def as_displayed(image: Image.Image, profile: object, orientation: object) -> ND
         image = image.convert(colours)
     image = _to_srgb(image, profile)
     if alpha is not None:
-        image = Image.composite(image, Image.new("RGB", image.size, "white"), alpha)
+        image = Image.composite(image, Image.new("RGB", image.size, background), alpha)
     if isinstance(orientation, int) and orientation in _TURNS:
         image = image.transpose(_TURNS[orientation])
     return np.asarray(image)
 
 
 def _to_srgb(image: Image.Image, profile: object) -> Image.Image:
-    if isinstance(profile, bytes) and profile:
-        from PIL import ImageCms
-
-        try:
-            stored, srgb = ImageCms.getOpenProfile(io.BytesIO(profile)), ImageCms.createProfile("sRGB")
-            image = ImageCms.profileToProfile(image, stored, srgb, outputMode="RGB") or image
-        except ImageCms.PyCMSError:
-            pass  # like other viewers, show the stored colours when the profile is broken
+    if isinstance(profile, bytes) and profile and (transform := _transform(profile, image.mode)):
+        return transform.apply(image)
     return image if image.mode == "RGB" else image.convert("RGB")
+
+
+@lru_cache(maxsize=4)  # each tile of a slide needs it again
+def _transform(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
+    try:
+        stored = ImageCms.getOpenProfile(io.BytesIO(profile))
+        return ImageCms.buildTransform(stored, ImageCms.createProfile("sRGB"), mode, "RGB")
+    except ImageCms.PyCMSError:
+        return None  # like other viewers, show the stored colours when the profile is broken

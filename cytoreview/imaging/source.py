@@ -1,122 +1,75 @@
-"""Open a camera image, whatever its format, as upright 8-bit sRGB."""
+"""The one interface through which camera images, stacks and whole slides are read."""
 
-import logging
-import warnings
-from pathlib import Path
-from typing import BinaryIO, Protocol
+from abc import ABC, abstractmethod
+from typing import NamedTuple
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from cytoreview.errors import UserError
-from cytoreview.imaging.decoded import Decoded, Unreadable
-from cytoreview.imaging.pictures import read_bmp, read_jpeg, read_png
-from cytoreview.imaging.tiff import read_tiff
-
-IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff"})
-
-_FORMATS = (
-    ("JPEG", (b"\xff\xd8\xff",), read_jpeg),
-    ("PNG", (b"\x89PNG\r\n\x1a\n",), read_png),
-    ("BMP", (b"BM",), read_bmp),
-    ("TIFF", (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"), read_tiff),
-)
-
-# The decoders remark on odd metadata, which users can do nothing about. They are silenced once, for the
-# whole process, because `warnings.catch_warnings` is not thread-safe.
-warnings.filterwarnings("ignore", module=r"(PIL|tifffile|imagecodecs)(\.|$)")
-for _library in ("PIL", "tifffile", "imagecodecs"):
-    logging.getLogger(_library).addHandler(logging.NullHandler())
-    logging.getLogger(_library).propagate = False
+Pixels = NDArray[np.uint8]
 
 
-class ImageSource(Protocol):
-    """An image as displayed: sizes and positions are full-resolution pixels, after any stored rotation."""
+class Region(NamedTuple):
+    """In full-resolution pixels."""
 
-    @property
-    def width(self) -> int: ...
+    left: int
+    top: int
+    width: int
+    height: int
 
-    @property
-    def height(self) -> int: ...
+    def is_within(self, reach: float, x: float, y: float) -> bool:
+        return -reach <= x - self.left <= self.width + reach and -reach <= y - self.top <= self.height + reach
 
-    @property
-    def mpp(self) -> float | None:
-        """Micrometres per pixel, or None when the file does not say."""
 
-    @property
-    def planes(self) -> int:
-        """How many focal planes, channels or pages the file holds. The first is the one read."""
+class ImageSource(ABC):
+    """One plane as displayed: sizes and positions are full-resolution pixels, after any stored rotation.
 
-    def read_region(self, left: int, top: int, width: int, height: int) -> NDArray[np.uint8]:
+    Safe to read from several threads.
+    """
+
+    is_slide = False  # read from the disk by region, and never whole
+    downsamples: tuple[float, ...] = (1.0,)  # of the levels that the file stores
+
+    def __init__(self, width: int, height: int, mpp: float | None, planes: int, depth: int) -> None:
+        self.width, self.height = width, height
+        self.mpp = mpp  # micrometres per pixel, or None when the file does not say
+        self.planes = planes  # as stored, where each channel of a colour may be one
+        self.depth = depth  # the planes that can be opened
+        self.bounds = Region(0, 0, width, height)  # what was scanned
+        self.damaged: set[Region] = set()  # filled by a `tolerant` source alone
+
+    @abstractmethod
+    def read_region(self, left: int, top: int, width: int, height: int) -> Pixels:
         """RGB of shape (height, width, 3), possibly read-only. The region must lie inside the image."""
 
+    def read_scaled(self, region: Region, width: int, height: int) -> Pixels:
+        """The region, resized to this many pixels."""
+        return resize(self.read_region(*region), width, height)
 
-class ArrayImage:
-    """An `ImageSource` held in memory, as RGB of shape (height, width, 3)."""
+    def tolerant(self) -> "ImageSource":
+        """The same image, which shows an unreadable tile as glass and lists it in `damaged`, instead of raising."""
+        return self
 
-    def __init__(self, pixels: NDArray[np.uint8], mpp: float | None = None, planes: int = 1) -> None:
+    def overview(self, longest: int) -> Pixels:
+        zoom = min(longest / max(self.width, self.height), 1)
+        size = max(round(self.width * zoom), 1), max(round(self.height * zoom), 1)
+        return self.read_scaled(Region(0, 0, self.width, self.height), *size)
+
+
+class ArrayImage(ImageSource):
+    """Held in memory, as RGB of shape (height, width, 3)."""
+
+    def __init__(self, pixels: Pixels, mpp: float | None = None, planes: int = 1, depth: int = 1) -> None:
+        super().__init__(pixels.shape[1], pixels.shape[0], mpp, planes, depth)
         self._pixels = pixels.view()
         self._pixels.flags.writeable = False  # regions are views, shared between threads
-        self._mpp = mpp
-        self._planes = planes
 
-    @property
-    def width(self) -> int:
-        return int(self._pixels.shape[1])
-
-    @property
-    def height(self) -> int:
-        return int(self._pixels.shape[0])
-
-    @property
-    def mpp(self) -> float | None:
-        return self._mpp
-
-    @property
-    def planes(self) -> int:
-        return self._planes
-
-    def read_region(self, left: int, top: int, width: int, height: int) -> NDArray[np.uint8]:
+    def read_region(self, left: int, top: int, width: int, height: int) -> Pixels:
         return self._pixels[top : top + height, left : left + width]
 
 
-def open_image(path: Path) -> ImageSource:
-    """Decode a JPEG, PNG, BMP or TIFF file in full, or raise `UserError`. Safe to call from any thread."""
-    try:
-        with path.open("rb") as file:
-            return ArrayImage(*_decode(file))
-    except Unreadable as error:
-        raise UserError(f"{path} {error}") from error
-    except FileNotFoundError as error:
-        raise UserError(
-            f"{path} was not found. Check that it has not been moved and that its drive is connected."
-        ) from error
-    except (OSError, ValueError) as error:
-        raise UserError(
-            f"{path} could not be opened ({getattr(error, 'strerror', None) or error}). "
-            "Check that it is a file that you are allowed to read."
-        ) from error
-
-
-def _decode(file: BinaryIO) -> Decoded:
-    start = file.read(8)
-    if not start:
-        raise Unreadable("is empty. Copy it again from the camera or from a backup.")
-    for name, signatures, read in _FORMATS:
-        if not start.startswith(signatures):
-            continue
-        file.seek(0)
-        try:
-            return read(file)
-        except Unreadable:
-            raise
-        except MemoryError as error:
-            raise Unreadable(
-                "does not fit in this computer's memory. Close other programs, or save it in smaller parts."
-            ) from error
-        except Exception as error:  # on bad bytes, decoders raise nearly every type there is
-            raise Unreadable(
-                f"is damaged or cut short, or is a kind of {name} that CytoReview cannot read. "
-                "Copy it again from the original, or save it again as an ordinary TIFF or PNG."
-            ) from error
-    raise Unreadable("is not a JPEG, PNG, BMP or TIFF image. Save it in one of these formats.")
+def resize(pixels: Pixels, width: int, height: int) -> Pixels:
+    shrinking = width < pixels.shape[1]
+    method = cv2.INTER_AREA if shrinking else cv2.INTER_CUBIC
+    return np.asarray(cv2.resize(pixels, (width, height), interpolation=method), dtype=np.uint8)

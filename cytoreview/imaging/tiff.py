@@ -1,31 +1,33 @@
-"""Read the first plane of a TIFF."""
+"""Finds a TIFF's planes and levels, and opens one plane: whole if it is a camera's, by region if it is a slide."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
-from cytoreview.imaging.decoded import MAX_PIXELS, Decoded, Unreadable, check_size
-from cytoreview.imaging.depth import to_8_bits
-from cytoreview.imaging.display import as_displayed, from_samples
-from cytoreview.imaging.tiff_metadata import pixel_size, stated_white
+from cytoreview.imaging.decoded import MAX_PIXELS, Unreadable, check_plane, check_size
+from cytoreview.imaging.display import as_displayed
+from cytoreview.imaging.source import ArrayImage, ImageSource
+from cytoreview.imaging.tiff_colours import limits_of, to_image
+from cytoreview.imaging.tiff_metadata import colour_stride, pixel_size
+from cytoreview.imaging.tiff_slide import TiffSlide
 
 if TYPE_CHECKING:
     from tifffile import TiffPage
 
-_WHITE_IS_ZERO, _BLACK_IS_ZERO, _RGB, _PALETTE, _CMYK, _YCBCR = 0, 1, 2, 3, 5, 6
-_MODES = {_WHITE_IS_ZERO: "L", _BLACK_IS_ZERO: "L", _RGB: "RGB", _CMYK: "CMYK", _YCBCR: "YCbCr"}
-_PREMULTIPLIED_ALPHA, _STRAIGHT_ALPHA = 1, 2
-_JPEG_COMPRESSIONS = (6, 7, 33007, 34892)
 _MAX_PAGES = 10_000
+_MAX_LEVELS = 24
 _MAX_BYTES = MAX_PIXELS * 12  # RGB in 32-bit floats
+_SLIDE_PIXELS = 64_000_000  # from which a tiled image is read by region, even with no smaller levels
+_LARGEST_TILE = 4096**2
 
 
-def read_tiff(file: BinaryIO) -> Decoded:
+def open_tiff(path: Path, file: BinaryIO, plane: int) -> ImageSource:
     import tifffile
 
     with tifffile.TiffFile(file) as tiff:
@@ -33,22 +35,90 @@ def read_tiff(file: BinaryIO) -> Decoded:
         pages = [page.aspage() for page in tiff.pages[:_MAX_PAGES]]
         full_size = [page for page in pages if not page.is_reduced and not page.is_mask] or pages
         first = full_size[0]
-        stack = [page for page in full_size if (page.shape, page.is_tiled) == (first.shape, first.is_tiled)]
-        _check_layout(first)
-        if any(_end_of_data(page) > tiff.filehandle.size for page in stack):
-            raise ValueError("the pixels run past the end of the file")
-        # The axes are: separate samples, depth, height, width, interleaved samples.
-        stored = first.asarray(squeeze=False, maxworkers=1)[:, 0]
-        samples = np.moveaxis(stored, 0, -1).reshape(first.imagelength, first.imagewidth, -1)
-        image = _to_image(first, samples)
-        pixels = as_displayed(image, first.tags.valueof("InterColorProfile"), first.tags.valueof("Orientation"))
-        return Decoded(pixels, pixel_size(pages), len(stack) * first.imagedepth)
+        stack = _alike(first, full_size)
+        planes, stored = _planes(stack), len(stack) * first.imagedepth
+        check_plane(plane, len(planes))
+        levels = _levels(stack, pages) if _may_be_slide(first) else [stack]
+        is_slide = len(levels) > 1 or (_may_be_slide(first) and first.imagewidth * first.imagelength > _SLIDE_PIXELS)
+        if not is_slide:
+            _check_size(first, len(planes[0][0]))
+        for level in levels:
+            _check_pieces(level[0])
+            if any(_end_of_data(page) > tiff.filehandle.size for page in level):
+                raise ValueError("the pixels run past the end of the file")
+        channels, z = planes[plane]
+        if is_slide:
+            own = [[level[each] for each in channels] for level in levels]
+            reference = [levels[-1][each] for each in planes[0][0]]
+            return TiffSlide(path, own, reference, pixel_size(pages), stored, len(planes))
+        samples, limits = _samples([stack[each] for each in channels], z), None
+        if plane and samples.dtype != np.uint8:  # a dim plane must not pass for one of fewer bits
+            limits = limits_of(first, np.vstack([samples, _samples([stack[each] for each in planes[0][0]], 0)]))
+        tags = first.tags
+        pixels = as_displayed(
+            to_image(first, samples, limits), tags.valueof("InterColorProfile"), tags.valueof("Orientation")
+        )
+        return ArrayImage(pixels, pixel_size(pages), stored, len(planes))
 
 
-def _check_layout(page: TiffPage) -> None:
+def _alike(first: TiffPage, pages: Sequence[TiffPage]) -> list[TiffPage]:
+    return [page for page in pages if (page.shape, page.is_tiled) == (first.shape, first.is_tiled)]
+
+
+def _planes(stack: Sequence[TiffPage]) -> list[tuple[list[int], int]]:
+    """For each plane that can be shown: its pages, which are one or one for each colour, and its depth in them."""
+    stride, numbers = colour_stride(stack[0]), range(len(stack))
+    groups = [[each] for each in numbers]
+    if stride and len(stack) % (3 * stride) == 0:
+        groups = [[each, each + stride, each + 2 * stride] for each in numbers if each // stride % 3 == 0]
+    return [(group, z) for group in groups for z in range(min(stack[0].imagedepth, _MAX_PAGES // len(groups)))]
+
+
+def _may_be_slide(page: TiffPage) -> bool:
+    is_upright = page.tags.valueof("Orientation", 1) == 1
+    return page.is_tiled and page.imagedepth == 1 and is_upright and page.tilewidth * page.tilelength <= _LARGEST_TILE
+
+
+def _levels(stack: list[TiffPage], pages: Sequence[TiffPage]) -> list[list[TiffPage]]:
+    """The stack, and each smaller copy of it. OME-TIFF hangs those below each page, and other writers append them."""
+    below = [each.aspage() for page in stack for each in (page.pages or [])[:_MAX_LEVELS]]
+    candidates, levels = below or pages, [stack]
+    width, height = stack[0].imagewidth, stack[0].imagelength
+    for page in sorted({page.shape: page for page in candidates}.values(), key=lambda page: -page.imagewidth):
+        is_same_shape = abs(page.imagewidth * height - page.imagelength * width) <= 2 * max(width, height)
+        is_smaller = 0 < page.imagewidth < 0.8 * levels[-1][0].imagewidth
+        # A level that fits in one tile is often saved in strips. Among the main pages, that may be the slide's label.
+        is_level = _may_be_slide(page) or (bool(below) and page.imagewidth * page.imagelength <= _LARGEST_TILE)
+        is_like = (page.dtype, page.samplesperpixel) == (stack[0].dtype, stack[0].samplesperpixel)
+        if (
+            is_same_shape
+            and is_smaller
+            and is_level
+            and is_like
+            and len(level := _alike(page, candidates)) == len(stack)
+        ):
+            levels.append(level)
+    return levels
+
+
+def _samples(pages: Sequence[TiffPage], z: int) -> NDArray[Any]:
+    # The axes are: separate samples, depth, height, width, interleaved samples.
+    parts = [
+        np.moveaxis(page.asarray(squeeze=False, maxworkers=1)[:, z], 0, -1).reshape(
+            page.imagelength, page.imagewidth, -1
+        )
+        for page in pages
+    ]
+    return parts[0] if len(parts) == 1 else np.dstack(parts)
+
+
+def _check_size(page: TiffPage, pages: int) -> None:
     check_size(page.imagewidth, page.imagelength)
-    if page.nbytes > _MAX_BYTES or math.prod(page.chunks) > MAX_PIXELS * 4:
+    if page.nbytes * pages > _MAX_BYTES or math.prod(page.chunks) > MAX_PIXELS * 4:
         raise Unreadable("holds too much data in one page. Save a single plane of it as an RGB image.")
+
+
+def _check_pieces(page: TiffPage) -> None:
     # tifffile would fill the gaps with black. Only tiles may be left out on purpose.
     pieces = math.prod(page.chunked)
     if min(len(page.dataoffsets), len(page.databytecounts)) < pieces and not page.is_contiguous:
@@ -61,38 +131,3 @@ def _end_of_data(page: TiffPage) -> int:
     if page.is_contiguous:  # some cameras overstate the byte count of uncompressed strips
         return page.dataoffsets[0] + page.size * page.bitspersample // 8
     return max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=False)), default=0)
-
-
-def _to_image(page: TiffPage, samples: NDArray[Any]) -> Image.Image:
-    if page.photometric == _PALETTE and page.colormap is not None:
-        # The standard asks for 16-bit entries, but some writers store 8-bit ones.
-        table = page.colormap >> 8 if page.colormap.max() > 255 else page.colormap
-        colours, mode = table.T.astype(np.uint8)[samples[..., 0].astype(np.uint16)], "RGB"
-        extra = samples[..., 1:]
-    else:
-        mode = _mode(page, samples.shape[2])
-        channels = Image.getmodebands(mode)
-        colours, extra = to_8_bits(samples[..., :channels], stated_white(page)), samples[..., channels:]
-        if page.photometric == _WHITE_IS_ZERO:
-            colours = 255 - colours
-    kind = page.extrasamples[0] if page.extrasamples and extra.size else None
-    if kind not in (_PREMULTIPLIED_ALPHA, _STRAIGHT_ALPHA):
-        return from_samples(colours, mode)
-    if mode not in ("L", "RGB"):
-        colours, mode = np.asarray(from_samples(colours, mode).convert("RGB")), "RGB"
-    # Pillow marks premultiplied alpha with a small "a".
-    stored_mode = mode + ("a" if kind == _PREMULTIPLIED_ALPHA else "A")
-    return from_samples(np.dstack([colours, to_8_bits(extra[..., :1])]), stored_mode).convert(mode + "A")
-
-
-def _mode(page: TiffPage, channels: int) -> str:
-    if page.photometric == _YCBCR and page.compression in _JPEG_COMPRESSIONS and page.planarconfig == 1:
-        return "RGB"  # the JPEG decoder has converted it
-    if page.photometric == _BLACK_IS_ZERO and channels == 3:
-        return "RGB"  # colour that its writer did not declare
-    if page.photometric not in _MODES:
-        raise Unreadable(
-            "stores its colours in a way that CytoReview cannot read, such as Lab or raw sensor data. "
-            "Save it again as an RGB image."
-        )
-    return _MODES[page.photometric]

@@ -1,4 +1,4 @@
-"""What microscope software records in a TIFF: the size of a pixel and the camera's bit depth."""
+"""What microscope software records in a TIFF: the size of a pixel, the camera's bit depth, and the channels."""
 
 from __future__ import annotations
 
@@ -31,10 +31,26 @@ def pixel_size(pages: Sequence[TiffPage]) -> float | None:
     for read in (_ome, _imagej, _aperio, _olympus):
         for page in pages[:2]:  # Olympus may put its block on the second page only
             with contextlib.suppress(ArithmeticError, LookupError, TypeError, ValueError):
-                mpp = read(page)
-                if mpp is not None and math.isfinite(mpp) and 0 < mpp <= _COARSEST_MPP:
+                if mpp := plausible_mpp(read(page)):
                     return mpp
     return None
+
+
+def plausible_mpp(mpp: float | None) -> float | None:
+    return mpp if mpp is not None and 0 < mpp <= _COARSEST_MPP else None
+
+
+def colour_stride(page: TiffPage) -> int | None:
+    """Where red, green and blue each have pages of their own: how many pages lie from one to the next."""
+    if page.samplesperpixel != 1:
+        return None
+    if page.description.startswith("ImageJ="):
+        return 1 if re.search(r"^channels=3$", page.description, re.MULTILINE) else None
+    if _ome_attribute(page, "SizeC") != "3":
+        return None
+    faster = (_ome_attribute(page, "DimensionOrder") or "XYC").partition("C")[0][2:]
+    sizes = [_ome_attribute(page, f"Size{axis}") or "" for axis in faster if axis in "ZT"]
+    return math.prod(map(int, sizes)) if all(re.fullmatch("[1-9][0-9]{0,5}", each) for each in sizes) else None
 
 
 def stated_white(page: TiffPage) -> int | None:

@@ -41,7 +41,8 @@ class Database:
                 # The rollback journal stays: WAL is unsafe on network shares. EXTRA also flushes the
                 # journal's removal, without which a power cut could roll an acknowledged label back.
                 self._connection.executescript(
-                    "PRAGMA foreign_keys = ON; PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON"
+                    "PRAGMA foreign_keys = ON; PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON;"
+                    "PRAGMA cache_size = -64000"
                 )
                 self._migrate(create)
         except BaseException:
@@ -72,9 +73,20 @@ class Database:
             yield
 
     @contextmanager
-    def writing(self) -> Iterator[None]:
-        with self._transaction("BEGIN IMMEDIATE"):
-            yield
+    def writing(self, *, patient: bool = True) -> Iterator[None]:
+        """Unless `patient`, it fails at once when another program holds the file."""
+        if not patient:
+            self.execute("PRAGMA busy_timeout = 0")
+        try:
+            with self._transaction("BEGIN IMMEDIATE"):
+                yield
+        finally:
+            if not patient:
+                self.execute(f"PRAGMA busy_timeout = {_WAIT_FOR_LOCK_SECONDS * 1000}")
+
+    @property
+    def in_transaction(self) -> bool:
+        return self._connection.in_transaction
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[None]:

@@ -3,6 +3,7 @@
 import math
 import uuid
 from collections.abc import Iterable
+from dataclasses import astuple
 from pathlib import Path
 
 from cytoreview.errors import UserError
@@ -64,14 +65,17 @@ class Edit:
     def relink_image(self, image_id: int, file: ImageFile) -> None:
         """Record where the picture is now. That is a fact about the disk, so undo leaves it."""
         self._database.execute(
-            "UPDATE images SET path = ?, imported_path = ?, file_hash = ? WHERE id = ? AND pixel_hash = ?",
-            *(
-                stored_path(file.path, self._folder),
-                str(file.path),
-                file.file_hash,
-                image_id,
-                file.pixel_hash,
-            ),
+            "UPDATE images SET path = ?, imported_path = ? WHERE id = ?",
+            *(stored_path(file.path, self._folder), str(file.path), image_id),
+        )
+        self.describe_image(image_id, file)
+
+    def describe_image(self, image_id: int, file: ImageFile) -> None:
+        """`file` must hold the image's picture."""
+        self._database.execute(
+            "UPDATE images SET file_hash = ?, pixel_hash = ?, depth = ?, is_slide = ?, bounds_left = ?, bounds_top = ?"
+            " WHERE id = ?",
+            *(file.file_hash, file.pixel_hash, *astuple(file.layout), image_id),
         )
 
     def note_copy(self, image_id: int, path: Path) -> None:
@@ -114,13 +118,19 @@ class Edit:
         self._entry.change("settings.prevalence", 1, share)
 
     def add_cell(
-        self, image_id: int, x: float, y: float, found_score: float | None = None, found_size: float | None = None
+        self,
+        image_id: int,
+        x: float,
+        y: float,
+        found_score: float | None = None,
+        found_size: float | None = None,
+        plane: int = 0,
     ) -> int:
         self._check_inside(image_id, x, y)
         cell_id = self._database.insert(
-            "INSERT INTO cells (uid, image_id, x, y, first_x, first_y, found_score, found_size, removed)"
-            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, 1)",
-            *(str(uuid.uuid4()), image_id, x, y, x, y, found_score, found_size),
+            "INSERT INTO cells (uid, image_id, x, y, first_x, first_y, found_score, found_size, plane, removed)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 1)",
+            *(str(uuid.uuid4()), image_id, x, y, x, y, found_score, found_size, plane),
         )
         self._entry.change("cells.removed", cell_id, 0)
         return cell_id

@@ -1,7 +1,8 @@
 """How outlines are stored: people's and the detector's in tables of their own, with the person's going first."""
 
+import json
 import uuid
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 import msgspec
@@ -19,7 +20,7 @@ _MASKS = f"""
     SELECT cells.id, coalesce(outlines.mask_left, model_outlines.mask_left),
         coalesce(outlines.mask_top, model_outlines.mask_top), coalesce(outlines.mask_width, model_outlines.mask_width),
         coalesce(outlines.mask, model_outlines.mask) AS standing
-    FROM cells {JOINS} WHERE image_id = ? AND NOT removed AND standing IS NOT NULL
+    FROM cells {JOINS} WHERE NOT removed AND standing IS NOT NULL
 """
 _DECODER = msgspec.json.Decoder(Measurements)
 
@@ -31,11 +32,16 @@ def standing(
     drawn = _DECODER.decode(models) if models else None
     if own is None:
         return ("model" if drawn else None), drawn
-    return origin, replace(_DECODER.decode(own), in_cluster=bool(drawn and drawn.in_cluster))
+    measured = _DECODER.decode(own)
+    return origin, replace(measured, flags=tuple(sorted(measured.flags)), in_cluster=bool(drawn and drawn.in_cluster))
 
 
-def masks(database: Database, image_id: int) -> dict[int, Mask]:
-    return {cell_id: Mask.unpacked(*mask) for cell_id, *mask in database.execute(_MASKS, image_id)}
+def masks(database: Database, image_id: int, among: Collection[int] | None) -> dict[int, Mask]:
+    if among is None:
+        rows = database.execute(_MASKS + "AND image_id = ?", image_id)
+    else:
+        rows = database.execute(_MASKS + "AND cells.id IN (SELECT value FROM json_each(?))", json.dumps(list(among)))
+    return {cell_id: Mask.unpacked(*mask) for cell_id, *mask in rows}
 
 
 def own_mask(database: Database, cell_id: int) -> Mask | None:

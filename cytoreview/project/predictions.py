@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from training.calibration import Floats, Integers
 from training.files import replacing
@@ -17,6 +18,12 @@ class Predictions:
     cells: Integers = field(default_factory=lambda: np.zeros(0, np.int64))
     boxes: Floats = field(default_factory=lambda: np.zeros((0, 3)))
     probabilities: Floats = field(default_factory=lambda: np.zeros((0, 0)))
+
+    def only(self, rows: NDArray[np.bool_]) -> "Predictions":
+        return Predictions(*(each[rows] for each in vars(self).values()))
+
+    def joined(self, other: "Predictions") -> "Predictions":
+        return Predictions(*map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True)))
 
     def save(self, path: Path) -> None:
         with replacing(path) as draft:

@@ -1,8 +1,6 @@
-"""What the store hands out: immutable records, and a snapshot of a whole project."""
+"""The immutable records that the store hands out."""
 
-from collections import Counter
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
@@ -26,6 +24,16 @@ class Settings:
 
 
 @dataclass(frozen=True, slots=True)
+class Layout:
+    """`left` and `top` are where the scanned area starts."""
+
+    depth: int | None = 1  # focal planes; None if the image came into a project of version 1 or 2
+    is_slide: bool = False
+    left: int = 0
+    top: int = 0
+
+
+@dataclass(frozen=True, slots=True)
 class ImageFile:
     """A picture on disk, as read at import. The pixel hash also recognises a copy in another format."""
 
@@ -35,6 +43,7 @@ class ImageFile:
     width: int
     height: int
     mpp: float | None
+    layout: Layout = Layout()
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +62,7 @@ class Image:
     specimen: str | None
     side: Side | None
     patient_side: Side | None
+    layout: Layout = Layout()
 
     @property
     def group(self) -> str:
@@ -95,6 +105,7 @@ class Cell:
     is_reference: bool = False
     outline_origin: OutlineOrigin | None = None
     measurements: Measurements | None = None
+    plane: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -139,49 +150,3 @@ class StoredModel:
     @property
     def predictions_path(self) -> Path:
         return self.path.with_suffix(".predictions.npz")
-
-
-@dataclass
-class Snapshot:
-    """A project at one moment. Images are in reading order, and cells in the order they were added."""
-
-    settings: Settings
-    images: dict[int, Image]
-    cells: dict[int, Cell]
-    models: list[StoredModel]
-    _cells_by_image: dict[int, dict[int, Cell]] = field(init=False, repr=False, compare=False)
-
-    def __post_init__(self) -> None:
-        self._cells_by_image = {image_id: {} for image_id in self.images}
-        for cell in self.cells.values():
-            self._cells_by_image[cell.image_id][cell.id] = cell
-
-    @property
-    def model_in_use(self) -> StoredModel | None:
-        return next((model for model in self.models if model.in_use), None)
-
-    @property
-    def patients(self) -> set[str]:
-        return {image.patient for image in self.images.values() if image.patient}
-
-    def cells_of(self, image_id: int) -> Mapping[int, Cell]:
-        return self._cells_by_image.get(image_id, {})
-
-    def cells_in_image_order(self) -> list[Cell]:
-        return [cell for cells in self._cells_by_image.values() for cell in cells.values()]
-
-    def label_counts(self) -> dict[str, int]:
-        counts = Counter(cell.label for cell in self.cells.values())
-        return {label.name: counts[label.name] for label in self.settings.scheme.labels if counts[label.name]}
-
-    def update_cells(self, touched: Iterable[int], current: Mapping[int, Cell]) -> None:
-        """Take over the `current` state of the touched cells; those that it lacks were deleted."""
-        for cell_id in touched:
-            if cell := current.get(cell_id):
-                siblings = self._cells_by_image[cell.image_id]
-                restored = cell_id not in siblings and cell_id < next(reversed(siblings), 0)
-                self.cells[cell_id] = siblings[cell_id] = cell
-                if restored:
-                    self._cells_by_image[cell.image_id] = dict(sorted(siblings.items()))
-            elif gone := self.cells.pop(cell_id, None):
-                del self._cells_by_image[gone.image_id][cell_id]

@@ -135,5 +135,28 @@ ALTER TABLE cells ADD COLUMN dismissed INTEGER NOT NULL DEFAULT 0;  -- found, an
 ALTER TABLE settings ADD COLUMN detector TEXT;  -- NULL for the shipped one
 """
 
-MIGRATIONS = (_VERSION_1, _VERSION_2)
+_VERSION_3 = """
+ALTER TABLE images ADD COLUMN depth INTEGER;  -- focal planes; NULL if they were never counted
+ALTER TABLE images ADD COLUMN is_slide INTEGER NOT NULL DEFAULT 0;  -- read by region, and hashed by samples
+ALTER TABLE images ADD COLUMN bounds_left INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE images ADD COLUMN bounds_top INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE cells ADD COLUMN plane INTEGER NOT NULL DEFAULT 0;
+CREATE TABLE seen (
+    image_id INTEGER NOT NULL REFERENCES images,
+    reader_id INTEGER NOT NULL REFERENCES readers,
+    squares BLOB NOT NULL,        -- a bit for each square of 256 pixels, row by row, under zlib
+    PRIMARY KEY (image_id, reader_id)
+);
+
+-- Copies of the cells' rows, by the 1,024, for a quick start. Any of them may be deleted.
+CREATE TABLE cell_blocks (block INTEGER PRIMARY KEY, columns BLOB NOT NULL);
+CREATE TRIGGER cell_added AFTER INSERT ON cells
+    BEGIN DELETE FROM cell_blocks WHERE block = new.id / 1024; END;
+CREATE TRIGGER cell_changed AFTER UPDATE ON cells
+    BEGIN DELETE FROM cell_blocks WHERE block = new.id / 1024; END;
+CREATE TRIGGER cell_outlined AFTER INSERT ON model_outlines
+    BEGIN DELETE FROM cell_blocks WHERE block = new.cell_id / 1024; END;
+"""
+
+MIGRATIONS = (_VERSION_1, _VERSION_2, _VERSION_3)
 FORMAT_VERSION = len(MIGRATIONS)

@@ -3,16 +3,17 @@
 import getpass
 import json
 import uuid
+import zlib
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from sqlite3 import Row
 from typing import Self
 
 from cytoreview.errors import UserError
 from cytoreview.outline import Mask, Outline
-from cytoreview.project import journal, outlines
+from cytoreview.project import cell_rows, journal, outlines
 from cytoreview.project.database import Database, now
 from cytoreview.project.edit import Edit
 from cytoreview.project.labels import LabelScheme
@@ -22,11 +23,12 @@ from cytoreview.project.records import (
     EditSummary,
     Image,
     LabelEvent,
+    Layout,
     Settings,
-    Snapshot,
     StoredModel,
     Touched,
 )
+from cytoreview.project.snapshot import Snapshot
 from training.splits import Side
 
 DATABASE_NAME = "project.sqlite"
@@ -34,18 +36,8 @@ DETECTOR_SUFFIX = ".detector.safetensors"
 DEFAULT_CROP_UM = 32.0
 DEFAULT_CROP_PX = 128
 
-_CELLS = f"""
-    SELECT cells.id, cells.uid, image_id, cells.x, cells.y, labels.name, labels.origin, readers.name, features,
-        found_score, found_size,
-        found_score IS NOT NULL AND label_id IS NULL AND features = '' AND cells.x = first_x AND cells.y = first_y
-            AND outline_id IS NULL AND NOT is_reference,
-        is_reference, outlines.origin, outlines.measurements, model_outlines.measurements
-    FROM cells JOIN images ON images.id = image_id
-    LEFT JOIN labels ON labels.id = label_id AND labels.name IS NOT NULL
-    LEFT JOIN edits ON edits.id = labels.edit_id LEFT JOIN readers ON readers.id = reader_id
-    {outlines.JOINS}
-    WHERE NOT cells.removed AND NOT images.removed
-"""
+_WORTH_PACKING = 16  # blocks
+
 _IMAGES = """
     SELECT images.*, patients.name AS patient, specimens.name AS specimen, patients.side AS patient_side
     FROM images LEFT JOIN patients ON patients.id = images.patient_id
@@ -121,11 +113,20 @@ class Project:
         self._database.close()
 
     def snapshot(self) -> Snapshot:
+        may_pack = not self._database.in_transaction
         with self._database.reading():
-            settings, models = self.settings(), self.models()
+            settings, models, revision = self.settings(), self.models(), self.outside_revision()
             image_rows = self._database.execute(_IMAGES).fetchall()
-            cell_rows = self._database.execute(_CELLS + "ORDER BY cells.id").fetchall()
-        return Snapshot(settings, self._images(image_rows), {row[0]: _cell(row) for row in cell_rows}, models)
+            columns, unpacked = cell_rows.read_columns(self._database, settings.scheme)
+        if may_pack and len(unpacked) >= _WORTH_PACKING:
+            with suppress(UserError), self._database.writing(patient=False):  # only a shortcut for the next time
+                if self.outside_revision() == revision:
+                    cell_rows.store_blocks(self._database, columns, unpacked)
+        return Snapshot(settings, self._images(image_rows), columns, models)
+
+    def images(self) -> dict[int, Image]:
+        with self._database.reading():
+            return self._images(self._database.execute(_IMAGES).fetchall())
 
     def settings(self) -> Settings:
         with self._database.reading():
@@ -137,15 +138,26 @@ class Project:
 
     def cells(self, cell_ids: Collection[int]) -> dict[int, Cell]:
         with self._database.reading():
-            rows = self._database.execute(
-                _CELLS + "AND cells.id IN (SELECT value FROM json_each(?))", json.dumps(list(cell_ids))
-            )
-            return {row[0]: _cell(row) for row in rows}
+            return cell_rows.read_cells(self._database, cell_ids)
 
-    def masks(self, image_id: int) -> dict[int, Mask]:
+    def masks(self, image_id: int, among: Collection[int] | None = None) -> dict[int, Mask]:
         """The outline that stands, for each of an image's cells that has one."""
         with self._database.reading():
-            return outlines.masks(self._database, image_id)
+            return outlines.masks(self._database, image_id, among)
+
+    def seen(self, image_id: int, reader: str) -> bytes:
+        """A bit for each square of the image that this reader has had in view."""
+        with self._database.reading():
+            query = "SELECT squares FROM seen JOIN readers ON readers.id = reader_id WHERE image_id = ? AND name = ?"
+            row = self._database.execute(query, image_id, reader).fetchone()
+        return zlib.decompress(row[0]) if row else b""
+
+    def add_seen(self, image_id: int, reader: str, squares: bytes) -> None:
+        """No edit: what was seen cannot be undone."""
+        with self._database.writing():
+            both = int.from_bytes(squares) | int.from_bytes(self.seen(image_id, reader))
+            values = image_id, journal.reader_id(self._database, reader), zlib.compress(both.to_bytes(len(squares)))
+            self._database.execute("INSERT OR REPLACE INTO seen VALUES (?, ?, ?)", *values)
 
     def store_model_outlines(self, drawn: Iterable[tuple[Cell, Outline]], detector: str) -> None:
         """Like a prediction, a detector's outline is no edit: it is replaced, and never undone."""
@@ -256,15 +268,8 @@ class Project:
                 imported_path=Path(row["imported_path"]),
                 side=row["side"],
                 patient_side=row["patient_side"],
+                layout=Layout(row["depth"], bool(row["is_slide"]), row["bounds_left"], row["bounds_top"]),
                 **{column: row[column] for column in copied},
             )
             for row in sorted(rows, key=lambda row: reading_order(row["path"]))
         }
-
-
-def _cell(row: Row) -> Cell:
-    cell_id, uid, image_id, x, y, label, origin, reader, features, score, size, untouched, reference, *outline = row
-    return Cell(
-        *(cell_id, uid, image_id, x, y, label, origin, reader, frozenset(features.split())),
-        *(score, size, bool(untouched), bool(reference), *outlines.standing(*outline)),
-    )

@@ -4,11 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
-from cytoreview.errors import UserError
-from cytoreview.project.records import Snapshot
+from cytoreview.project.snapshot import Snapshot
 from cytoreview.project.store import Project
 from cytoreview.workflows.crop_cache import CropCache
-from cytoreview.workflows.cropping import crops_by_image
+from cytoreview.workflows.cropping import cut_cells
 from cytoreview.workflows.export import refuse_project_file
 from cytoreview.workflows.training_plan import TrainingPlan, plan_training
 from training.crop_file import save_crop_set
@@ -23,11 +22,12 @@ def build_crop_set(
 ) -> Work[CropSet]:
     crops = np.empty((len(plan.cells), size, size, 3), np.uint8)
     done, cache = 0, CropCache(cache_folder, size) if cache_folder else None
-    for cells, cut in crops_by_image(snapshot, plan.cells, plan.source, size, cache):
-        if isinstance(cut, UserError):
-            raise cut
-        crops[done : done + len(cells)] = cut
-        done += len(cells)
+    rows = {cell.id: row for row, cell in enumerate(plan.cells)}
+    for cut in cut_cells(snapshot, np.array(list(rows)), plan.source, size, cache):
+        if cut.problem:
+            raise cut.problem
+        crops[[rows[each] for each in cut.ids.tolist()]] = cut.crops
+        done += len(cut.ids)
         yield Progress("Cutting out the cells", done, len(crops))
     grades = plan.classes.grades
     return CropSet(

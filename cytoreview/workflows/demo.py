@@ -53,7 +53,7 @@ def add_synthetic_fields(project: Project, patients: int, fields_each: int, **si
         if isinstance(result, UserError):
             raise result
         path, field = result
-        drawn.append((describe_file(path)[0], field.mpp, field.cells))
+        drawn.append((describe_file(path), field.mpp, field.cells))
         yield Progress("Drawing synthetic fields", len(drawn), len(jobs))
     with project.edit("Import synthetic fields", _READER) as edit:
         for (patient, _, unlabelled), (file, mpp, cells) in zip(jobs, drawn, strict=True):

@@ -2,14 +2,17 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from cytoreview.analysis.detector import Detector
-from cytoreview.analysis.finding import Nucleus, find_nuclei
+from cytoreview.analysis.finding import Nucleus, distinct, find_nuclei
+from cytoreview.analysis.focus import in_focus
 from cytoreview.analysis.scale import estimate_typical, own_typical, sample_of
 from cytoreview.errors import UserError
-from cytoreview.imaging.source import ImageSource
+from cytoreview.imaging.source import ImageSource, Region
+from cytoreview.imaging.tiled import describe_damage
 from cytoreview.places import SAME_AS_MARKED, Places
 from cytoreview.project.edit import Edit
 from cytoreview.project.records import Cell, Image
@@ -25,6 +28,12 @@ _COARSEST_MPP = 1.2
 _SAMPLED_IMAGES = 5
 _BAND = 8  # typical diameters
 _SAME_AS_FOUND = 0.2  # typical diameters that an earlier detection may be off, and stay as it is
+
+
+class _Found(NamedTuple):
+    typical: float
+    nuclei: list[Nucleus]
+    damaged: set[Region]
 
 
 def detect(project: Project, request: DetectRequest, reader: str) -> Work[DetectionOutcome]:
@@ -52,13 +61,19 @@ def detect(project: Project, request: DetectRequest, reader: str) -> Work[Detect
             "set the pixel size, or give that width (--nucleus-px)."
         )
 
-    found: dict[int, tuple[float, list[Nucleus]]] = {}
+    found: dict[int, _Found] = {}
     for done, (image, source) in enumerate(zip(fields, read_ahead(load_image, fields), strict=True)):
         if isinstance(source, UserError):
             outcome.problems.append(str(source))
             continue
-        work = _search(detector, source, known_typical(image, request.nucleus_px), cameras.get(image.camera), threshold)
-        found[image.id] = yield from as_part_of(work, "Finding cells", 100 * done, 100, 100 * len(fields))
+        work = _search_stack(detector, image, source, request.nucleus_px, cameras.get(image.camera), threshold)
+        try:
+            found[image.id] = yield from as_part_of(work, "Finding cells", 100 * done, 100, 100 * len(fields))
+        except UserError as error:
+            outcome.problems.append(str(error))
+            continue
+        if damaged := found[image.id].damaged:
+            outcome.problems.append(f"{describe_damage(image.path, damaged)} The rest was searched.")
         outcome.megapixels += image.width * image.height / 1e6
 
     yield Progress("Saving")
@@ -66,8 +81,10 @@ def detect(project: Project, request: DetectRequest, reader: str) -> Work[Detect
         # Read under the lock, since the reader may have gone on labelling during the search.
         now, dismissed = project.snapshot(), project.dismissed_places()
         for image_id in found.keys() & now.images.keys():
-            cells = list(now.cells_of(image_id).values())
-            _reconcile(edit, image_id, *found[image_id], cells, dismissed.get(image_id, []), outcome)
+            _reconcile(
+                edit, image_id, found[image_id], now.cells_of(image_id).values(), dismissed.get(image_id, []), outcome
+            )
+    project.snapshot()  # packs the new cells, so that the project opens quickly
     outcome.images, outcome.seconds = len(found), time.perf_counter() - started
     if found and not outcome.found and not cameras:
         outcome.warnings.append("If there are cells, check the pixel size, and try a higher sensitivity.")
@@ -92,6 +109,28 @@ def typical_by_camera(detector: Detector, fields: Sequence[Image]) -> Work[dict[
     return typical
 
 
+def _search_stack(
+    detector: Detector, image: Image, first: ImageSource, given: float | None, guessed: float | None, threshold: float
+) -> Work[_Found]:
+    depth, damaged = first.depth, set[Region]()
+
+    def plane(number: int) -> ImageSource:
+        source = (load_image(image, number) if number else first).tolerant()
+        source.damaged = damaged
+        return source
+
+    # The middle of a stack is its best guess at focus, which judging the scale needs.
+    work = _search(detector, plane(depth // 2), known_typical(image, given), guessed, threshold)
+    typical, nuclei = yield from as_part_of(work, "", 0, 100, 100 * depth)
+    for done, number in enumerate(sorted(set(range(depth)) - {depth // 2}), start=1):
+        nuclei += yield from as_part_of(
+            find_nuclei(detector, plane(number), typical, threshold), "", 100 * done, 100, 100 * depth
+        )
+    if depth > 1:
+        nuclei = in_focus(distinct(nuclei, image.width, image.height, typical), map(plane, range(depth)), typical)
+    return _Found(typical, nuclei, damaged)
+
+
 def _search(
     detector: Detector, source: ImageSource, known: float | None, guessed: float | None, threshold: float
 ) -> Work[tuple[float, list[Nucleus]]]:
@@ -107,30 +146,33 @@ def _search(
 def _reconcile(
     edit: Edit,
     image_id: int,
-    typical: float,
-    nuclei: list[Nucleus],
-    cells: list[Cell],
+    found: _Found,
+    cells: Iterable[Cell],
     dismissed: list[tuple[float, float]],
     outcome: DetectionOutcome,
 ) -> None:
+    (typical, nuclei, damaged), stale = found, set()
     spoken_for, earlier = Places[bool](typical), Places[int](typical)
     for x, y in dismissed:
         spoken_for.add(x, y, SAME_AS_MARKED * typical, False)
     for cell in cells:
         if cell.is_untouched:
             earlier.add(cell.x, cell.y, _SAME_AS_FOUND * typical, cell.id)
+            if not any(each.is_within(typical, cell.x, cell.y) for each in damaged):
+                stale.add(cell.id)
         else:
             own = cell.measurements.nucleus_diameter if cell.measurements else 0
             spoken_for.add(cell.x, cell.y, SAME_AS_MARKED * max(typical, min(own, 2 * typical)), True)
-    stale = {cell.id for cell in cells if cell.is_untouched}
     # Cells are stepped through in the order they were added: to and fro, in bands from the top.
-    for x, y, score in sorted(nuclei, key=lambda each: (band := each.y // (_BAND * typical), each.x * (-1) ** band)):
+    for x, y, score, plane in sorted(
+        nuclei, key=lambda each: (band := each.y // (_BAND * typical), each.x * (-1) ** band)
+    ):
         is_marked = spoken_for.nearest(x, y)
         outcome.found += is_marked is not False
         if is_marked is None and (same := earlier.nearest(x, y)) in stale:
             stale.discard(same)
         elif is_marked is None:
-            edit.add_cell(image_id, x, y, score, typical)
+            edit.add_cell(image_id, x, y, score, typical, plane)
             outcome.added += 1
     for cell_id in stale:
         edit.withdraw_cell(cell_id)

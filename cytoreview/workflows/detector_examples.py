@@ -9,11 +9,11 @@ import numpy as np
 
 from cytoreview.analysis.detector import Detector
 from cytoreview.errors import UserError
-from cytoreview.imaging.crops import resize
-from cytoreview.imaging.source import ImageSource
+from cytoreview.imaging.source import ImageSource, resize
 from cytoreview.outline import Mask
 from cytoreview.project.labels import CANT_TELL, NOT_UROTHELIAL
-from cytoreview.project.records import Cell, Image, Snapshot
+from cytoreview.project.records import Cell, Image
+from cytoreview.project.snapshot import Snapshot
 from cytoreview.project.store import Project
 from cytoreview.workflows.detect import typical_by_camera
 from cytoreview.workflows.images import load_image, read_ahead
@@ -26,6 +26,7 @@ _FINEST_MPP = 0.3  # finer fields are shrunk to this, to save memory
 _TILE_UM = 400
 _MARGIN = 4.0  # typical diameters around a cell outlined on a field
 _MOST_IMAGES = 2000
+_MOST_TILES = 150  # of one slide
 _MOST_BYTES = 2_000_000_000
 
 
@@ -60,19 +61,25 @@ def gather_examples(project: Project, snapshot: Snapshot, detector: Detector, se
     ]
     images = [images[index] for index in np.random.default_rng(seed).permutation(len(images))[:_MOST_IMAGES]]
     guesses = yield from typical_by_camera(detector, [each for each in images if each.kind == "field" and not each.mpp])
-    for done, (image, source) in enumerate(zip(images, read_ahead(load_image, images), strict=True), start=1):
+    planes = {  # of a stack, the one that has the most cells
+        each.id: int(np.bincount(snapshot.columns.plane[snapshot.cells_of(each.id).ids], minlength=1).argmax())
+        for each in images
+    }
+    sources = read_ahead(lambda image: load_image(image, planes[image.id]), images)
+    for done, (image, source) in enumerate(zip(images, sources, strict=True), start=1):
         yield Progress("Reading the marks and outlines", done, len(images))
         if isinstance(source, UserError):
             examples.problems.append(str(source))
             continue
-        cells, masks = list(snapshot.cells_of(image.id).values()), project.masks(image.id)
-        drawn = [masks[cell.id] for cell in cells if is_drawn(cell)]
+        cells = list(snapshot.cells_of(image.id).values())
+        outlined = [cell.id for cell in cells if is_drawn(cell) and cell.plane == planes[image.id]]
+        drawn = list(project.masks(image.id, outlined).values())
         if image.kind == "cell":
             new_fields, new_cells = [], [_picture(source, image, mask) for mask in drawn]
         else:
             typical = known_typical(image, next((cell.found_size for cell in cells if cell.found_size), None))
             mpp = TYPICAL_NUCLEUS_UM / (typical or guesses[image.camera])
-            new_fields = list(_tiles(source, mpp, cells, dismissed.get(image.id, [])))
+            new_fields = list(itertools.islice(_tiles(source, mpp, cells, dismissed.get(image.id, [])), _MOST_TILES))
             new_cells = [_cut_out(source, mpp, mask) for mask in drawn]
         examples.fields += [(image.group, each) for each in new_fields]
         examples.cells += [(image.group, each) for each in new_cells]

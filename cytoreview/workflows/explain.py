@@ -14,12 +14,14 @@ from training.model import Model
 
 
 def explain_cells(project: Project, model_file: Path, requests: Iterable[HeatMapRequest]) -> Iterable[HeatMaps]:
-    model, images = Model.load(model_file), project.snapshot().images
+    model, images = Model.load(model_file), project.images()
     for request in requests:
         if request.image_id not in images:
-            images = project.snapshot().images
+            images = project.images()
         try:
-            crop = cut_square(load_image(images[request.image_id]), *Box(*request.box), model.card.recipe.input_size)
+            crop = cut_square(
+                load_image(images[request.image_id], request.plane), *Box(*request.box), model.card.recipe.input_size
+            )
         except (UserError, KeyError):  # the window already says that the image is missing
             yield HeatMaps(request, SIZE, [])
             continue

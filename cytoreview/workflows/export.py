@@ -6,7 +6,8 @@ from pathlib import Path
 from cytoreview.errors import UserError
 from cytoreview.exchange.tables import write_table
 from cytoreview.project.labels import FEATURES
-from cytoreview.project.records import Cell, Snapshot
+from cytoreview.project.records import Cell
+from cytoreview.project.snapshot import Snapshot
 from cytoreview.project.store import DATABASE_NAME, Project
 from cytoreview.wording import counted
 from cytoreview.workflows.paris import load_rules
@@ -52,6 +53,12 @@ class Findings:
             self.warnings.append(f"{error} The export follows the standard rules.")
         self.worksheets = Worksheets(self.snapshot, rules)
 
+    def predicted(self, cell: Cell) -> str | None:
+        scores = self.scores
+        if scores is None or (probabilities := scores.of(cell, self.snapshot.images[cell.image_id])) is None:
+            return None
+        return scores.columns[scores.most_likely(probabilities)]
+
 
 def export_table(project: Project, path: Path, file_format: str | None = None) -> tuple[int, list[str]]:
     """Returns the number of cells written, and warnings. The format follows the extension unless given."""
@@ -61,7 +68,7 @@ def export_table(project: Project, path: Path, file_format: str | None = None) -
     findings = Findings(project)
     snapshot, scores, warnings = findings.snapshot, findings.scores, findings.warnings
     refuse_project_file(project, snapshot, path)
-    if 0 < (unmeasured := sum(cell.measurements is None for cell in snapshot.cells.values())) < len(snapshot.cells):
+    if 0 < (unmeasured := int((snapshot.columns.outline_origin[snapshot.cells.ids] == 0).sum())) < len(snapshot.cells):
         warnings.append(f"The measurements of {counted(unmeasured, 'cell')} are blank. Measure all cells to fill them.")
     worksheets, is_paris = findings.worksheets, snapshot.settings.scheme.is_paris
     model_columns = ["predicted", *([f"p_{name}" for name in scores.columns] if scores else []), "model", "prevalence"]
@@ -78,10 +85,19 @@ def export_table(project: Project, path: Path, file_format: str | None = None) -
                 *(image.name, _tidy(cell.x), _tidy(cell.y), cell.label, image.patient, image.specimen),
                 *(features, cell.reader, cell.label_origin, *answer, image.split, cell.uid),
                 *_measurements(cell, worksheets.of(cell), is_paris),
-                cell.found_score,
+                *(cell.found_score, cell.plane),
             ]
 
-    columns = [*_HUMAN_COLUMNS, *model_columns, "split", "cell_id", *QUANTITIES, *_OUTLINE_COLUMNS, "detection_score"]
+    columns = [
+        *_HUMAN_COLUMNS,
+        *model_columns,
+        "split",
+        "cell_id",
+        *QUANTITIES,
+        *_OUTLINE_COLUMNS,
+        "detection_score",
+        "focal_plane",
+    ]
     write_table(path, columns, rows(), file_format)
     return len(snapshot.cells), warnings
 

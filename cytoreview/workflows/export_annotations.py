@@ -1,21 +1,22 @@
 """Writes a project's cells for other tools: as annotations, or as a folder of pictures for each class."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from PIL import Image as PillowImage
 
 from cytoreview.errors import UserError
-from cytoreview.exchange.annotations.geometry import polygons_of
-from cytoreview.exchange.annotations.records import OutgoingCell, OutgoingImage
+from cytoreview.exchange.annotations.geometry import polygons_of, shifted
+from cytoreview.exchange.annotations.records import OutgoingCell, OutgoingImage, class_name
 from cytoreview.exchange.annotations.writing import FORMATS
 from cytoreview.imaging.crops import cut_square
 from cytoreview.outline import CYTOPLASM, NUCLEUS, Mask
 from cytoreview.project.records import Cell, Image
 from cytoreview.project.store import Project
 from cytoreview.workflows.boxes import crop_box
+from cytoreview.workflows.cropping import parts_of, with_sources
 from cytoreview.workflows.export import Findings, refuse_project_file
-from cytoreview.workflows.images import load_image, read_ahead
 from cytoreview.workflows.mask_files import names_beside
 from cytoreview.workflows.worksheet import QUANTITIES
 from training.events import Progress, Work
@@ -44,7 +45,7 @@ def export_annotations(project: Project, out: Path, format_name: str) -> Work[tu
             {out / "annotations.json": images} if format_name == "coco" else {out / names[i.id]: [i] for i in images}
         )
     refuse_project_file(project, snapshot, *files)
-    used = {_outgoing(findings, cell, None).class_name for cell in snapshot.cells.values()}
+    used = {class_name(cell.label, findings.predicted(cell)) for cell in snapshot.cells.values()}
     labels = [label.name for label in snapshot.settings.scheme.labels]
     classes, done = [*labels, *sorted(used.difference(labels))], 0
     if kind.names_file:
@@ -57,6 +58,8 @@ def export_annotations(project: Project, out: Path, format_name: str) -> Work[tu
         for image in members:
             masks = project.masks(image.id) if kind.has_outlines else {}
             cells = [_outgoing(findings, cell, masks.get(cell.id)) for cell in snapshot.cells_of(image.id).values()]
+            if kind.is_within_bounds:
+                cells = [_moved(cell, -image.layout.left, -image.layout.top) for cell in cells]
             outgoing.append(OutgoingImage(image.name, image.path, image.width, image.height, cells))
             yield Progress("Writing annotations", done := done + 1, len(images))
         _write(path, kind.write(outgoing, path, classes))
@@ -67,23 +70,23 @@ def export_folders(project: Project, out: Path) -> Work[tuple[int, list[str]]]:
     """Each cell's crop at full resolution. A single-cell picture is written whole."""
     findings = Findings(project)
     snapshot, names = findings.snapshot, names_beside(findings.snapshot.images.values(), ".png")
-    images, written = [image for image in snapshot.images.values() if snapshot.cells_of(image.id)], 0
+    written = 0
     _require_empty(out)
-    for done, (image, source) in enumerate(zip(images, read_ahead(load_image, images), strict=True), start=1):
+    for (image, _, _, _, ids), source in with_sources(parts_of(snapshot, snapshot.cells.ids)):
         if isinstance(source, UserError):
             raise source
-        for cell in snapshot.cells_of(image.id).values():
+        for cell in snapshot.cells.records(ids):
             box, stem = crop_box(cell, image, snapshot.settings), "_".join(names[image.id].with_suffix("").parts)
             if image.kind == "cell":
                 pixels = source.read_region(0, 0, image.width, image.height)
             else:
                 pixels, stem = cut_square(source, *box, round(box.side)), f"{stem}_x{cell.x:.0f}_y{cell.y:.0f}"
-            folder = out / _NOT_IN_A_NAME.sub("_", _outgoing(findings, cell, None).class_name.replace(": ", " "))
+            folder = out / _NOT_IN_A_NAME.sub("_", class_name(cell.label, findings.predicted(cell)).replace(": ", " "))
             path = folder / f"{stem}.png"
             with replacing(path.with_stem(f"{stem}_{cell.id}") if path.exists() else path, durable=False) as draft:
                 PillowImage.fromarray(pixels).save(draft)
             written += 1
-        yield Progress("Writing the cells' pictures", done, len(images))
+        yield Progress("Writing the cells' pictures", written, len(snapshot.cells))
     return written, findings.warnings
 
 
@@ -114,4 +117,10 @@ def _outgoing(findings: Findings, cell: Cell, mask: Mask | None) -> OutgoingCell
         {name: round(value, 6) for name, value in numbers.items()},
         {name: note for name, note in notes.items() if isinstance(note, str) and note},
         *((polygons_of(mask, CYTOPLASM), polygons_of(mask, NUCLEUS)) if mask else ((), ())),
+        cell.plane,
     )
+
+
+def _moved(cell: OutgoingCell, x: int, y: int) -> OutgoingCell:
+    body, nucleus = shifted(cell.cell, x, y), shifted(cell.nucleus, x, y)
+    return replace(cell, x=round(cell.x + x, 6), y=round(cell.y + y, 6), cell=body, nucleus=nucleus)

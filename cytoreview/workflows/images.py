@@ -1,6 +1,5 @@
 """Reads a project's pictures, and makes sure that they are the ones that were labelled."""
 
-import hashlib
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -8,19 +7,22 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
 
-import numpy as np
-
 from cytoreview.errors import UserError, explain
-from cytoreview.imaging.source import ImageSource, open_image
-from cytoreview.project.records import Image, ImageFile
+from cytoreview.imaging.identity import file_hash, pixel_hash
+from cytoreview.imaging.opening import open_image
+from cytoreview.imaging.source import ArrayImage, ImageSource
+from cytoreview.project.records import Image, ImageFile, Layout
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
+_HASHED_PLANES = 8
 
 
-def describe_file(path: Path) -> tuple[ImageFile, ImageSource]:
+def describe_file(path: Path) -> ImageFile:
     source = open_image(path)
-    return ImageFile(path, _file_hash(path), _pixel_hash(source), source.width, source.height, source.mpp), source
+    hashes = file_hash(path, is_slide=source.is_slide), _hash_of_all_planes(path, source)
+    layout = Layout(source.depth, source.is_slide, *source.bounds[:2])
+    return ImageFile(path, *hashes, source.width, source.height, source.mpp, layout)
 
 
 def locate(image: Image) -> Path | None:
@@ -29,12 +31,22 @@ def locate(image: Image) -> Path | None:
 
 def holds_picture(path: Path, image: Image) -> bool:
     try:
-        return _file_hash(path) == image.file_hash or _pixel_hash(open_image(path)) == image.pixel_hash
+        if file_hash(path, is_slide=image.layout.is_slide) == image.file_hash:
+            return True
+        # The pixels get a second look because editing a file's tags changes its bytes, and does no harm.
+        source = open_image(path)
+        if image.layout.depth is None:  # its hash is of the first plane alone, read whole
+            fits = (source.width, source.height) == (image.width, image.height)
+            return (
+                fits
+                and pixel_hash([ArrayImage(source.read_region(0, 0, image.width, image.height))]) == image.pixel_hash
+            )
+        return _hash_of_all_planes(path, source) == image.pixel_hash
     except (UserError, OSError):
         return False
 
 
-def load_image(image: Image) -> ImageSource:
+def load_image(image: Image, plane: int = 0) -> ImageSource:
     path = locate(image)
     if path is None:
         raise UserError(
@@ -44,9 +56,8 @@ def load_image(image: Image) -> ImageSource:
     # A project that moved without its images may now sit beside other pictures of the same names.
     if path != image.imported_path and not holds_picture(path, image) and holds_picture(image.imported_path, image):
         path = image.imported_path
-    source = open_image(path)
-    # The pixels get a second look because editing a file's tags changes its bytes, and does no harm.
-    if _file_hash(path) != image.file_hash and _pixel_hash(source) != image.pixel_hash:
+    source = open_image(path, plane)
+    if not holds_picture(path, image):
         raise UserError(
             f"{path} is no longer the picture that was imported, so its cells would sit in the wrong "
             "places. Put the original back, or remove it from the project."
@@ -74,12 +85,6 @@ def read_ahead(read: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iter
             yield pending.popleft().result()
 
 
-def _file_hash(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def _pixel_hash(source: ImageSource) -> str:
-    digest = hashlib.sha256(f"{source.width}x{source.height}".encode())
-    digest.update(np.ascontiguousarray(source.read_region(0, 0, source.width, source.height)).data)
-    return digest.hexdigest()
+def _hash_of_all_planes(path: Path, first: ImageSource) -> str:
+    step = -(-first.depth // _HASHED_PLANES)
+    return pixel_hash(open_image(path, plane) if plane else first for plane in range(0, first.depth, step))

@@ -4,13 +4,16 @@ import hashlib
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
+from cytoreview.analysis.morphometry import Photometer
 from cytoreview.errors import EXPECTED_ERRORS, explain
-from cytoreview.exchange.annotations.geometry import mask_of
+from cytoreview.exchange.annotations.geometry import mask_of, shifted
 from cytoreview.exchange.annotations.records import Annotation, AnnotationFile
 from cytoreview.exchange.tables import TableRow
-from cytoreview.imaging.source import IMAGE_SUFFIXES
+from cytoreview.imaging.opening import IMAGE_SUFFIXES
+from cytoreview.outline import Outline
 from cytoreview.project.edit import Edit
 from cytoreview.project.records import Image
 from cytoreview.project.store import Project
@@ -19,7 +22,6 @@ from cytoreview.workflows.images import load_image
 from cytoreview.workflows.import_report import ImportOptions, ImportReport
 from cytoreview.workflows.import_tables import TableImporter
 from cytoreview.workflows.mask_files import ImportedOutline, add_outlines
-from cytoreview.workflows.measure import measured_outline
 from training.events import Progress, Work
 from training.files import replacing
 
@@ -29,7 +31,7 @@ _WIDEST_OUTLINE = 4000  # pixels
 
 def images_of(project: Project, files: Iterable[AnnotationFile], given: Sequence[Path]) -> list[Path]:
     """The pictures that annotations name and that lie beside them, or inside them, and were not given."""
-    known = {path.name for path in given} | {image.path.name for image in project.snapshot().images.values()}
+    known = {path.name for path in given} | {image.path.name for image in project.images().values()}
     stems, found = {Path(name).stem for name in known}, dict[Path, None]()
     for file in files:
         for name in dict.fromkeys(each.image for each in file.objects.values()):
@@ -72,13 +74,16 @@ class AnnotationImporter:
         for done, (image, drawn) in enumerate(self._drawn.items()):
             yield Progress("Measuring the outlines", done, len(self._drawn))
             try:
-                source = load_image(image)
+                for plane in sorted({each.plane for _, each in drawn}):
+                    photometer = Photometer(load_image(image, plane), is_field=image.kind == "field")
+                    for cell_id, each in drawn:
+                        if each.plane == plane:
+                            mask = mask_of(each.cell, each.nucleus, image.width, image.height)
+                            outline = Outline(mask, photometer.measure(mask))
+                            outlines.append(ImportedOutline(image.id, cell_id, (0, 0), outline))
+                            yield Progress("Measuring the outlines", done, len(self._drawn))
             except EXPECTED_ERRORS as error:
                 self._report.problems.append(explain(error))
-                continue
-            for cell_id, each in drawn:
-                mask = mask_of(each.cell, each.nucleus, image.width, image.height)
-                outlines.append(ImportedOutline(image.id, cell_id, (0, 0), measured_outline(source, image, mask)))
         if outlines:
             add_outlines(project, edit, outlines, self._options.replace_labels, self._report)
 
@@ -88,11 +93,21 @@ class AnnotationImporter:
         images, rows = self._images(file), []
         for number, each in file.objects.items():
             if image := images.get(each.image):
-                label = each.persons_label
+                if file.format == "qupath":  # it crops a slide to the scanned area
+                    each = file.objects[number] = _moved(each, image.layout.left, image.layout.top)
+                label, plane = each.persons_label, str(each.plane)
                 across, down = (image.width, image.height) if file.is_relative else (1, 1)
                 uid = each.uid if len(each.centres) == 1 else ""
                 for x, y in each.centres:
-                    row = TableRow(number, image.name, round(x * across, 2), round(y * down, 2), label, cell_id=uid)
+                    row = TableRow(
+                        number,
+                        image.name,
+                        round(x * across, 2),
+                        round(y * down, 2),
+                        label,
+                        cell_id=uid,
+                        focal_plane=plane,
+                    )
                     rows.append((row, image))
                 self._predictions += each.is_prediction
                 self._regions += each.width * (image.mpp or 0) > _WIDEST_CELL_UM
@@ -129,3 +144,8 @@ class AnnotationImporter:
                 "were skipped. Import the image too, or give the file its image's name (--image NAME)."
             )
         return images
+
+
+def _moved(item: Annotation, x: int, y: int) -> Annotation:
+    centres = tuple((each[0] + x, each[1] + y) for each in item.centres)
+    return replace(item, centres=centres, cell=shifted(item.cell, x, y), nucleus=shifted(item.nucleus, x, y))

@@ -10,7 +10,7 @@ from cytoreview.errors import UserError, explain
 from cytoreview.exchange.annotations import reading, yolo
 from cytoreview.exchange.annotations.records import AnnotationFile
 from cytoreview.exchange.tables import TABLE_SUFFIXES, NotATable, Table, read_table
-from cytoreview.imaging.source import IMAGE_SUFFIXES
+from cytoreview.imaging.opening import IMAGE_SUFFIXES
 from cytoreview.project.paths import reading_order
 from cytoreview.project.store import Project
 from cytoreview.wording import counted, listed
@@ -24,6 +24,7 @@ class Gathered:
     images: dict[Path, None] = field(default_factory=dict)
     tables: dict[Path, Table] = field(default_factory=dict)
     annotations: dict[Path, AnnotationFile] = field(default_factory=dict)
+    skips_tables: bool = False
 
     def take(self, path: Path, *, named: bool) -> bool:
         """Whether the file is one to import. A file that the user `named` must be."""
@@ -31,7 +32,7 @@ class Gathered:
         may_annotate = suffix in reading.SUFFIXES or (named and suffix not in IMAGE_SUFFIXES | TABLE_SUFFIXES)
         if may_annotate and (annotations := reading.read_annotations(path)):
             self.annotations[path] = annotations
-        elif yolo.is_names_file(path) and suffix != ".txt":
+        elif (yolo.is_names_file(path) and suffix != ".txt") or self.skips_tables:
             return False
         elif suffix in TABLE_SUFFIXES:
             try:
@@ -54,8 +55,10 @@ def absolute(path: Path) -> Path:
     return path.resolve() if path.is_dir() else path.parent.resolve() / path.name
 
 
-def gather(project: Project, paths: Sequence[Path], report: ImportReport) -> Work[Gathered]:
-    gathered, skipped = Gathered(), []
+def gather(
+    project: Project, paths: Sequence[Path], report: ImportReport, gathered: Gathered | None = None
+) -> Work[Gathered]:
+    gathered, skipped = gathered or Gathered(), []
     for given in map(absolute, paths):
         if not given.exists():
             report.problems.append(f"{given} does not exist. Check its name, and that its drive is connected.")
@@ -75,7 +78,7 @@ def gather(project: Project, paths: Sequence[Path], report: ImportReport) -> Wor
                 report.problems.append(explain(error))
         if given.is_dir() and not found:
             report.problems.append(
-                f"{given} holds no JPEG, PNG, BMP or TIFF images, no table and no annotations. Choose another."
+                f"{given} holds no slide, no JPEG, PNG, BMP or TIFF image, no table and no annotations. Choose another."
             )
     if any(each.format == "yolo" for each in gathered.annotations.values()):
         skipped = [path for path in skipped if not yolo.is_names_file(path)]
@@ -87,7 +90,7 @@ def gather(project: Project, paths: Sequence[Path], report: ImportReport) -> Wor
 
 def survey_annotations(project: Project, paths: Sequence[Path]) -> Work[AnnotationSurvey]:
     """For a preview. What cannot be read is left for the import itself to report."""
-    files = (yield from gather(project, paths, ImportReport())).annotations.values()
+    files = (yield from gather(project, paths, ImportReport(), Gathered(skips_tables=True))).annotations.values()
     formats = Counter(reading.TITLES[each.format] for each in files)
     objects = [each for file in files for each in file.objects.values()]
     names = Counter(each.persons_label for each in objects)
@@ -111,7 +114,9 @@ def _files_under(folder: Path, project: Project, report: ImportReport) -> Iterat
             folders.clear()
             continue
         visited.add(here.resolve())
-        folders[:] = sorted((name for name in folders if not name.startswith((".", "__MACOSX"))), key=reading_order)
+        slide_data = {Path(name).stem for name in names if name.lower().endswith(".mrxs")}
+        wanted = (name for name in folders if not name.startswith((".", "__MACOSX")) and name not in slide_data)
+        folders[:] = sorted(wanted, key=reading_order)
         for name in sorted(names, key=reading_order):
             if not name.startswith((".", "~$", "project.sqlite")) and name.lower() != "thumbs.db":
                 yield here / name

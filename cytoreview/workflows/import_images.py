@@ -6,10 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from cytoreview.project.edit import MPP_RANGE, Edit
-from cytoreview.project.records import ImageFile, Snapshot
+from cytoreview.project.records import ImageFile
+from cytoreview.project.snapshot import Snapshot
 from cytoreview.project.store import Project
 from cytoreview.wording import counted, listed
-from cytoreview.workflows.images import locate
+from cytoreview.workflows.images import holds_picture, locate
 from cytoreview.workflows.import_labels import LabelImporter
 from cytoreview.workflows.import_report import ImportOptions, ImportReport, label_names
 
@@ -18,6 +19,7 @@ def add_images(
     project: Project, edit: Edit, files: Sequence[ImageFile], options: ImportOptions, report: ImportReport
 ) -> list[tuple[int, ImageFile]]:
     """Returns each file that is now in the project, new or not, with its image's id."""
+    _describe_anew(project, edit, files)
     before = project.snapshot()
     places = {image.id: locate(image) or image.path for image in before.images.values()}
     moved = _moved_images(before, places, files)
@@ -43,7 +45,8 @@ def add_images(
                 repeats.append(file.path.name)
             else:
                 edit.note_copy(image_id, file.path)
-                copies.append(f"{file.path} (the same as {first_path.name})")
+                is_one_slide = file.path.suffix.lower() == ".dcm" and file.path.parent == first_path.parent
+                copies += [] if is_one_slide else [f"{file.path} (the same as {first_path.name})"]
             if options.mpp:
                 edit.set_mpp(image_id, options.mpp)
             if options.single_cells and not before.cells_of(image_id):
@@ -63,6 +66,18 @@ def add_images(
         if names:
             report.warnings.append(f"{sentence}: {listed(names, 3)}.")
     return placed
+
+
+def _describe_anew(project: Project, edit: Edit, files: Sequence[ImageFile]) -> None:
+    """Projects of versions 1 and 2 know a stack or a tiled TIFF by its first plane, read whole."""
+    early = {image.file_hash: image for image in project.images().values() if image.layout.depth is None}
+    for file in files:
+        same = early.get(file.file_hash)
+        if file.layout.is_slide:
+            alike = (each for each in early.values() if (each.width, each.height) == (file.width, file.height))
+            same = next((each for each in alike if holds_picture(file.path, each)), None)
+        if same:
+            edit.describe_image(same.id, file)
 
 
 def _moved_images(before: Snapshot, places: Mapping[int, Path], files: Sequence[ImageFile]) -> dict[int, ImageFile]:

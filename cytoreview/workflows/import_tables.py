@@ -203,11 +203,17 @@ class TableImporter:
                 f"{image.width} by {image.height} pixels. Correct it: x and y are pixels from the top left."
             )
             return None
+        plane = re.fullmatch(r"([0-9]{1,4})([.,]0*)?", row.focal_plane or "0")
+        if not plane or int(plane[1]) >= (image.layout.depth or math.inf):
+            self._report.problems.append(
+                f'{place}: {image.name} has no focal plane "{row.focal_plane}". Correct it: planes count from 0.'
+            )
+            return None
         cell_id = only_cell or self._index.find(image.id, row.x, row.y)
         if cell_id is None:
             if (found := self._untouched[image.id].nearest(row.x, row.y)) and found not in self._named:
                 self._edit.withdraw_cell(found)  # a person's mark takes the place of a detection of the same nucleus
-            cell_id = self._edit.add_cell(image.id, row.x, row.y)
+            cell_id = self._edit.add_cell(image.id, row.x, row.y, plane=int(plane[1]))
             self._index.add(image.id, row.x, row.y, cell_id)
             self._report.cells += 1
         return cell_id

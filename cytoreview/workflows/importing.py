@@ -52,7 +52,7 @@ def import_paths(project: Project, paths: Sequence[Path], options: ImportOptions
             TableImporter(project, edit, labels, options, report, left_out).apply(path, table)
         if annotations:
             is_pair = len(annotations) == len(placed) == 1
-            only_image = project.snapshot().images[placed[0][0]] if is_pair else None
+            only_image = project.images()[placed[0][0]] if is_pair else None
             rows = TableImporter(project, edit, labels, options, report, left_out)
             objects = AnnotationImporter(rows, options, report, only_image)
             objects.apply(annotations)
@@ -85,19 +85,11 @@ def import_paths(project: Project, paths: Sequence[Path], options: ImportOptions
 
 
 def _read_images(paths: list[Path], report: ImportReport) -> Work[list[ImageFile]]:
-    def read(path: Path) -> tuple[ImageFile, int]:
-        file, source = describe_file(path)
-        return file, source.planes
-
-    files, stacks = [], []
-    for done, result in enumerate(read_ahead(read, paths), start=1):
+    files = []
+    for done, result in enumerate(read_ahead(describe_file, paths), start=1):
         if isinstance(result, UserError):
             report.problems.append(str(result))
         else:
-            file, planes = result
-            files.append(file)
-            stacks += [file.path.name] if planes > 1 else []
+            files.append(result)
         yield Progress("Reading images", done, len(paths))
-    if stacks:
-        report.warnings.append(f"Only the first of several planes or pages is used of {listed(stacks)}.")
     return files

@@ -9,8 +9,8 @@ from PIL import Image
 from cytoreview.errors import UserError
 from cytoreview.exchange.annotations.reading import SUFFIXES, read_annotations
 from cytoreview.exchange.tables import TABLE_SUFFIXES, read_table
-from cytoreview.imaging.crops import resize
-from cytoreview.imaging.source import open_image
+from cytoreview.imaging.opening import open_image
+from cytoreview.imaging.tiled import describe_damage
 from training.files import replacing
 
 _PREVIEW_SIDE = 2048
@@ -39,16 +39,11 @@ def not_annotations(path: Path) -> str:
 
 
 def _inspect_image(path: Path, preview: Path | None) -> dict[str, Any]:
-    image = open_image(path)
+    image = open_image(path).tolerant()
     if preview:
         if preview.resolve() == path.resolve():
             raise UserError(f"The preview would overwrite {path}. Give it another name.")
-        pixels, zoom = (
-            image.read_region(0, 0, image.width, image.height),
-            _PREVIEW_SIDE / max(image.width, image.height),
-        )
-        if zoom < 1:
-            pixels = resize(pixels, max(round(image.width * zoom), 1), max(round(image.height * zoom), 1))
         with replacing(preview) as draft:
-            Image.fromarray(pixels).save(draft, "PNG")
-    return {"width": image.width, "height": image.height, "planes": image.planes, "mpp": image.mpp}
+            Image.fromarray(image.overview(_PREVIEW_SIDE)).save(draft, "PNG")
+    problems = {"problems": [describe_damage(path, image.damaged)]} if image.damaged else {}
+    return {"width": image.width, "height": image.height, "planes": image.planes, "mpp": image.mpp, **problems}

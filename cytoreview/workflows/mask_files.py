@@ -4,6 +4,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path, PurePosixPath
 
 import numpy as np
@@ -13,6 +14,7 @@ from cytoreview.analysis.field_masks import Point, merged, split
 from cytoreview.analysis.morphometry import Photometer
 from cytoreview.errors import UserError
 from cytoreview.exchange.masks import may_replace, read_mask, write_mask
+from cytoreview.imaging.decoded import MAX_PIXELS
 from cytoreview.outline import Mask, Outline
 from cytoreview.project.edit import Edit
 from cytoreview.project.records import Image
@@ -51,6 +53,12 @@ def export_masks(project: Project, folder: Path) -> Work[tuple[int, list[str]]]:
     cells = [cell for cell in snapshot.cells.values() if cell.measurements]
     if not cells:
         raise UserError(f"{project.folder} has no outlines yet. Measure its cells first.")
+    if large := [
+        image.name
+        for image in snapshot.images.values()
+        if image.width * image.height > MAX_PIXELS and snapshot.cells_of(image.id)
+    ]:
+        raise UserError(f"{listed(large, 3)} would need too large a mask. Export the outlines as GeoJSON or COCO.")
     names = names_beside(snapshot.images.values(), ".png")
     paths = {image_id: folder / names[image_id] for image_id in dict.fromkeys(cell.image_id for cell in cells)}
     refuse_project_file(project, snapshot, *paths.values())
@@ -87,9 +95,15 @@ def read_masks(
             parts = [(next(iter(cells), None), centre, Mask(0, 0, whole).trimmed())] if whole.any() else []
         else:
             parts = split(whole, {cell.id: (cell.x, cell.y) for cell in cells.values()})
-        photometer = Photometer(load_image(image), is_field=image.kind == "field")
+
+        @cache
+        def photometer(plane: int) -> Photometer:
+            return Photometer(load_image(image, plane), is_field=image.kind == "field")
+
         return [
-            ImportedOutline(image.id, cell_id, at, Outline(mask, photometer.measure(mask)))
+            ImportedOutline(
+                image.id, cell_id, at, Outline(mask, photometer(cells[cell_id].plane if cell_id else 0).measure(mask))
+            )
             for cell_id, at, mask in parts
         ]
 
@@ -137,7 +151,7 @@ def add_outlines(
 def _find_masks(project: Project, folder: Path, images: Sequence[Image], report: ImportReport) -> dict[int, Path]:
     """By the longest ending that a mask's path shares with its image's. A mask that fits several gets none."""
     endings: dict[tuple[str, ...], list[Path]] = {}
-    own = {image.path for image in project.snapshot().images.values()}
+    own = {image.path for image in project.images().values()}
     for path in sorted(folder.resolve().rglob("*")):
         if path.suffix.lower() == ".png" and not path.name.startswith(".") and path not in own:
             parts = _plain(path.relative_to(folder.resolve()).with_suffix(""))

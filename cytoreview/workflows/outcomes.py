@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from cytoreview.project.records import Image, Snapshot
+from cytoreview.project.records import Image
+from cytoreview.project.snapshot import Snapshot
 from training.card import ModelCard
 from training.comparison import Comparison
 from training.evaluation import Figures
@@ -64,6 +65,7 @@ class HeatMapRequest:
     image_id: int
     box: tuple[float, float, float]
     target: int
+    plane: int = 0
 
 
 @dataclass(frozen=True)

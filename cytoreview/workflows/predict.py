@@ -1,23 +1,23 @@
 """Scores every cell of a project with a model."""
 
 import time
-from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cytoreview.errors import UserError
+from cytoreview.project.cell_columns import Ids
 from cytoreview.project.predictions import Predictions
-from cytoreview.project.records import Cell, Snapshot, StoredModel
+from cytoreview.project.records import StoredModel
+from cytoreview.project.snapshot import NO_IDS, Snapshot
 from cytoreview.project.store import Project
 from cytoreview.wording import listed
-from cytoreview.workflows.boxes import Box, crop_box
-from cytoreview.workflows.cropping import crops_by_image
+from cytoreview.workflows.boxes import crop_boxes
+from cytoreview.workflows.cropping import cut_cells
 from cytoreview.workflows.models import copy_model
 from cytoreview.workflows.outcomes import ScoringOutcome
 from cytoreview.workflows.scores import mismatch_warnings
-from training.calibration import Floats
 from training.card import ModelCard
 from training.device import find_hardware
 from training.events import Notice, Progress, Work, as_part_of
@@ -25,8 +25,6 @@ from training.model import Model
 from training.recipe import DeviceChoice
 
 _CELLS_AT_ONCE = 512
-
-Scored = Mapping[tuple[int, Box], Floats]
 
 
 def predict(project: Project, model_file: Path | None = None, device: DeviceChoice = "auto") -> Work[ScoringOutcome]:
@@ -48,7 +46,7 @@ def predict(project: Project, model_file: Path | None = None, device: DeviceChoi
     yield from map(Notice, warnings)
 
     started = time.perf_counter()
-    predictions, problems = yield from score_cells(project, snapshot, model, {})
+    predictions, problems = yield from score_cells(project, snapshot, model, snapshot.cells.ids)
     if problems and len(predictions.cells) == 0:
         raise UserError(problems[0])
     stored = StoredModel(0, model.card.uid, project.model_path(model.card.uid), in_use=True)
@@ -61,36 +59,25 @@ def predict(project: Project, model_file: Path | None = None, device: DeviceChoi
     return ScoringOutcome(len(predictions.cells), time.perf_counter() - started, warnings, problems)
 
 
-def score_cells(
-    project: Project, snapshot: Snapshot, model: Model, known: Scored
-) -> Work[tuple[Predictions, list[str]]]:
-    """Scores for all cells that can be read, and a sentence for each image that cannot."""
-    card, problems = model.card, []
-    boxes = {cell.id: crop_box(cell, snapshot.images[cell.image_id], card.source) for cell in snapshot.cells.values()}
-    scored = {cell_id: known[cell_id, box] for cell_id, box in boxes.items() if (cell_id, box) in known}
-    cells = [cell for cell in snapshot.cells_in_image_order() if cell.id not in scored]
-    cache = model.feature_cache(project.cache_folder) if cells else None
-    waiting: list[Cell] = []
-    crops: list[NDArray[np.uint8]] = []
-    done = 0
-    for run, cut in crops_by_image(snapshot, cells, card.source, card.recipe.input_size):
-        done += len(run)
-        if isinstance(cut, UserError):
-            problems.append(str(cut))
-        else:
-            waiting += run
-            crops.append(cut)
-        if waiting and (len(waiting) >= _CELLS_AT_ONCE or done == len(cells)):
-            work = model.predict(np.concatenate(crops), cache)
-            answers = yield from as_part_of(work, "Scoring cells", done - len(waiting), len(waiting), len(cells))
-            scored.update(zip((cell.id for cell in waiting), answers, strict=True))
-            waiting, crops = [], []
-    predictions = Predictions(
-        np.array(list(scored), np.int64),
-        np.array([boxes[cell_id] for cell_id in scored]).reshape(-1, 3),
-        np.array(list(scored.values())).reshape(-1, card.classes.outputs),
+def score_cells(project: Project, snapshot: Snapshot, model: Model, ids: Ids) -> Work[tuple[Predictions, list[str]]]:
+    """Scores for the cells that can be read, and a sentence for each image that has others."""
+    card, problems, done = model.card, dict[int, str](), 0
+    cache = model.feature_cache(project.cache_folder) if len(ids) else None
+    scored, answers, waiting = [NO_IDS], [np.zeros((0, card.classes.outputs))], list[NDArray[np.uint8]]()
+    for cut in cut_cells(snapshot, ids, card.source, card.recipe.input_size):
+        if cut.problem:
+            problems.setdefault(cut.part.image.id, str(cut.problem))
+        scored.append(cut.ids)
+        waiting.append(cut.crops)
+        done, count = done + len(cut.part.ids), sum(map(len, waiting))
+        if count >= _CELLS_AT_ONCE or (count and done == len(ids)):
+            work = model.predict(np.concatenate(waiting), cache)
+            answers.append((yield from as_part_of(work, "Scoring cells", done - count, count, len(ids))))
+            waiting = []
+    cells = np.concatenate(scored)
+    return Predictions(cells, crop_boxes(snapshot, cells, card.source), np.concatenate(answers)), list(
+        problems.values()
     )
-    return predictions, problems
 
 
 def _check_classes(card: ModelCard, path: Path, snapshot: Snapshot) -> list[str]:

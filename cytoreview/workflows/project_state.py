@@ -3,10 +3,13 @@
 from dataclasses import dataclass, field
 
 from cytoreview.errors import EXPECTED_ERRORS, explain
-from cytoreview.project.records import Cell, EditSummary, Snapshot, StoredModel, Touched
+from cytoreview.project.records import Cell, EditSummary, StoredModel, Touched
+from cytoreview.project.snapshot import MANY_CELLS, Snapshot
 from cytoreview.project.store import Project
 from cytoreview.workflows.review import Review, review_model
-from cytoreview.workflows.scores import Scores
+from cytoreview.workflows.scores import Scores, ScoreTable
+
+_FEW_CELLS = 5000
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,7 @@ class Update:
     model: ModelState
     snapshot: Snapshot | None = None
     cells: dict[int, Cell] = field(default_factory=dict)
+    score_table: ScoreTable | None = None  # comes with a snapshot
 
 
 class ProjectReader:
@@ -44,12 +48,16 @@ class ProjectReader:
         project = self.project
         revision = project.outside_revision()
         edits = project.next_edit("undo"), project.next_edit("redo")
-        if not touched.project and revision == self._revision:
+        if not touched.project and revision == self._revision and len(touched.cell_ids) <= _FEW_CELLS:
             return Update(touched, *edits, self._model, cells=project.cells(touched.cell_ids))
         snapshot = project.snapshot()
         self._revision = revision
         self._load_model(snapshot.model_in_use, snapshot.settings.prevalence)
-        return Update(touched, *edits, self._model, snapshot)
+        for key in snapshot.images:
+            if len(snapshot.cells_of(key)) > MANY_CELLS:
+                snapshot.map_of(key)  # here, where it holds up no frame
+        table = ScoreTable(self._model.scores, snapshot) if self._model.scores else None
+        return Update(touched, *edits, self._model, snapshot, score_table=table)
 
     def _load_model(self, model: StoredModel | None, prevalence: float | None) -> None:
         if model is None:

@@ -4,13 +4,16 @@ from statistics import median
 
 import numpy as np
 
+from cytoreview.project.cell_columns import Ids
 from cytoreview.project.predictions import Predictions
-from cytoreview.project.records import Cell, Image, Snapshot, StoredModel
+from cytoreview.project.records import Cell, Image, StoredModel
+from cytoreview.project.snapshot import Snapshot
 from cytoreview.wording import counted
-from cytoreview.workflows.boxes import crop_box
+from cytoreview.workflows.boxes import crop_box, crop_boxes
 from training.calibration import Floats
 from training.card import ModelCard, read_card
 
+_AT_ONCE = 16_000  # cells whose working arrays fit the processor's cache
 _KINDS = {"field": "cells on fields", "cell": "pictures of single cells"}
 
 
@@ -21,20 +24,50 @@ class Scores:
         self.classes = self.card.classes
         self.columns = (*self.classes.names, *self.classes.grades)
         stored = Predictions.load(model.predictions_path)
-        self._rows = dict(zip(stored.cells.tolist(), range(len(stored.cells)), strict=True))
-        self._boxes = [tuple(box) for box in stored.boxes.tolist()]
+        self._rows = np.full(stored.cells.max(initial=0) + 2, -1)  # the last stands for all later cells
+        self._rows[stored.cells] = np.arange(len(stored.cells))
+        self._boxes = stored.boxes
         self.prevalence = None if self.card.prevalence is None else prevalence
         self._probabilities = self.card.at_prevalence(stored.probabilities, prevalence)
 
     def of(self, cell: Cell, image: Image) -> Floats | None:
         """The cell's probabilities, by `columns`. None if it is new, or has moved or been rescaled since."""
-        row = self._rows.get(cell.id)
-        if row is None or self._boxes[row] != crop_box(cell, image, self.card.source):
+        row = self._rows[min(cell.id, len(self._rows) - 1)]
+        if row < 0 or tuple(self._boxes[row].tolist()) != crop_box(cell, image, self.card.source):
             return None
         return np.asarray(self._probabilities[row])
 
+    def table(self, snapshot: Snapshot, ids: Ids) -> Floats:
+        """The same for many: (columns, cells), with NaN for None."""
+        rows = self._rows[np.minimum(ids, len(self._rows) - 1)]
+        if not len(self._boxes):
+            return np.full((len(self.columns), len(ids)), np.nan)
+        holds = (rows >= 0) & (self._boxes.take(rows, 0) == crop_boxes(snapshot, ids, self.card.source)).all(1)
+        return np.where(holds, self._probabilities.take(rows, 0).T, np.nan)
+
     def most_likely(self, probabilities: Floats) -> int:
         return int(probabilities[: len(self.classes.names)].argmax())
+
+
+class ScoreTable:
+    """The scores of a snapshot's cells: `values` is (columns, cell ids), with NaN where there is none."""
+
+    def __init__(self, scores: Scores, snapshot: Snapshot) -> None:
+        self._scores, self._snapshot = scores, snapshot
+        self.values = np.zeros((len(scores.columns), 0))
+        self.refresh(snapshot.cells.ids)
+
+    def refresh(self, ids: Ids) -> None:
+        if missing := len(self._snapshot.columns) - self.values.shape[1]:
+            self.values = np.pad(self.values, ((0, 0), (0, missing)), constant_values=np.nan)
+        for start in range(0, len(ids), _AT_ONCE):
+            some = ids[start : start + _AT_ONCE]
+            self.values[:, some] = self._scores.table(self._snapshot, some)
+
+    def most_likely(self, ids: Ids) -> tuple[Ids, Floats]:
+        """Each cell's class, and its probability."""
+        classes = self.values[: len(self._scores.classes.names), ids]
+        return classes.argmax(0), classes.max(0)
 
 
 def scores_in_use(snapshot: Snapshot) -> Scores | None:
@@ -46,7 +79,7 @@ def mismatch_warnings(card: ModelCard, images: list[Image]) -> list[str]:
     source, warnings = card.source, []
     caution = "Its probabilities may be wrong for them."
     for kind, words in _KINDS.items():
-        if kind not in source.kinds and any(image.kind == kind for image in images):
+        if source.kinds and kind not in source.kinds and any(image.kind == kind for image in images):
             learnt = " and ".join(_KINDS.get(each, each) for each in source.kinds)
             warnings.append(f"The model learnt from {learnt}, but these are {words}. {caution}")
     scales = [image.mpp for image in images if image.mpp]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from cytoreview.errors import UserError
 from cytoreview.exchange.tables import write_table
-from cytoreview.project.records import Snapshot
+from cytoreview.project.snapshot import Snapshot
 from cytoreview.project.store import Project
 from cytoreview.workflows.crop_sets import build_crop_set
 from cytoreview.workflows.outcomes import StudyOutcome, StudyRequest

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cytoreview.project.records import Snapshot
+from cytoreview.project.snapshot import Snapshot
 from cytoreview.project.store import Project
 from cytoreview.workflows.predict import score_cells
 from cytoreview.workflows.training_plan import TrainingPlan
@@ -34,13 +34,11 @@ def compare_with_model_in_use(
         if trained_here:
             earlier = Results.load(old.test_results_path).validation
             old_answers.update(zip(earlier.cells.tolist(), old_card.probabilities(earlier.logits), strict=True))
-        unseen = {cell.id: cell for cell in cells if not trained_here or snapshot.images[cell.image_id].split is None}
+        unseen = [cell.id for cell in cells if not trained_here or snapshot.images[cell.image_id].split is None]
         if unseen:
             model = Model.load(old.path)
             model.network.to(device)
-            scored, _ = yield from score_cells(
-                project, Snapshot(snapshot.settings, snapshot.images, unseen, []), model, {}
-            )
+            scored, _ = yield from score_cells(project, snapshot, model, np.array(unseen))
             old_answers.update(zip(scored.cells.tolist(), scored.probabilities, strict=True))
     except TrainingError:  # a model that cannot be read is no reason to hold a new one back
         return None

@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from cytoreview.project.predictions import Predictions
 from cytoreview.project.records import StoredModel
 from cytoreview.project.store import Project
-from cytoreview.workflows.boxes import crop_box
+from cytoreview.workflows.boxes import crop_boxes
 from cytoreview.workflows.crop_sets import build_crop_set
 from cytoreview.workflows.models import drop_old_quick_models
 from cytoreview.workflows.outcomes import ScoringOutcome, TrainingOutcome, TrainRequest
@@ -44,16 +45,17 @@ def train(project: Project, request: TrainRequest) -> Work[TrainingOutcome]:
     in_use = request.use_even_if_worse or comparison is None or not comparison.is_worse
 
     started = time.perf_counter()
-    known = {
-        (cell.id, crop_box(cell, snapshot.images[cell.image_id], plan.source)): answer
-        for cell, answer in zip(plan.cells, card.probabilities(fitted.logits), strict=True)
-    }
+    cell_ids = np.array([cell.id for cell in plan.cells])
+    known = Predictions(cell_ids, crop_boxes(snapshot, cell_ids, plan.source), card.probabilities(fitted.logits))
     # A new snapshot takes in the cells that the reader has added or moved in the meantime.
-    predictions, problems = yield from score_cells(project, project.snapshot(), model, known)
+    now = project.snapshot()
+    kept = np.isin(cell_ids, now.cells.ids)
+    kept[kept] = (crop_boxes(now, cell_ids[kept], plan.source) == known.boxes[kept]).all(1)
+    rest, problems = yield from score_cells(project, now, model, np.setdiff1d(now.cells.ids, cell_ids[kept]))
+    predictions = known.only(kept).joined(rest)
     scoring = ScoringOutcome(len(predictions.cells), time.perf_counter() - started, problems=problems)
 
     yield Progress("Saving the model")
-    cell_ids = np.array([cell.id for cell in plan.cells])
     validation, test = (replace(side, cells=cell_ids[side.cells]) for side in vars(fitted.results).values())
     stored = StoredModel(0, card.uid, project.model_path(card.uid), in_use=True)
     model.save(stored.path)

@@ -8,7 +8,8 @@ from statistics import median
 from cytoreview import __version__
 from cytoreview.errors import UserError
 from cytoreview.project.labels import ABNORMAL, NORMAL, NOT_UROTHELIAL, plain_spelling
-from cytoreview.project.records import Cell, Image, Snapshot
+from cytoreview.project.records import Cell, Image
+from cytoreview.project.snapshot import Snapshot
 from cytoreview.wording import counted, listed
 from training.card import Source
 from training.crop_set import Classes
@@ -55,7 +56,7 @@ def plan_training(snapshot: Snapshot, seed: int = 0) -> TrainingPlan:
     """Raises `UserError`, saying what to label, if the project cannot train yet."""
     scheme, warnings = snapshot.settings.scheme, list[str]()
     classes = _choose_classes(snapshot, warnings)
-    cells = [cell for cell in snapshot.cells_in_image_order() if scheme.trains_as(cell.label) in classes.names]
+    cells = [cell for cell in snapshot.labelled_in_image_order() if scheme.trains_as(cell.label) in classes.names]
     labels = [classes.names.index(scheme.trains_as(cell.label)) for cell in cells]
     groups = [snapshot.images[cell.image_id].group for cell in cells]
     counts: dict[str, list[int]] = defaultdict(lambda: [0] * len(classes.names))

@@ -1,14 +1,21 @@
 """A cell's measurements against the Paris criteria. It suggests, and never labels."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from cytoreview.outline import Flag, Measurements
+from cytoreview.project.cell_columns import Ids
 from cytoreview.project.labels import ABNORMAL, FEATURES, NORMAL
-from cytoreview.project.records import Cell, Image, Snapshot
+from cytoreview.project.records import Cell, Image
+from cytoreview.project.snapshot import Snapshot
 from cytoreview.workflows.paris import Grade, ParisRules
+from training.calibration import Floats
 
 FLAG_TITLES: dict[Flag, str] = {
     "overlap": "overlap",
@@ -18,6 +25,7 @@ FLAG_TITLES: dict[Flag, str] = {
     "no-nucleus": "no nucleus",
 }
 _BENIGN_NC_BELOW = 0.5
+_MOST_CANDIDATES = 20_000  # for a reference. More are thinned evenly.
 _FAINTEST_REFERENCE = 0.02  # a ratio to less than this would be noise
 
 
@@ -89,9 +97,40 @@ class Worksheets:
         self._snapshot, self._rules = snapshot, rules
         self._references: dict[object, Cell | None] = {}
 
-    def forget_references(self) -> None:
-        """After the snapshot's cells have changed."""
-        self._references.clear()
+    def forget_references(self, changed: Collection[int]) -> None:
+        """After these cells have changed."""
+        present = self._snapshot.present(changed)
+        if len(present) < len(changed):
+            self._references.clear()
+        for key in np.unique(self._snapshot.columns.image[present]).tolist():
+            self._references.pop(self._snapshot.images[key].slide, None)
+
+    def values(self, column: str, ids: Ids) -> Floats:
+        """One of the `QUANTITIES` for many cells, with NaN for None."""
+        snapshot, columns = self._snapshot, self._snapshot.columns
+
+        def microns() -> Floats:
+            return np.asarray(snapshot.by_image(lambda image: image.mpp)[columns.image[ids]])
+
+        def reference_density(image: Image) -> float | None:
+            reference = self.reference_on(image)
+            return reference.measurements.density if reference and reference.measurements else None
+
+        formulas: dict[str, Callable[[], NDArray[Any]]] = {
+            "nc_ratio": lambda: columns.nucleus_area[ids] / columns.cell_area[ids],
+            "nuclear_diameter_um": lambda: formulas["nuclear_diameter_px"]() * microns(),
+            "nuclear_area_um2": lambda: columns.nucleus_area[ids] * microns() ** 2,
+            "cell_area_um2": lambda: columns.cell_area[ids] * microns() ** 2,
+            "nuclear_diameter_px": lambda: 2 * np.sqrt(columns.nucleus_area[ids] / np.pi),
+            "nuclear_area_px": lambda: columns.nucleus_area[ids],
+            "cell_area_px": lambda: columns.cell_area[ids],
+            "nuclear_density": lambda: columns.density[ids],
+            "hyperchromasia": lambda: columns.density[ids] / snapshot.by_image(reference_density)[columns.image[ids]],
+            "chromatin_coarseness": lambda: columns.coarseness[ids],
+            "membrane_irregularity": lambda: columns.irregularity[ids],
+        }
+        with np.errstate(invalid="ignore"):
+            return np.where(columns.outline_origin[ids] > 0, formulas[column](), np.nan)
 
     def of(self, cell: Cell) -> Worksheet | None:
         if cell.measurements is None:
@@ -99,17 +138,19 @@ class Worksheets:
         image = self._snapshot.images[cell.image_id]
         return Worksheet(cell.measurements, image.mpp, self.reference_on(image), self._rules)
 
-    def cells_on_slide(self, image: Image) -> list[Cell]:
-        return [cell for each in self._slides[image.slide] for cell in self._snapshot.cells_of(each).values()]
+    def chosen_references(self, image: Image) -> Ids:
+        return self._on_slide(image, self._snapshot.columns.is_reference)
 
     def may_be_reference(self, cell: Cell) -> bool:
         is_measured = cell.measurements is not None and (cell.measurements.density or 0) > _FAINTEST_REFERENCE
         return is_measured and self._snapshot.settings.scheme.trains_as(cell.label) != ABNORMAL
 
     def reference_on(self, image: Image) -> Cell | None:
-        if image.slide not in self._references:
-            self._references[image.slide] = self._choose(self.cells_on_slide(image))
-        return self._references[image.slide]
+        try:
+            return self._references[image.slide]
+        except KeyError:
+            reference = self._references[image.slide] = self._choose(image)
+            return reference
 
     @cached_property
     def _slides(self) -> dict[object, list[int]]:
@@ -118,13 +159,43 @@ class Worksheets:
             slides[image.slide].append(image.id)
         return dict(slides)
 
-    def _choose(self, cells: list[Cell]) -> Cell | None:
+    def _on_slide(self, image: Image, column: NDArray[Any], value: object = True) -> Ids:
+        """The slide's cells that have this value in the column."""
+        found = []
+        for key in self._slides[image.slide]:
+            ids = self._snapshot.cells_of(key).ids
+            if len(ids) > _MOST_CANDIDATES:  # a pass through the column beats picking so many out of it
+                hits = _thinned(np.flatnonzero(column[ids[0] : ids[-1] + 1] == value)) + ids[0]
+                found.append(hits[self._snapshot.columns.image[hits] == key])
+            else:
+                found.append(ids[column[ids] == value])
+        return np.concatenate(found)
+
+    def _choose(self, image: Image) -> Cell | None:
         """The reader's choice. Or else the one of median density, among the best cells that there are."""
-        measured = [(cell, m) for cell in cells if (m := cell.measurements) and (m.density or 0) > _FAINTEST_REFERENCE]
-        chosen = [(cell, m) for cell, m in measured if cell.is_reference and self.may_be_reference(cell)]
-        normal = [(cell, m) for cell, m in measured if cell.label == NORMAL]
-        bland = [(cell, m) for cell, m in measured if cell.label is None and (m.nc_ratio or 1) < _BENIGN_NC_BELOW]
-        for pool in (chosen, normal, bland if len(measured) > 1 else []):
-            if pool := [(cell, m) for cell, m in pool if not m.flags] or pool:
-                return sorted(pool, key=lambda each: each[1].density or 0)[(len(pool) - 1) // 2][0]
+        snapshot, columns = self._snapshot, self._snapshot.columns
+
+        def measured(ids: Ids) -> Ids:
+            return ids[(columns.outline_origin[ids] > 0) & (columns.density[ids] > _FAINTEST_REFERENCE)]
+
+        def pools() -> Iterator[Ids]:
+            chosen = snapshot.cells.records(self.chosen_references(image))
+            yield np.array([cell.id for cell in chosen if self.may_be_reference(cell)], int)
+            for code in columns.label_codes([NORMAL]):
+                yield measured(self._on_slide(image, columns.label, code))
+            ids = measured(self._on_slide(image, columns.outline_origin != 0))
+            is_bland = (columns.label[ids] == 0) & (
+                columns.nucleus_area[ids] < _BENIGN_NC_BELOW * columns.cell_area[ids]
+            )
+            yield ids[is_bland & (len(ids) > 1)]
+
+        for pool in pools():
+            if len(pool):
+                reliable = pool[columns.flags[pool] == 0]
+                pool = reliable if len(reliable) else pool
+                return snapshot.cells[pool[np.argsort(columns.density[pool], kind="stable")[(len(pool) - 1) // 2]]]
         return None
+
+
+def _thinned(ids: Ids) -> Ids:
+    return ids if len(ids) <= _MOST_CANDIDATES else ids[:: 8 * len(ids) // _MOST_CANDIDATES]

@@ -90,7 +90,7 @@ def test_seams_neither_double_nor_lose_a_cell(detector, field, monkeypatch):
     monkeypatch.setattr(finding, "_TILE", 64)
     tiled = found_on(detector, field.pixels)
     assert len(whole) > 20
-    for x, y, _ in whole:
+    for x, y, *_ in whole:
         assert sum(np.hypot(x - other.x, y - other.y) < 16 for other in tiled) == 1
 
 

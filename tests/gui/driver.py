@@ -31,6 +31,10 @@ class Driver:
     def cell(self):
         return self.context.selection.cell
 
+    @property
+    def selected(self):
+        return self.context.session.snapshot.columns.cells(self.context.selection.ids)
+
     def wait(self, condition, seconds=30):
         self.qtbot.waitUntil(lambda: bool(condition()), timeout=seconds * 1000)
 
@@ -112,6 +116,14 @@ class Driver:
     def click_row(self, view, row_id, modifier=PLAIN):
         view.scrollTo(view.index_of(row_id))
         self.click(view.viewport(), view.visualRect(view.index_of(row_id)).center(), modifier)
+
+    def tile_centre(self, grid, cell_id):
+        position = grid.order.ids.tolist().index(cell_id)
+        grid.scroll_to(position)
+        return grid.tile_at(position).center()
+
+    def click_tile(self, grid, cell_id, modifier=PLAIN):
+        self.click(grid.viewport(), self.tile_centre(grid, cell_id), modifier)
 
     def click_plot(self, chart, x, y):
         self.click(chart.view.viewport(), chart.view.mapFromScene(chart.plot.vb.mapViewToScene(QPointF(x, y))))

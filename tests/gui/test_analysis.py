@@ -96,7 +96,7 @@ def test_a_clicked_cell_is_outlined_and_the_brush_corrects_it(field):
     app.accept(BrushDialog)
     assert app.on_disk().cells[1].outline_origin == "window"
     assert worksheet(app).nc_ratio.text() == shown
-    assert app.context.outlines.shape(app.cell).nucleus.contains(QPointF(x + 25, y))
+    assert app.context.outlines.shape(app.cell.id).nucleus.contains(QPointF(x + 25, y))
     app.press("Ctrl+Z")
     assert app.cell.measurements == before
 
@@ -138,10 +138,10 @@ def test_the_gallery_sorts_filters_and_selects_by_measurements(app, trained_proj
     gallery, cells = app.views.gallery, app.on_disk().cells
     ratios = {key: cell.measurements.nc_ratio for key, cell in cells.items()}
     app.choose(gallery.filters.order, "Largest value first")
-    assert [ratios[each] for each in gallery.tiles.ids] == sorted(ratios.values(), reverse=True)
+    assert [ratios[each] for each in gallery.tiles.order.ids.tolist()] == sorted(ratios.values(), reverse=True)
     app.click(gallery.filters.least)
     QTest.keyClicks(gallery.filters.least, "0,3")
-    assert set(gallery.tiles.ids) == {key for key in cells if ratios[key] >= 0.3} != set(cells)
+    assert set(gallery.tiles.order.ids.tolist()) == {key for key in cells if ratios[key] >= 0.3} != set(cells)
     assert app.on_disk().cells == cells, "typing digits there labels nothing"
 
     app.click(gallery.filters.plot)
@@ -151,9 +151,9 @@ def test_the_gallery_sorts_filters_and_selects_by_measurements(app, trained_proj
         for each in ((0.5, 1.02), (0.8, 0.7), (1, 0.5))
     ]
     drag(plot.view.viewport(), corners, lambda: app.qtbot.wait(25))
-    chosen = {cell.id for cell in app.context.selection.cells}
-    scores = {key: app.context.overlay.score(cell).probability for key, cell in cells.items()}
-    assert chosen == set(gallery.tiles.ids) and len(chosen) > 2
+    chosen = {cell.id for cell in app.selected}
+    scores = {key: app.context.overlay.score_of(cell.id).probability for key, cell in cells.items()}
+    assert chosen == set(gallery.tiles.order.ids.tolist()) and len(chosen) > 2
     assert {key for key in cells if ratios[key] > 0.51 and scores[key] > 0.52} <= chosen
     assert all(ratios[key] > 0.49 and scores[key] > 0.48 for key in chosen)
 

@@ -7,17 +7,17 @@ def test_filter_select_several_and_label_them_as_one_edit(app, labelled_project)
     gallery, before = app.views.gallery, app.on_disk()
     labels = [cell.label for cell in before.cells.values()]
     app.choose(gallery.filters.label, "Unlabelled")
-    ids = list(gallery.tiles.ids)
+    ids = gallery.tiles.order.ids.tolist()
     assert ids == [cell.id for cell in before.cells.values() if cell.label is None]
     app.press("2")  # the cell that was selected on the slide is now hidden
     assert [cell.label for cell in app.on_disk().cells.values()] == labels
 
-    app.click_row(gallery.tiles, ids[0])
-    app.click_row(gallery.tiles, ids[2], Qt.KeyboardModifier.ShiftModifier)
-    app.click_row(gallery.tiles, ids[5], Qt.KeyboardModifier.ControlModifier)
+    app.click_tile(gallery.tiles, ids[0])
+    app.click_tile(gallery.tiles, ids[2], Qt.KeyboardModifier.ShiftModifier)
+    app.click_tile(gallery.tiles, ids[5], Qt.KeyboardModifier.ControlModifier)
     app.press("2")
     assert [app.on_disk().cells[each].label for each in ids[:7]] == [*["abnormal"] * 3, None, None, "abnormal", None]
-    assert gallery.tiles.selected_ids() == [ids[6]]
+    assert gallery.tiles.selected_ids.tolist() == [ids[6]]
     app.press("Ctrl+Z")
     assert [cell.label for cell in app.on_disk().cells.values()] == labels
 
@@ -25,12 +25,12 @@ def test_filter_select_several_and_label_them_as_one_edit(app, labelled_project)
 def test_deleting_and_undoing_keep_the_gallery_true(app, labelled_project):
     app.open(labelled_project).press("Ctrl+2")
     tiles = app.views.gallery.tiles
-    ids = list(tiles.ids)
-    app.click_row(tiles, ids[3])
+    ids = tiles.order.ids.tolist()
+    app.click_tile(tiles, ids[3])
     app.press("Del")
-    assert tiles.ids == ids[:3] + ids[4:]
+    assert tiles.order.ids.tolist() == ids[:3] + ids[4:]
     app.press("Ctrl+Z")
-    assert (tiles.ids, tiles.selected_ids()) == (ids, [ids[3]])
+    assert (tiles.order.ids.tolist(), tiles.selected_ids.tolist()) == (ids, [ids[3]])
 
 
 def test_sorting_and_filtering_by_score_follow_the_threshold(app, trained_project):
@@ -38,12 +38,14 @@ def test_sorting_and_filtering_by_score_follow_the_threshold(app, trained_projec
     gallery, session = app.views.gallery, app.context.session
     abnormal = {cell.id: session.probabilities(cell)[1] for cell in session.snapshot.cells.values()}
     app.choose(gallery.filters.order, "Highest score first")
-    assert [abnormal[each] for each in gallery.tiles.ids] == sorted(abnormal.values(), reverse=True)
+    assert [abnormal[each] for each in gallery.tiles.order.ids.tolist()] == sorted(abnormal.values(), reverse=True)
     app.choose(gallery.filters.opinion, "Flagged")
     for _ in range(2):
         QTest.keyClick(gallery.overlay_bar.threshold, Qt.Key.Key_PageUp)
-    assert set(gallery.tiles.ids) == {each for each, probability in abnormal.items() if probability >= 0.7}
-    assert 0 < len(gallery.tiles.ids) < sum(probability >= 0.5 for probability in abnormal.values())
+    assert set(gallery.tiles.order.ids.tolist()) == {
+        each for each, probability in abnormal.items() if probability >= 0.7
+    }
+    assert 0 < len(gallery.tiles.order.ids.tolist()) < sum(probability >= 0.5 for probability in abnormal.values())
 
 
 def test_a_square_of_the_confusion_matrix_opens_its_cells_and_each_leads_to_the_slide(app, trained_project):
@@ -57,11 +59,11 @@ def test_a_square_of_the_confusion_matrix_opens_its_cells_and_each_leads_to_the_
         and session.scheme.trains_as(cell.label) == "abnormal"
         and session.probabilities(cell)[:3].argmax() == 1
     }
-    assert set(gallery.tiles.ids) == expected != set()
+    assert set(gallery.tiles.order.ids.tolist()) == expected != set()
 
-    last = gallery.tiles.ids[-1]
-    app.click_row(gallery.tiles, last)
-    centre = gallery.tiles.visualRect(gallery.tiles.index_of(last)).center()
+    last = gallery.tiles.order.ids.tolist()[-1]
+    app.click_tile(gallery.tiles, last)
+    centre = app.tile_centre(gallery.tiles, last)
     QTest.mouseDClick(gallery.tiles.viewport(), Qt.MouseButton.LeftButton, pos=centre)
     app.settle()
     assert (app.window.view_name, app.cell.id) == ("slide", last)
@@ -71,7 +73,7 @@ def test_a_square_of_the_confusion_matrix_opens_its_cells_and_each_leads_to_the_
 def test_on_the_slide_a_key_reaches_only_the_cell_that_is_boxed(app, labelled_project):
     before = len(app.open(labelled_project).on_disk().cells)
     app.press("Ctrl+2", "Ctrl+A")
-    assert len(app.context.selection.cells) == before
+    assert len(app.selected) == before
     app.press("Ctrl+1", "Del")
     assert len(app.on_disk().cells) == before - 1
 

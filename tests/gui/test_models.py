@@ -17,11 +17,11 @@ def test_a_worse_retrain_is_set_aside_and_can_be_chosen_or_deleted(app, trained_
     assert app.on_disk().model_in_use == first
     app.accept(Message)
 
-    view, score = app.views.models, app.context.overlay.score(app.cell)
+    view, score = app.views.models, app.context.overlay.score_of(app.cell.id)
     assert (app.window.view_name, view.heading.text()) == ("models", "Model 2")
     app.click(view.use)
     assert view.heading.text() == "Model 2, in use"
-    assert app.context.overlay.score(app.cell) != score
+    assert app.context.overlay.score_of(app.cell.id) != score
     app.click(view.list.viewport(), view.list.visualItemRect(view.list.topLevelItem(1)).center())
     app.click(view.delete)
     app.accept(Message)
@@ -30,16 +30,16 @@ def test_a_worse_retrain_is_set_aside_and_can_be_chosen_or_deleted(app, trained_
 
 
 def test_a_stated_prevalence_shifts_the_odds_that_are_shown(app, trained_project):
-    before = app.open(trained_project).context.overlay.score(app.cell).probability
+    before = app.open(trained_project).context.overlay.score_of(app.cell.id).probability
     trained_at = app.context.session.model.scores.card.prevalence
     app.menu("prevalence")
     QTest.keyClicks(app.dialog(Dialog).findChild(QDoubleSpinBox), "5")
     app.accept(Dialog)
-    after = app.context.overlay.score(app.cell).probability
+    after = app.context.overlay.score_of(app.cell.id).probability
     assert after / (1 - after) == pytest.approx(before / (1 - before) * (0.05 / 0.95) * (1 - trained_at) / trained_at)
     assert "5% prevalence" in app.views.slide.overlay_bar.flagged.text()
     app.press("Ctrl+Z")
-    assert app.context.overlay.score(app.cell).probability == before
+    assert app.context.overlay.score_of(app.cell.id).probability == before
 
 
 def test_heat_maps_follow_the_selection_and_their_process_ends_with_them(app, trained_project):

@@ -67,8 +67,8 @@ def test_advice_about_an_unused_graphics_card_is_shown(app, labelled_project):
 def test_a_moved_cell_loses_its_score_until_it_is_scored_again(app, trained_project):
     cell = app.open(trained_project).cell
     app.drag_slide((cell.x, cell.y), (cell.x + 10, cell.y + 10))
-    assert app.context.overlay.score(app.cell) is None
+    assert app.context.overlay.score_of(app.cell.id) is None
     assert "press P" in app.views.inspector.opinion.caveat.text()
     app.press("P")
     assert app.wait_for_job().headline.startswith("Scored")
-    assert app.context.overlay.score(app.cell) is not None
+    assert app.context.overlay.score_of(app.cell.id) is not None

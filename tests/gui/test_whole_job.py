@@ -82,7 +82,7 @@ def test_label_train_and_review(app, tmp_path, weights_folder, pick_file):
     fullest = int(answers.reliability.counts.argmax())
     app.click_plot(calibration.after, (fullest + 0.5) / 10, 0.3)
     assert app.window.view_name == "gallery"
-    assert len(app.views.gallery.tiles.ids) == answers.reliability.counts[fullest]
+    assert len(app.views.gallery.tiles.order.ids.tolist()) == answers.reliability.counts[fullest]
 
     pick_file(tmp_path / "cells.csv")
     app.press("Ctrl+E")

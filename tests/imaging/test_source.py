@@ -17,7 +17,8 @@ from numpy.typing import NDArray
 from PIL import Image, ImageCms, ImageOps
 
 from cytoreview.errors import UserError
-from cytoreview.imaging.source import ArrayImage, open_image
+from cytoreview.imaging.opening import open_image
+from cytoreview.imaging.source import ArrayImage
 
 RGB = np.random.default_rng(0).integers(0, 256, (24, 32, 3), dtype=np.uint8)
 GREY = RGB[..., 0]
@@ -211,8 +212,8 @@ def test_decoders_load_late_and_stay_quiet(tmp_path: Path) -> None:
     (tmp_path / "b.tif").write_bytes(tiff_bytes(RGB, extratags=[(274, "H", 1, 99, True)]))
     script = """
 import pathlib, sys
-from cytoreview.imaging.source import open_image
-assert not {"tifffile", "imagecodecs", "PIL.ImageCms"} & set(sys.modules)
+from cytoreview.imaging.opening import open_image
+assert not {"tifffile", "imagecodecs", "openslide"} & set(sys.modules)
 for path in pathlib.Path(sys.argv[1]).iterdir():
     open_image(path)
 """

@@ -23,6 +23,6 @@ def test_cached_crops_equal_fresh_ones_and_spare_the_unchanged_images(labelled_p
             file = next((project.cache_folder / "crops").iterdir())
             file.write_bytes(file.read_bytes()[:2000] + bytes(50) + file.read_bytes()[2050:])
         fresh, load, loaded = crops(None), cropping.load_image, []
-        monkeypatch.setattr(cropping, "load_image", lambda image: loaded.append(image) or load(image))
+        monkeypatch.setattr(cropping, "load_image", lambda image, plane: loaded.append(image) or load(image, plane))
         np.testing.assert_array_equal(crops(project.cache_folder), fresh)
     assert len(loaded) == (change != "nothing")

@@ -80,7 +80,7 @@ def test_a_moved_or_rescaled_cell_loses_its_score_until_that_is_undone(trained):
 
 def test_a_retrain_changes_nothing_until_its_end_and_keeps_the_old_model(trained):
     before, rows = everything(trained), exported(trained)
-    old, cell = before[0].model_in_use, before[0].cells_in_image_order()[0]
+    old, cell = before[0].model_in_use, next(before[0].cells_in_image_order())
     for event in train(trained, TrainRequest(make_recipe("quick", input_size=32, seed=5), "cpu")):
         if event == Progress("Saving the model"):  # the last chance to cancel
             assert everything(trained) == before

@@ -89,3 +89,7 @@ def _inside(rings: Sequence[Ring], shape: tuple[int, ...]) -> NDArray[np.bool_]:
         columns = np.ceil(x0 + (row + 0.5 - y0) * (x1 - x0) / (y1 - y0) - 0.5).clip(0, shape[1]).astype(int)
         np.add.at(crossings[row], columns, 1)
     return np.asarray(crossings.cumsum(1)[:, :-1] % 2 == 1)
+
+
+def shifted(polygons: Iterable[Polygon], x: float, y: float) -> tuple[Polygon, ...]:
+    return tuple(tuple(each + np.array([x, y]) for each in polygon) if x or y else polygon for polygon in polygons)

@@ -3,6 +3,7 @@
 import json
 import zlib
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,15 @@ _PREDICTION_COLOUR = [150, 150, 150]
 def recognises(document: Any) -> bool:
     first = document[0] if isinstance(document, list) and document else document
     return isinstance(first, dict) and first.get("type") in ("FeatureCollection", "Feature", *_SHAPES)
+
+
+def compacted(item: dict[str, Any]) -> dict[str, Any]:
+    """For each object as it is parsed. As lists of numbers, a slide's outlines would take ten times the memory."""
+    item.pop("measurements", None)
+    if item.get("type") == "Polygon":
+        with suppress(ValueError, TypeError, LookupError, ArithmeticError):  # reading the object reports it
+            item["coordinates"] = [ring(each) for each in item["coordinates"]]
+    return item
 
 
 def read(path: Path, document: Any) -> AnnotationFile:
@@ -74,6 +84,7 @@ def _read_feature(feature: Any) -> Annotation:
         cell=tuple(polygons) if outlined else (),
         nucleus=tuple(nucleus) if outlined else (),
         uid=text(feature.get("id")),
+        plane=int((feature["geometry"].get("plane") or {}).get("z", 0)),
     )
 
 
@@ -110,9 +121,11 @@ def _feature(image: OutgoingImage, cell: OutgoingCell) -> dict[str, Any]:
         properties["classification"] = {"name": cell.label, "color": colour}
     elif cell.predicted:
         properties["classification"] = {"names": [PREDICTED.strip(": "), cell.predicted], "color": _PREDICTION_COLOUR}
-    shapes = {"geometry": {"type": "Point", "coordinates": [cell.x, cell.y]}}
+    shapes: dict[str, dict[str, Any]] = {"geometry": {"type": "Point", "coordinates": [cell.x, cell.y]}}
     if is_outlined:
         shapes = {"geometry": _geometry(cell.cell), "nucleusGeometry": _geometry(cell.nucleus)}
+    for shape in shapes.values() if cell.plane else ():
+        shape["plane"] = {"c": -1, "z": cell.plane, "t": 0}
     return {"type": "Feature", "id": cell.uid, **shapes, "properties": properties}
 
 

@@ -45,7 +45,7 @@ def read_annotations(path: Path) -> AnnotationFile | None:
             return next((each.read(path, root) for each in (voc, asap, aperio) if each.recognises(root)), None)
         if not start.startswith(("{", "[")):
             return yolo.read(path, _decoded(content))
-        document = json.loads(_decoded(content))
+        document = json.loads(_decoded(content), object_hook=qupath.compacted)
         if document == [] and path.suffix.lower() == ".geojson":
             return AnnotationFile(path, "qupath")
         return next((each.read(path, document) for each in (qupath, labelme, coco) if each.recognises(document)), None)

@@ -32,6 +32,7 @@ class Annotation:
     nucleus: tuple[Polygon, ...] = ()
     uid: str = ""
     has_score: bool = False
+    plane: int = 0
 
     @property
     def is_prediction(self) -> bool:
@@ -86,11 +87,16 @@ class OutgoingCell:
     notes: Mapping[str, str]
     cell: tuple[Polygon, ...] = ()
     nucleus: tuple[Polygon, ...] = ()
+    plane: int = 0
 
     @property
     def class_name(self) -> str:
-        """A prediction is never written as if it were a label."""
-        return self.label or (PREDICTED + self.predicted if self.predicted else UNLABELLED)
+        return class_name(self.label, self.predicted)
+
+
+def class_name(label: str | None, predicted: str | None) -> str:
+    """A prediction is never written as if it were a label."""
+    return label or (PREDICTED + predicted if predicted else UNLABELLED)
 
 
 @dataclass(frozen=True)

@@ -17,10 +17,11 @@ class Format:
     holds_many_images: bool = False
     has_outlines: bool = False
     names_file: str | None = None
+    is_within_bounds: bool = False  # positions count from the corner of a slide's scanned area
 
 
 FORMATS = {
-    "geojson": Format(".geojson", qupath.write, holds_many_images=True, has_outlines=True),
+    "geojson": Format(".geojson", qupath.write, holds_many_images=True, has_outlines=True, is_within_bounds=True),
     "labelme": Format(".json", labelme.write),
     "coco": Format(".json", coco.write, holds_many_images=True, has_outlines=True),
     "voc": Format(".xml", voc.write),

@@ -72,7 +72,7 @@ class BrushDialog(Dialog):
         self.canvas.painted.connect(self._measure)
         self.accepted.connect(self._save)
         self.accept_button.setEnabled(False)
-        context.pictures.load_source(self._image, self._loaded, self._failed)
+        context.pictures.load_source(self._image, cell.plane, self._loaded, self._failed)
         body = row(self.canvas, side, spacing=16)
         body.setStretch(0, 1)
         self.present(body, width=880)

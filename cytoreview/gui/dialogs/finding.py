@@ -69,7 +69,7 @@ class _Preview(QWidget):
             radius = self.trial.typical * zoom / 2 + 2
             for pen in (QPen(INK, 2.6), QPen(NUCLEUS_COLOUR, 1.3)):
                 painter.setPen(pen)
-                for x, y, _ in self.shown:
+                for x, y, *_ in self.shown:
                     painter.drawEllipse(area.topLeft() + QPointF(x, y) * zoom, radius, radius)
 
 
@@ -171,7 +171,7 @@ class FindDialog(Dialog):
             if is_wanted():
                 self.count.setText(explain(error))
 
-        self._context.outlines.with_detector(image, choose, search, searched, failed)
+        self._context.outlines.with_detector(image, (image.layout.depth or 1) // 2, choose, search, searched, failed)
 
     def _show(self) -> None:
         if trial := self.preview.trial:

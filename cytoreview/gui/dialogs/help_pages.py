@@ -15,6 +15,7 @@ _GESTURES = (
     ("Resize the crop box", "Drag a corner"),
     ("Pan", "Drag, or Space and drag"),
     ("Zoom", "Wheel"),
+    ("Focus", "Ctrl+wheel"),
     ("Hide every mark", "Hold H"),
 )
 

@@ -7,7 +7,7 @@ from PySide6.QtGui import QFocusEvent
 from PySide6.QtWidgets import QComboBox, QFormLayout, QSpinBox, QWidget
 
 from cytoreview.gui.dialogs.messages import Dialog
-from cytoreview.gui.widgets import DecimalBox, text
+from cytoreview.gui.widgets import STRETCH, DecimalBox, button, row, text
 from cytoreview.project.edit import CROP_PX_RANGE, CROP_UM_RANGE, MPP_RANGE
 from cytoreview.project.records import Image, Settings
 from cytoreview.wording import counted
@@ -46,7 +46,11 @@ class ImageScope(QComboBox):
 
 class PixelSizeDialog(Dialog):
     def __init__(
-        self, parent: QWidget, scope: ImageScope, on_accept: Callable[[Sequence[Image], float | None], object]
+        self,
+        parent: QWidget,
+        scope: ImageScope,
+        on_accept: Callable[[Sequence[Image], float | None], object],
+        on_draw: Callable[[], object],
     ) -> None:
         super().__init__(parent, "Pixel size", "Set")
         self.scope, self.mpp = scope, PixelSizeBox("Unknown")
@@ -59,8 +63,40 @@ class PixelSizeDialog(Dialog):
             "With it, cells are cropped at one physical size and the scale bar is in µm. A camera at x40 gives about "
             "0.09 to 0.17 µm per pixel, and a scanner 0.25 or 0.5. Your camera's software shows the exact value."
         )
-        self.present(text(about, "muted", wrap=True), form)
+        self.draw = button("Draw along a scale bar instead", self.reject, "link")
+        self.draw.clicked.connect(lambda: on_draw())
+        self.present(text(about, "muted", wrap=True), form, row(self.draw, STRETCH))
         self.mpp.selectAll()
+
+
+class ScaleBarDialog(Dialog):
+    def __init__(
+        self, parent: QWidget, pixels: float, scope: ImageScope, on_accept: Callable[[Sequence[Image], float], object]
+    ) -> None:
+        super().__init__(parent, "How long is the scale bar?", "Set")
+        self._pixels, self.scope, self._result = pixels, scope, text(wrap=True)
+        self.length = DecimalBox(decimals=2, maximum=100_000, suffix=" µm")
+        scope.setCurrentIndex(scope.count() - 1)  # other images may be at other magnifications
+        form = QFormLayout()
+        form.addRow(f"These {pixels:,.0f} pixels are", self.length)
+        form.addRow("Images", scope)
+        self.length.valueChanged.connect(self._show)
+        self.accepted.connect(lambda: on_accept(scope.images, self._mpp))
+        self._show()
+        self.present(form, self._result)
+        self.length.setFocus()
+        self.length.selectAll()
+
+    @property
+    def _mpp(self) -> float:
+        return float(f"{self.length.value() / max(self._pixels, 1):.4g}")
+
+    def _show(self) -> None:
+        self.accept_button.setEnabled(MPP_RANGE[0] <= self._mpp <= MPP_RANGE[1])
+        rough = " The line is short, so that is rough: zoom in and draw it again." if self._pixels < 50 else ""
+        self._result.setText(
+            f"That gives {self._mpp:g} µm per pixel.{rough}" if self._mpp else "Type the length on the bar."
+        )
 
 
 class CropSizeDialog(Dialog):

@@ -1,10 +1,14 @@
 """Which cells the gallery shows, and in what order."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from cytoreview.gui.context import Context
+from cytoreview.project.cell_columns import OUTLINE_ORIGINS, Ids
 from cytoreview.project.records import Cell
 from cytoreview.workflows.worksheet import QUANTITIES
 
@@ -57,63 +61,67 @@ class Query:
         sheet = context.session.worksheets.of(cell)
         return QUANTITIES[self.quantity].of(sheet) if sheet else None
 
-    def run(self, context: Context) -> list[int]:
-        cells = context.session.snapshot.cells_in_image_order()
-        if self != Query(order=self.order, quantity=self.quantity):
-            cells = [cell for cell in cells if self._matches(cell, context) and self._measures_up(cell, context)]
-        if self.order != "image":
-            cells.sort(key=self._ranking(context))
-        return [cell.id for cell in cells]
+    def run(self, context: Context) -> Ids:
+        """On any thread. Cells with no label, score or measurement come last."""
+        ids = context.session.snapshot.ids_in_image_order
+        for test in (self._is_among, self._has_opinion, self._measures_up):
+            if (passes := test(ids, context)) is not None:
+                ids = ids[passes]
+        return ids if self.order == "image" else ids[np.argsort(self._ranks(ids, context), kind="stable")]
 
-    def _matches(self, cell: Cell, context: Context) -> bool:
-        session = context.session
-        image, trains_as = session.image_of(cell), session.scheme.trains_as(cell.label)
-        if self.among is not None and cell.id not in self.among:
-            return False
-        if self.label not in ("", cell.label or UNLABELLED, trains_as) or self.patient not in (
-            "",
-            image.patient,
-        ):
-            return False
+    def _is_among(self, ids: Ids, context: Context) -> NDArray[np.bool_] | None:
+        snapshot, scheme, tests = context.session.snapshot, context.session.scheme, []
+        if self.among is not None:
+            tests.append(np.isin(ids, list(self.among)))
+        if self.label:
+            fits = [self.label in (name or UNLABELLED, scheme.trains_as(name)) for name in snapshot.columns.labels]
+            tests.append(np.array(fits)[snapshot.columns.label[ids]])
+        if self.patient:
+            tests.append(
+                snapshot.by_image(lambda image: image.patient == self.patient)[snapshot.columns.image[ids]] > 0
+            )
+        return np.logical_and.reduce(tests) if tests else None
+
+    def _has_opinion(self, ids: Ids, context: Context) -> NDArray[np.bool_] | None:
+        session, columns = context.session, context.session.snapshot.columns
+        scores, table = session.model.scores, session.score_table
         if self.opinion == "any":
-            return True
+            return None
         if self.opinion == "test":
-            return image.split == "test"
-        scores, probabilities = session.model.scores, session.probabilities(cell)
-        if scores is None or probabilities is None:
-            return False
+            return np.asarray(session.snapshot.by_image(lambda image: image.split == "test")[columns.image[ids]] > 0)
+        if scores is None or table is None:
+            return np.zeros(len(ids), bool)
+        is_scored = ~np.isnan(table.values[0][ids])
         if self.opinion == "disagrees":
-            return trains_as in scores.classes.names and trains_as != scores.columns[scores.most_likely(probabilities)]
-        score = context.overlay.score(cell)
-        return score is not None and score.flagged == (self.opinion == "flagged")
+            names, trained = scores.classes.names, map(session.scheme.trains_as, columns.labels)
+            readers = np.array([names.index(name) if name in names else -1 for name in trained])[columns.label[ids]]
+            return np.asarray(is_scored & (readers >= 0) & (readers != table.most_likely(ids)[0]))
+        return np.asarray(is_scored & (context.overlay.flagged(ids) == (self.opinion == "flagged")))
 
-    def _measures_up(self, cell: Cell, context: Context) -> bool:
+    def _measures_up(self, ids: Ids, context: Context) -> NDArray[np.bool_] | None:
+        columns, tests = context.session.snapshot.columns, []
         if self.least is not None or self.most is not None:
-            value = self.value(cell, context)
-            if value is None or not (self.least or 0) <= value <= (math.inf if self.most is None else self.most):
-                return False
-        if self.outline == "any" or (measured := cell.measurements) is None:
-            return self.outline == "any"
-        kinds = ("unreliable" if measured.flags else "reliable", "cluster" if measured.in_cluster else "alone")
-        return self.outline in kinds or (self.outline == "own" and cell.outline_origin != "model")
+            values = context.session.worksheets.values(self.quantity, ids)
+            tests.append(((self.least or 0) <= values) & (values <= (math.inf if self.most is None else self.most)))
+        if self.outline != "any":
+            kinds = {
+                "reliable": columns.flags == 0,
+                "unreliable": columns.flags > 0,
+                "own": columns.outline_origin != OUTLINE_ORIGINS.index("model"),
+                "cluster": columns.in_cluster,
+                "alone": ~columns.in_cluster,
+            }
+            tests.append((kinds[self.outline] & (columns.outline_origin > 0))[ids])
+        return np.logical_and.reduce(tests) if tests else None
 
-    def _ranking(self, context: Context) -> Callable[[Cell], float]:
-        """Cells with no label, score or measurement come last."""
-        session, scores = context.session, context.session.model.scores
-        places = {label.name: place for place, label in enumerate(session.scheme.labels)}
-
-        def rank(cell: Cell) -> float:
-            if self.order == "label":
-                return places.get(cell.label or "", len(places))
-            if self.order in ("largest", "smallest"):
-                value = self.value(cell, context)
-                return math.inf if value is None else -value if self.order == "largest" else value
-            if self.order == "unsure":
-                probabilities = session.probabilities(cell)
-                return (
-                    2 if scores is None or probabilities is None else probabilities[scores.most_likely(probabilities)]
-                )
-            score = context.overlay.score(cell)
-            return 2 if score is None else score.probability * (-1 if self.order == "high" else 1)
-
-        return rank
+    def _ranks(self, ids: Ids, context: Context) -> NDArray[Any]:
+        session = context.session
+        if self.order == "label":
+            return np.asarray(session.snapshot.columns.label[ids] - 1).astype(np.uint16)
+        if self.order in ("largest", "smallest"):
+            values = session.worksheets.values(self.quantity, ids)
+        elif self.order == "unsure" and session.score_table:
+            values = session.score_table.most_likely(ids)[1]
+        else:
+            values = context.overlay.probabilities(ids)
+        return -values if self.order in ("largest", "high") else values

@@ -1,7 +1,6 @@
 """A measurement against the model's probability, for picking out cells."""
 
-from collections.abc import Collection, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyqtgraph as pg
@@ -12,17 +11,34 @@ from cytoreview.gui import marks
 from cytoreview.gui.context import Context
 from cytoreview.gui.plots import PlotCard, dashed, percent_ticks
 from cytoreview.gui.theme import colours
+from cytoreview.project.cell_columns import Ids
 from cytoreview.wording import counted
 from cytoreview.workflows.worksheet import QUANTITIES, Quantity
+from training.calibration import Floats
 
 _CLICK_REACH = 9  # screen pixels
-_MOST_DOTS = 20_000
+_MOST_DOTS = 6000
+
+
+class Points(NamedTuple):
+    ids: Ids
+    places: Floats
+    left_out: int
+
+
+def points_of(context: Context, ids: Ids, quantity: str) -> Points:
+    """On any thread."""
+    sheets, has_model = context.session.worksheets, context.session.model.scores is not None
+    upright = context.overlay.probabilities(ids) if has_model else sheets.values("hyperchromasia", ids)
+    places = np.column_stack([sheets.values(quantity, ids), upright])
+    known = ~np.isnan(places).any(1)
+    return Points(ids[known], places[known], len(ids) - int(known.sum()))
 
 
 class Scatter(PlotCard):
     """Without a model, the upright axis shows hyperchromasia."""
 
-    boxed = Signal(list)  # cell ids
+    boxed = Signal(object)  # cell ids
     picked = Signal(list)
 
     def __init__(self, context: Context) -> None:
@@ -36,33 +52,26 @@ class Scatter(PlotCard):
         self.clicked_at.connect(self._click)
         self.setFixedHeight(250)
 
-    def show_cells(self, cell_ids: Sequence[int], across: Quantity) -> None:
+    def show_cells(self, points: Points, across: Quantity) -> None:
         session, overlay, fallback = self._context.session, self._context.overlay, QUANTITIES["hyperchromasia"]
-        scores = session.model.scores
-        groups: dict[str | None, list[tuple[int, float, float]]] = {}
-        for cell in (session.snapshot.cells[each] for each in cell_ids):
-            if sheet := session.worksheets.of(cell):
-                score = overlay.score(cell)
-                x, y = across.of(sheet), (score and score.probability) if scores else fallback.of(sheet)
-                if x is not None and y is not None:
-                    groups.setdefault(cell.label, []).append((cell.id, x, y))
-        rows = np.array([row for group in groups.values() for row in group]).reshape(-1, 3)
-        self.ids, self.points = rows[:, 0].astype(int), rows[:, 1:]
-
+        scores, columns = session.model.scores, session.snapshot.columns
+        self.ids, self.points, left_out = points
+        codes = columns.label[self.ids]
+        counts = np.bincount(codes, minlength=1)
         self.plot.clear()
         legend = []
-        for label, group in sorted(groups.items(), key=lambda each: -len(each[1])):
+        for code in np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)].tolist():
+            label = columns.labels[code]
             colour = QColor(marks.label_look(session.scheme, label).colour if label else colours().text)
             legend.append((session.scheme.title(label), colour.name()))
             colour.setAlpha(220)
-            dots = np.array(group)[:: 1 + len(rows) // _MOST_DOTS]
+            dots = self.points[np.flatnonzero(codes == code)[:: 1 + counts[code] * len(counts) // (2 * _MOST_DOTS)]]
             self.plot.addItem(
                 pg.ScatterPlotItem(
-                    dots[:, 1], dots[:, 2], size=6, pen=pg.mkPen(colours().muted, width=0.4), brush=colour
+                    dots[:, 0], dots[:, 1], size=6, pen=pg.mkPen(colours().muted, width=0.4), brush=colour
                 )
             )
         self.plot.addItem(self._chosen, ignoreBounds=True)
-        left_out = len(cell_ids) - len(rows)
         missing = [f"({counted(left_out, 'cell')} not measured{' or scored' if scores else ''})"] if left_out else []
         self.title = f"{across.title} against {'probability' if scores else 'hyperchromasia'}"
         self.set_caption(*legend, *missing, "· Drag a box to select cells.")
@@ -73,8 +82,8 @@ class Scatter(PlotCard):
         )
         self._draw_axes(across, target if scores else fallback.title, is_probability=scores is not None)
 
-    def show_selection(self, cell_ids: Collection[int]) -> None:
-        self._chosen.setData(pos=self.points[np.isin(self.ids, list(cell_ids))][:2000])
+    def show_selection(self, cell_ids: Ids) -> None:
+        self._chosen.setData(pos=self.points[np.isin(self.ids, cell_ids)][:2000])
 
     def _draw_axes(self, across: Quantity, upright: str, *, is_probability: bool) -> None:
         for side, title in (("bottom", across.title), ("left", upright)):
@@ -97,7 +106,7 @@ class Scatter(PlotCard):
             view.rbScaleBox.hide()
             box = QRectF(view.mapToView(event.buttonDownPos()), view.mapToView(event.pos())).normalized()
             inside = ((self.points >= (box.left(), box.top())) & (self.points <= (box.right(), box.bottom()))).all(1)
-            self.boxed.emit(self.ids[inside].tolist())
+            self.boxed.emit(self.ids[inside])
 
     def _click(self, point: QPointF) -> None:
         distances = np.hypot(*((self.points - (point.x(), point.y())) / self.plot.vb.viewPixelSize()).T)

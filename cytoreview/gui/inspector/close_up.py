@@ -88,7 +88,7 @@ class CloseUp(QWidget):
 
     def _draw_cell(self, painter: QPainter, area: QRectF, cell: Cell, x: float, y: float, zoom: float) -> bool:
         side = round(max(area.width(), area.height()) / zoom)
-        crop = self._context.pictures.crop(self._context.session.image_of(cell), Box(x, y, side), _PIXELS)
+        crop = self._context.pictures.crop(self._context.session.image_of(cell), cell.plane, Box(x, y, side), _PIXELS)
         self._draw_panel(painter, area, "The image cannot be read." if crop is not None and crop.isNull() else "")
         if crop is None or crop.isNull():
             return False
@@ -107,7 +107,7 @@ class CloseUp(QWidget):
         if picture := heat_maps.picture():
             (x, y, side), heat = picture  # the model's crop, which may differ from the project's
             painter.drawImage(QRectF(x - side / 2, y - side / 2, side, side), heat)
-        elif outlines.visible and (shape := outlines.shape(cell)) and cell.measurements:
+        elif outlines.visible and (shape := outlines.shape(cell.id)) and cell.measurements:
             draw_shape(painter, shape, reliable=not cell.measurements.flags, width=1.2)
         painter.restore()
         if heat_maps.caption:

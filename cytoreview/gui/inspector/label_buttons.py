@@ -48,6 +48,6 @@ class LabelButtons(QWidget):
             grid.addWidget(each, *divmod(position, 2))
 
     def refresh(self) -> None:
-        labels = {cell.label for cell in self._selection.cells}
+        labels = self._selection.labels
         for name, each in self.buttons.items():
             each.setChecked(labels == {name})

@@ -1,10 +1,10 @@
 """The model's calibrated probabilities for the selected cell."""
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QGridLayout, QProgressBar, QWidget
+from PySide6.QtWidgets import QGridLayout, QWidget
 
 from cytoreview.gui.context import Context
-from cytoreview.gui.widgets import ElidedText, column, section, text, tooltip
+from cytoreview.gui.widgets import ElidedText, Meter, column, section, text, tooltip
 from cytoreview.project.records import Cell
 from cytoreview.wording import percent
 
@@ -15,7 +15,7 @@ class ModelOpinion(QWidget):
     def __init__(self, context: Context) -> None:
         super().__init__()
         self._context = context
-        self.lines = [(ElidedText(), QProgressBar(maximum=100), text(role="strong")) for _ in range(_LINES)]
+        self.lines = [(ElidedText(), Meter(maximum=100), text(role="strong")) for _ in range(_LINES)]
         grid = QGridLayout()
         grid.setVerticalSpacing(1)
         for number, (name, bar, value) in enumerate(self.lines):

@@ -64,13 +64,13 @@ class Inspector(QFrame):
         self.paris.show_criteria(self.height() >= _ROOM_FOR_CRITERIA)
 
     def _refresh(self) -> None:
-        session, cells = self._context.session, self._context.selection.cells
-        cell = cells[0] if len(cells) == 1 else None
+        session, cells = self._context.session, self._context.selection.ids
+        cell = self._context.selection.cell if len(cells) == 1 else None
         if cell:
-            on_image = list(session.snapshot.cells_of(cell.image_id))
-            self.title.setText(f"Cell {on_image.index(cell.id) + 1} of {len(on_image)}")
+            on_image = session.snapshot.cells_of(cell.image_id)
+            self.title.setText(f"Cell {on_image.position(cell.id) + 1:,} of {len(on_image):,}")
         else:
-            self.title.setText(f"{counted(len(cells), 'cell')} selected" if cells else "No cell selected")
+            self.title.setText(f"{counted(len(cells), 'cell')} selected" if len(cells) else "No cell selected")
         self._place.setText(session.image_of(cell).name if cell else "")
         self._who.setText(f"by {cell.reader}" if cell and cell.label else "")
         self._close_up.update()

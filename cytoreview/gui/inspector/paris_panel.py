@@ -31,12 +31,12 @@ class ParisPanel(QWidget):
         self._criteria.setVisible(has_room and bool(self.boxes))
 
     def refresh(self, cell: Cell | None) -> None:
-        context, cells = self._context, self._context.selection.cells
+        context = self._context
         for name, box in self.boxes.items():
-            box.setEnabled(bool(cells))
-            box.setChecked(bool(cells) and all(name in each.features for each in cells))
+            box.setEnabled(len(context.selection.ids) > 0)
+            box.setChecked(context.selection.all_have(name))
         if cell:
-            absence = "" if cell.measurements else context.outlines.problem or "Outlining…"
+            absence = "" if cell.measurements else context.outlines.absence(cell.id)
             self.worksheet.show_sheet(context.session.worksheets.of(cell), cell.outline_origin, absence)
         else:
             self.worksheet.show_sheet(None, absence="Select one cell to see its measurements.")

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QGridLayout, QLabel, QWidget
 
 from cytoreview.gui.session import Session
 from cytoreview.gui.theme import colours, font
-from cytoreview.gui.widgets import STRETCH, ElidedText, column, row, section, text, tooltip
+from cytoreview.gui.widgets import STRETCH, ElidedText, column, restyle, row, section, text, tooltip
 from cytoreview.project.labels import FEATURES
 from cytoreview.wording import not_across
 from cytoreview.workflows.paris import describe_grade
@@ -102,7 +102,7 @@ class WorksheetPanel(QWidget):
                 else not_across(number, 3, limit)
             )
             verdict.setText("" if sheet is None else "n/a" if number is None else "met" if is_met else "not met")
-            verdict.setStyleSheet(f"color: {colours().warning}; font-weight: 700" if is_met else "")
+            restyle(verdict, f"color: {colours().warning}; font-weight: 700" if is_met else "")
         grade = sheet.suggestion if sheet else None
         self.suggestion.setText(_describe_suggestion(sheet) if sheet else "")
         criteria = [describe_grade(each) for each in self._rules.grades]
@@ -115,7 +115,7 @@ class WorksheetPanel(QWidget):
             count = f"{len(sheet.features_met)} of {len(FEATURES)} features met"
             notes.insert(0, f"{count}; no reference cell." if sheet.hyperchromasia is None else f"{count}.")
         self.caution.setText(" ".join(notes) or absence)
-        self.caution.setStyleSheet(f"color: {colours().warning}" if flags else "")
+        restyle(self.caution, f"color: {colours().warning}" if flags else "")
 
 
 def _describe_suggestion(sheet: Worksheet) -> str:

@@ -4,28 +4,35 @@ import math
 from typing import Any
 
 import pyqtgraph as pg
-from PySide6.QtCore import QPoint, QPointF, QRectF, Qt, Signal
+from PySide6.QtCore import QLineF, QPoint, QPointF, QRectF, Qt, QTimer, Signal
 from PySide6.QtGui import QFocusEvent, QKeyEvent, QMouseEvent, QPainter
 
 from cytoreview.gui.context import Context
-from cytoreview.gui.pictures import Pyramid
+from cytoreview.gui.slide.dots import corners
 from cytoreview.gui.slide.markers import Markers
+from cytoreview.gui.slide.overview import Overview
+from cytoreview.gui.slide.seen import NEAR_ENOUGH, SeenAreas
+from cytoreview.gui.slide.tiles import Pyramid
 from cytoreview.gui.theme import colours
 from cytoreview.project.records import Image
 
 _MOST_ZOOM = 16
+_MPP_AT_1X = 10.0  # as scanners name their lenses: 40× is 0.25 µm per pixel
+_UNKNOWN_MPP = 0.25
+_GLANCE_MS, _SAVE_MS = 300, 5000
 
 
 class SlideBox(pg.ViewBox):  # type: ignore[misc]
     """Pans and zooms, and turns clicks and drags on cells into edits."""
 
     menu_wanted = Signal(QPoint)
+    measured = Signal(float)  # the ruler's length, in pixels
 
     def __init__(self, context: Context) -> None:
         super().__init__(lockAspect=True, invertY=True, enableMenu=False, defaultPadding=0)
         self._context = context
         self.markers = Markers(context, self)
-        self.panning_only = False
+        self.panning_only = self.measuring = False
         self._dragging = "view"
         self._grip = QPointF()
         self.disableAutoRange()
@@ -33,7 +40,7 @@ class SlideBox(pg.ViewBox):  # type: ignore[misc]
     def mouseClickEvent(self, event: Any) -> None:
         event.accept()
         image, point = self.markers.image, self.mapToView(event.pos())
-        if image is None or self.panning_only or event.double():
+        if image is None or self.panning_only or self.measuring or event.double():
             return
         only_cell = next(iter(self._context.session.snapshot.cells_of(image.id).values()), None)
         cell = only_cell if image.kind == "cell" else self.markers.cell_at(point)
@@ -42,7 +49,10 @@ class SlideBox(pg.ViewBox):  # type: ignore[misc]
             if event.button() == Qt.MouseButton.RightButton:
                 self.menu_wanted.emit(event.screenPos().toPoint())
         elif event.button() == Qt.MouseButton.LeftButton and image.contains(point.x(), point.y()):
-            self._context.editor.add_cell(image, point.x(), point.y())
+            if image.layout.is_slide and not self.markers.is_near:
+                self._context.editor.said.emit("Zoom in to add a cell.")
+            else:
+                self._context.editor.add_cell(image, point.x(), point.y())
 
     def mouseDragEvent(self, event: Any, axis: int | None = None) -> None:
         event.accept()
@@ -50,6 +60,12 @@ class SlideBox(pg.ViewBox):  # type: ignore[misc]
         if event.isStart():
             self._start_drag(self.mapToView(event.buttonDownPos()), event.button())
         point = self.mapToView(event.pos())
+        if self._dragging == "ruler":
+            markers.ruler = QLineF(self.mapToView(event.buttonDownPos()), point)
+            markers.update()
+            if event.isFinish():
+                self.measured.emit(markers.ruler.length())
+            return
         if self._dragging == "view" or cell is None or image is None:
             self.translateBy(self.mapToView(event.lastPos()) - point)
             self.sigRangeChangedManually.emit((True, True))
@@ -71,9 +87,13 @@ class SlideBox(pg.ViewBox):  # type: ignore[misc]
         """Only the selected cell moves, so that panning across a crowded field shifts nothing."""
         cell = self._context.selection.cell
         self._dragging = "view"
-        if self.panning_only or mouse_button != Qt.MouseButton.LeftButton or cell is None:
+        if self.panning_only or mouse_button != Qt.MouseButton.LeftButton:
             return
-        if self.markers.is_on_handle(point):
+        if self.measuring:
+            self._dragging = "ruler"
+        elif cell is None or (self.markers.image and self.markers.image.layout.is_slide and not self.markers.is_near):
+            return
+        elif self.markers.is_on_handle(point):
             self._dragging = "box"
         elif self.markers.cell_at(point) == cell and self._shows_a_field():
             self._dragging, self._grip = "cell", QPointF(cell.x, cell.y) - point
@@ -83,6 +103,9 @@ class SlideBox(pg.ViewBox):  # type: ignore[misc]
 
 
 class Canvas(pg.GraphicsView):  # type: ignore[misc]
+    focus_turned = Signal(int)
+    ruler_dropped = Signal()
+
     def __init__(self, context: Context) -> None:
         super().__init__(background=colours().canvas)
         self.setAccessibleName("Slide")
@@ -93,44 +116,87 @@ class Canvas(pg.GraphicsView):  # type: ignore[misc]
         self.markers = self.box.markers
         self.setCentralItem(self.box)
         self._context = context
-        self._picture = pg.ImageItem()
-        self.box.addItem(self._picture, ignoreBounds=True)
-        self._levels: Pyramid = []
-        self._level: int | None = None
+        self.seen = SeenAreas(context.session, self)
+        self.overview = Overview(self.markers.tiles, self.seen, self)
         self._fitted = True
-        self.box.sigRangeChanged.connect(self._show_level)
+        self._whole, self._glimpsed, self._wheel = QRectF(), QRectF(), 0
+        self.box.sigRangeChanged.connect(self._moved)
         self.box.sigRangeChangedManually.connect(self._leave_fit)
         self.box.sigResized.connect(self._resized)
+        self.overview.centre_wanted.connect(self._centre_on)
+        self._rest = QTimer(self, singleShot=True, interval=_GLANCE_MS)
+        self._rest.timeout.connect(self._rested)
+        for interval, slot in ((_GLANCE_MS, self._glance), (_SAVE_MS, self.seen.save)):
+            timer = QTimer(self, interval=interval)
+            timer.timeout.connect(slot)
+            timer.start()
 
-    def show_image(self, image: Image | None, levels: Pyramid) -> None:
-        self.markers.image, self._levels, self._level = image, levels, None
-        self._picture.clear()
-        self.fit()
+    @property
+    def magnification(self) -> float:
+        """Where the scale is unknown, the image is taken for one at 40×."""
+        mpp = self.markers.image.mpp if self.markers.image else None
+        return _MPP_AT_1X * self.markers.zoom / (mpp or _UNKNOWN_MPP)
+
+    def show_image(self, image: Image | None, pyramid: Pyramid | None) -> None:
+        """Another plane of the same image keeps the view."""
+        is_same = bool(image and self.markers.image and image.id == self.markers.image.id)
+        self.markers.image = image
+        self.markers.tiles.show(pyramid, same_image=is_same)
+        self.seen.open(image)
+        self._whole = QRectF(*pyramid.source.bounds) if pyramid else QRectF()
+        if not is_same:
+            self._glimpsed = QRectF()
+            self.fit()
+        self._moved()
 
     def fit(self) -> None:
         self._fitted = True
         if image := self.markers.image:
-            longest = max(image.width, image.height)
-            margin = longest * (0.012 if image.kind == "field" else 0.25)
-            self.box.setRange(QRectF(0, 0, image.width, image.height).adjusted(-margin, -margin, margin, margin))
-            self._show_level()
+            margin = max(self._whole.width(), self._whole.height()) * (0.012 if image.kind == "field" else 0.25)
+            self.box.setRange(self._whole.adjusted(-margin, -margin, margin, margin))
         self.markers.update()
 
     def zoom_by(self, factor: float) -> None:
-        cell = self._context.selection.cell
-        self.box.scaleBy((1 / factor, 1 / factor), QPointF(cell.x, cell.y) if cell else None)
-        self._leave_fit()
+        """Around the selected cell, if that is in view."""
+        cell, view = self._context.selection.cell, self.box.viewRect()
+        if self._may_zoom(factor > 1):
+            self.box.scaleBy(
+                (1 / factor, 1 / factor), QPointF(cell.x, cell.y) if cell and view.contains(cell.x, cell.y) else None
+            )
+            self._leave_fit()
 
-    def reveal(self, x: float, y: float) -> None:
+    def magnify(self, times: float) -> None:
+        cell, view = self._context.selection.cell, self.box.viewRect()
+        centre = QPointF(cell.x, cell.y) if cell and view.contains(cell.x, cell.y) else view.center()
+        view.setSize(view.size() * self.magnification / times)
+        view.moveCenter(centre)
+        self._leave_fit()
+        self.box.setRange(view)
+
+    def pan_by(self, across: float, down: float) -> None:
+        """In screens."""
         view = self.box.viewRect()
-        if not self._fitted and not view.contains(x, y):
-            self.box.translateBy(QPointF(x, y) - view.center())
+        self._centre_on(view.center() + QPointF(across * view.width(), down * view.height()))
+
+    def reveal(self, x: float, y: float, *, closely: bool = False) -> None:
+        if closely and self.markers.image and self.markers.image.layout.is_slide and not self.markers.is_near:
+            self._centre_on(QPointF(x, y))
+            self.magnify(20)
+        elif not self._fitted and not self.box.viewRect().contains(x, y):
+            self._centre_on(QPointF(x, y))
 
     def wheelEvent(self, event: Any) -> None:
-        image, closer = self.markers.image, event.angleDelta().y() > 0
-        too_far = image is None or self.markers.zoom * max(image.width, image.height) < 200
-        if self.markers.zoom < _MOST_ZOOM if closer else not too_far:
+        if event.modifiers() & Qt.KeyboardModifier.ControlModifier:
+            notches, self._wheel = (
+                int((turned := self._wheel + event.angleDelta().y()) / 120),
+                int(math.fmod(turned, 120)),
+            )
+            self.focus_turned.emit(notches)
+        elif self._may_zoom(event.angleDelta().y() > 0):
             super().wheelEvent(event)
+
+    def hideEvent(self, event: object) -> None:
+        self.seen.save()
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         super().mouseMoveEvent(event)
@@ -140,6 +206,8 @@ class Canvas(pg.GraphicsView):  # type: ignore[misc]
         cell, shapes = self.markers.cell_at(point), Qt.CursorShape
         if self.box.panning_only:
             self.setCursor(shapes.OpenHandCursor)
+        elif self.box.measuring:
+            self.setCursor(shapes.CrossCursor)
         elif self.markers.is_on_handle(point):
             self.setCursor(shapes.SizeFDiagCursor)
         elif cell:
@@ -166,6 +234,8 @@ class Canvas(pg.GraphicsView):  # type: ignore[misc]
             self.markers.update()
         elif event.key() == Qt.Key.Key_Space:
             self.box.panning_only = down
+        elif event.key() == Qt.Key.Key_Escape and self.box.measuring:
+            self.ruler_dropped.emit()
         else:
             event.ignore()
 
@@ -177,15 +247,26 @@ class Canvas(pg.GraphicsView):  # type: ignore[misc]
         if self._fitted:
             self.fit()
 
-    def _show_level(self) -> None:
-        """Shrinking a large picture on every frame is slow and shimmers, so a smaller copy stands in."""
-        image = self.markers.image
-        if image is None:
-            return
-        zoom = self.markers.zoom * self.devicePixelRatioF()
-        level = min(max(math.floor(-math.log2(zoom)), 0), len(self._levels) - 1)
-        if level != self._level:
-            self._level = level
-            self._picture.setImage(self._levels[level], autoLevels=False, levels=None)
-            self._picture.setRect(QRectF(0, 0, image.width, image.height))
+    def _may_zoom(self, closer: bool) -> bool:
+        zoom = self.markers.zoom
+        return zoom < _MOST_ZOOM if closer else zoom * max(self._whole.width(), self._whole.height()) >= 200
+
+    def _centre_on(self, point: QPointF) -> None:
+        self._leave_fit()
+        self.box.translateBy(point - self.box.viewRect().center())
+
+    def _moved(self) -> None:
+        self.overview.show_view(self._whole, self.box.viewRect())
         self.markers.update()
+        self._rest.start()
+
+    def _rested(self) -> None:
+        self._context.outlines.look_at(corners(self.box.viewRect()) if self.markers.is_near else None)
+
+    def _glance(self) -> None:
+        """What was in view, and sharp, at two glances in a row has been seen."""
+        self.seen.open(self.markers.image)  # the reader may have changed
+        counts = self.isVisible() and self.markers.tiles.is_sharp and self.magnification >= NEAR_ENOUGH * 0.99
+        before, self._glimpsed = self._glimpsed, self.box.viewRect() if counts else QRectF()
+        if before.intersects(self._glimpsed):
+            self.seen.add(before & self._glimpsed)

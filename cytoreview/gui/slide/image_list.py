@@ -2,12 +2,12 @@
 
 from PySide6.QtCore import QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QFont, QPainter
-from PySide6.QtWidgets import QFrame, QLineEdit, QProgressBar
+from PySide6.QtWidgets import QFrame, QLineEdit
 
 from cytoreview.gui.context import Context
 from cytoreview.gui.rows import IdList
 from cytoreview.gui.theme import colours, font
-from cytoreview.gui.widgets import column, section, text
+from cytoreview.gui.widgets import Meter, column, section, text
 from cytoreview.project.records import Image
 
 
@@ -21,7 +21,7 @@ class ImageList(QFrame):
         self._session, self._selection = context.session, context.selection
         self.setObjectName("leftPanel")
         self.setFixedWidth(236)
-        self._heading, self.total, self._bar = section(""), text(role="small"), QProgressBar()
+        self._heading, self.total, self._bar = section(""), text(role="small"), Meter()
         self.search = QLineEdit(placeholderText="Find an image or patient", clearButtonEnabled=True)
         self.search.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         self.rows = IdList(QSize(100, 50), self._paint_row, self._describe)
@@ -55,8 +55,8 @@ class ImageList(QFrame):
         self._follow_selection()
 
     def _show_progress(self) -> None:
-        cells = self._session.snapshot.cells
-        labelled = sum(cell.label is not None for cell in cells.values())
+        snapshot = self._session.snapshot
+        cells, labelled = snapshot.cells, sum(map(snapshot.labelled_on, snapshot.images))
         self._bar.setRange(0, max(len(cells), 1))
         self._bar.setValue(labelled)
         self.total.setText(f"{labelled:,} of {len(cells):,} cells labelled" if cells else "No cells marked yet")
@@ -78,7 +78,7 @@ class ImageList(QFrame):
     def _paint_row(self, painter: QPainter, area: QRectF, image_id: int, selected: bool) -> None:
         snapshot, theme, align = self._session.snapshot, colours(), Qt.AlignmentFlag
         image, cells = snapshot.images[image_id], snapshot.cells_of(image_id)
-        labelled = sum(cell.label is not None for cell in cells.values())
+        labelled = snapshot.labelled_on(image_id)
         if selected:
             painter.fillRect(area, QColor(theme.accent_soft))
             painter.fillRect(QRectF(area.left(), area.top(), 3, area.height()), QColor(theme.accent_text))
@@ -92,15 +92,12 @@ class ImageList(QFrame):
         painter.setFont(font(13, QFont.Weight.Medium if selected else QFont.Weight.Normal))
         write(image.name, inner.width(), theme.text, align.AlignTop)
         painter.setFont(font(11))
-        write(describe_patient(image), inner.width() - 84, theme.muted, align.AlignBottom)
-        write(
-            f"{labelled}/{len(cells)}" if cells else "no cells",
-            80,
-            theme.muted,
-            align.AlignBottom | align.AlignRight,
-        )
+        count = f"{labelled:,}/{len(cells):,}" if cells else "no cells"
+        room = max(painter.fontMetrics().horizontalAdvance(count) + 2, 42)
+        write(describe_patient(image), inner.width() - room - 42, theme.muted, align.AlignBottom)
+        write(count, room, theme.muted, align.AlignBottom | align.AlignRight)
         if cells:
-            bar = QRectF(inner.right() - 80, inner.bottom() - 8.5, 34, 4)
+            bar = QRectF(inner.right() - room - 38, inner.bottom() - 8.5, 34, 4)
             painter.fillRect(bar, QColor(theme.border))
             bar.setWidth(bar.width() * labelled / len(cells))
             painter.fillRect(bar, QColor(theme.accent_text if labelled == len(cells) else theme.second_series))

@@ -1,25 +1,33 @@
-"""Draws the cells, their outlines, labels and scores, the crop box and the scale bar over a slide."""
+"""Draws a slide with its cells, their outlines, labels and scores, the crop box and the scale bar."""
 
-import itertools
 from dataclasses import replace
+from functools import partial
 
+import numpy as np
 import pyqtgraph as pg
-from PySide6.QtCore import QPointF, QRectF, QSizeF, Qt
+from numpy.typing import NDArray
+from PySide6.QtCore import QLineF, QPointF, QRectF, QSizeF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
 from cytoreview.gui import marks
 from cytoreview.gui.context import Context
-from cytoreview.gui.outline_shapes import NUCLEUS_COLOUR, draw_shape
-from cytoreview.gui.overlay_settings import ShownScore
+from cytoreview.gui.outline_shapes import draw_shape
+from cytoreview.gui.slide.dots import Dots, corners
 from cytoreview.gui.slide.scale_bar import draw_scale_bar
+from cytoreview.gui.slide.tiles import Tiles
+from cytoreview.gui.stamps import Stamps
+from cytoreview.project.cell_columns import Ids
 from cytoreview.project.records import Cell, Image
-from cytoreview.workflows.boxes import Box, crop_box
+from cytoreview.project.snapshot import NO_IDS
+from cytoreview.workflows.boxes import Box, box_at, crop_box
 
 _RING_SHARE = 0.25  # of the crop's side: wide enough to leave the nucleus uncovered
 _SMALLEST_RING, _LETTERED_RING = 5.0, 10.0
 _HANDLE = 5.0
 _GRID = 3
-_CROWD = 500  # cells in view, from which rings and outlines are too slow, and hide the slide
+_CROWD = 300  # cells in view, from which rings and outlines are too slow, and hide the slide
+_MOST_TAGS = 100
+_OUT_OF_FOCUS = 0.4  # the opacity of a mark on another plane
 _CLUSTER = QColor("#b5179e")
 _HALO = QColor(255, 255, 255, 200)
 
@@ -31,11 +39,17 @@ class Markers(pg.GraphicsWidget):  # type: ignore[misc]
         super().__init__(view)
         self._context, self._view = context, view
         self.image: Image | None = None
+        self.tiles, self._dots, self._stamps = Tiles(context.tile_loader, self), Dots(context, self), Stamps()
         self.hidden = False
+        self.ruler: QLineF | None = None
         self.dragged_to: QPointF | None = None
         self.resized_to: float | None = None
         self.setAcceptedMouseButtons(Qt.MouseButton.NoButton)
-        self.setZValue(100)
+        for signal in (self.tiles.changed, self._dots.changed):
+            signal.connect(self._repaint)
+
+    def _repaint(self) -> None:
+        self.update()
 
     @property
     def zoom(self) -> float:
@@ -48,13 +62,9 @@ class Markers(pg.GraphicsWidget):  # type: ignore[misc]
         """The nearest cell whose ring holds this point of the image."""
         if self.image is None:
             return None
-        cells = list(self._context.session.snapshot.cells_of(self.image.id).values())
-
-        def distance(cell: Cell) -> float:
-            return float(((cell.x - point.x()) ** 2 + (cell.y - point.y()) ** 2) ** 0.5) * self.zoom
-
-        nearest = min(cells, key=distance, default=None)
-        return nearest if nearest and distance(nearest) <= self._ring_radius(cells[-1]) + 2 else None
+        snapshot = self._context.session.snapshot
+        nearest = snapshot.map_of(self.image.id).nearest(point.x(), point.y(), (self._ring_radius() + 2) / self.zoom)
+        return snapshot.cells[nearest[0]] if len(nearest) else None
 
     def is_on_handle(self, point: QPointF) -> bool:
         box = self.selected_box()
@@ -72,32 +82,52 @@ class Markers(pg.GraphicsWidget):  # type: ignore[misc]
         box = crop_box(self._as_dragged(cell), self.image, self._context.session.snapshot.settings)
         return box._replace(side=self.resized_to or box.side)
 
+    @property
+    def is_near(self) -> bool:
+        """Near enough to make out a cell."""
+        return self.image is not None and self._ring_radius() >= _LETTERED_RING
+
     def paint(self, painter: QPainter, *_: object) -> None:
-        if self.image is None or self.hidden:
+        if self.image is None or self.image.id not in self._context.session.snapshot.images:
             return
+        view, zoom = self._view.viewRect(), self.zoom
+        self.tiles.paint(painter, view, zoom)
+        if self.hidden:
+            return
+        radius, selected = self._ring_radius(), self._context.selection.cell
+        cells, reach = self._context.session.snapshot.map_of(self.image.id), max(3 * radius, 30) / zoom
+        around = corners(view.adjusted(-reach, -reach, reach, reach))
+        ids = cells.within(around) if cells.most_within(around) < 20 * _CROWD else None
+        is_specks = self.image.layout.is_slide and radius == _SMALLEST_RING
+        if ids is None or len(ids) > _CROWD or is_specks:
+            self._dots.paint(painter, self.image, view, zoom)
+            ids = self._context.selection.ids[-1:] if selected and selected.image_id == self.image.id else NO_IDS
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         if box := self.selected_box():
             self._draw_box(painter, box)
-        reach = 200 / self.zoom
-        visible = self._view.viewRect().adjusted(-reach, -reach, reach, reach)
-        cells = [self._as_dragged(cell) for cell in self._context.session.snapshot.cells_of(self.image.id).values()]
-        corner, zoom = self._view.viewRect().topLeft(), self.zoom
-        placed = [
-            (cell, (QPointF(cell.x, cell.y) - corner) * zoom) for cell in cells if visible.contains(cell.x, cell.y)
-        ]
-        radius = self._ring_radius(cells[-1]) if cells else 0
-        outlined = self._draw_outlines(painter, [cell for cell, _ in placed], radius)
-        is_crowded = len(placed) > _CROWD
-        if is_crowded:
-            painter.setPen(QPen(NUCLEUS_COLOUR.darker(130), 2.5))
-            painter.drawPoints([centre for cell, centre in placed if cell.label is None])
-        for cell, centre in placed:
-            # A dot or an outline points an unlabelled cell out already, and a ring would hide it.
-            self._draw_ring(
-                painter, cell, centre, radius, needed=bool(cell.label) or not (is_crowded or cell.id in outlined)
-            )
-        self._draw_captions(painter, placed, radius)
-        draw_scale_bar(painter, QPointF(12, self._view.height() - 12), self.zoom, self.image.mpp, 150)
+        self._draw_cells(painter, ids, radius)
+        if self.ruler:
+            for pen in (QPen(_HALO, 4), QPen(marks.INK, 2)):
+                painter.setPen(pen)
+                painter.drawLine(*(self.to_screen(each.x(), each.y()) for each in (self.ruler.p1(), self.ruler.p2())))
+        draw_scale_bar(painter, QPointF(12, self._view.height() - 12), zoom, self.image.mpp, 150)
+
+    def _draw_cells(self, painter: QPainter, ids: Ids, radius: float) -> None:
+        columns, selection, view = (
+            self._context.session.snapshot.columns,
+            self._context.selection,
+            self._view.viewRect(),
+        )
+        places = np.column_stack([columns.x[ids], columns.y[ids]])
+        if self.dragged_to is not None:
+            places[np.isin(ids, selection.ids)] = self.dragged_to.x(), self.dragged_to.y()
+        centres = np.rint((places - (view.left(), view.top())) * self.zoom).clip(-1e8, 1e8).astype(int)
+        in_focus = columns.plane[ids] == selection.plane
+        outlined = np.isin(ids, self._draw_outlines(painter, ids[in_focus]))
+        for chosen, opacity in ((~in_focus, _OUT_OF_FOCUS), (in_focus, 1)):
+            painter.setOpacity(opacity)
+            self._draw_rings(painter, ids[chosen], centres[chosen], outlined[chosen], round(radius))
+        self._draw_captions(painter, ids, centres, round(radius))
 
     def _as_dragged(self, cell: Cell) -> Cell:
         if self.dragged_to is None or cell != self._context.selection.cell:
@@ -107,36 +137,37 @@ class Markers(pg.GraphicsWidget):  # type: ignore[misc]
     def _is_resizable(self) -> bool:
         return self.image is not None and (self.image.kind == "field" or self.image.mpp is not None)
 
-    def _ring_radius(self, cell: Cell) -> float:
+    def _ring_radius(self) -> float:
+        snapshot = self._context.session.snapshot
         assert self.image is not None
-        side = crop_box(cell, self.image, self._context.session.snapshot.settings).side
+        side = box_at(0, 0, self.image, snapshot.settings).side
         share = _RING_SHARE if self.image.kind == "field" else 0.5
         # Where the scale is unknown, the crop can be far too wide for the cells that were found.
-        return max(min(side * share, cell.found_size or side) * self.zoom, _SMALLEST_RING)
+        return max(min(side * share, snapshot.found_size(self.image.id) or side) * self.zoom, _SMALLEST_RING)
 
-    def _draw_outlines(self, painter: QPainter, cells: list[Cell], radius: float) -> set[int]:
-        """From afar, only clusters and the selected cell. Returns the cells that got an outline."""
-        outlines, selected = self._context.outlines, self._context.selection.cell
-        is_near = radius >= _LETTERED_RING and len(cells) <= _CROWD
-        if not outlines.visible or not any(outlines.shape(cell) for cell in cells):
-            return set()
-        shaped = [(cell, shape) for cell in cells if (is_near or cell is selected) and (shape := outlines.shape(cell))]
+    def _draw_outlines(self, painter: QPainter, ids: Ids) -> list[int]:
+        """From afar, only clusters and the selected cell. Returns the cells that need no ring."""
+        outlines, selected, is_near = self._context.outlines, self._context.selection.ids[-1:].tolist(), self.is_near
+        shaped = {key: shape for key in ids.tolist() if (shape := outlines.shape(key))} if outlines.visible else {}
+        if not shaped:
+            return []
         painter.save()
         painter.scale(self.zoom, self.zoom)
         painter.translate(-self._view.viewRect().topLeft())
         painter.setBrush(Qt.BrushStyle.NoBrush)
-        pen = QPen(_CLUSTER, 1.2, Qt.PenStyle.DashDotLine)
+        pen = QPen(_CLUSTER, 1, Qt.PenStyle.DashDotLine)
         pen.setCosmetic(True)
         painter.setPen(pen)
         for hull in outlines.clusters:
             painter.drawPolygon(hull)
-        for cell, shape in shaped:
-            reliable, is_selected = not (cell.measurements and cell.measurements.flags), cell is selected
-            draw_shape(
-                painter, shape, reliable=reliable, width=1.8 if is_selected else 1.2, cell=reliable or is_selected
-            )
+        flags = self._context.session.snapshot.columns.flags
+        for key, shape in shaped.items():
+            reliable, is_selected = not flags[key], key in selected
+            if is_near or is_selected:  # Qt draws a line of one pixel many times faster than a wider one
+                width = 1.8 if is_selected else 1.2 if len(shaped) < _CROWD // 20 else 1
+                draw_shape(painter, shape, reliable=reliable, width=width, cell=reliable or is_selected)
         painter.restore()
-        return {cell.id for cell, _ in shaped} if is_near else set()
+        return list(shaped) if is_near else []
 
     def _draw_box(self, painter: QPainter, box: Box) -> None:
         side = box.side * self.zoom
@@ -150,47 +181,56 @@ class Markers(pg.GraphicsWidget):  # type: ignore[misc]
             for corner in (square.topLeft(), square.topRight(), square.bottomLeft(), square.bottomRight()):
                 painter.drawRect(QRectF(corner.x() - 3.5, corner.y() - 3.5, 7, 7))
 
-    def _draw_ring(self, painter: QPainter, cell: Cell, centre: QPointF, radius: float, *, needed: bool) -> None:
-        # A picture of one cell needs no ring to point the cell out.
-        if needed and self.image and self.image.kind == "field":
-            if cell.label:
-                pen = QPen(marks.label_look(self._context.session.scheme, cell.label).colour, 2)
-            else:
-                pen = QPen(marks.INK, 1.3, Qt.PenStyle.DashLine)
-            painter.setBrush(Qt.BrushStyle.NoBrush)
-            for each in (QPen(_HALO, pen.widthF() + 1.6), pen):
-                painter.setPen(each)
-                painter.drawEllipse(centre, radius, radius)
-        if (score := self._score(cell)) and score.flagged:
-            marks.draw_brackets(painter, centre, radius + 3)
+    def _draw_rings(self, painter: QPainter, ids: Ids, centres: Ids, outlined: NDArray[np.bool_], radius: int) -> None:
+        """An outline points an unlabelled cell out already, and a picture of one cell needs no pointer."""
+        session, overlay, size = self._context.session, self._context.overlay, (2 * radius + 12,) * 2
+        codes = session.snapshot.columns.label[ids]
+        for code in np.unique(codes).tolist() if self.image and self.image.kind == "field" else ():
+            label = session.snapshot.columns.labels[code]
+            look = marks.label_look(session.scheme, label) if label else None
+            ringed = centres[(codes == code) & (~outlined | bool(label))].tolist()
+            self._stamps.put(painter, ("ring", label, radius), size, partial(_draw_ring, look, radius), ringed)
+        flagged = centres[overlay.flagged(ids) & overlay.visible].tolist()
+        self._stamps.brackets(painter, radius + 3, flagged)
 
-    def _score(self, cell: Cell) -> ShownScore | None:
-        return self._context.overlay.score(cell) if self._context.overlay.visible else None
-
-    def _draw_captions(self, painter: QPainter, placed: list[tuple[Cell, QPointF]], radius: float) -> None:
+    def _draw_captions(self, painter: QPainter, ids: Ids, centres: Ids, radius: int) -> None:
         """Half-covered numbers mislead. So in a crowd the selected cell and the highest scores get the room."""
-        selected, taken = self._context.selection.cell, set[tuple[int, int]]()
+        session, overlay, height = self._context.session, self._context.overlay, int(self._view.height())
+        columns, is_selected = session.snapshot.columns, np.isin(ids, self._context.selection.ids[-1:])
+        has_room = is_selected | (radius >= _LETTERED_RING)
+        probabilities = overlay.probabilities(ids) if overlay.visible else np.full(len(ids), np.nan)
+        is_tagged = ~np.isnan(probabilities) & (has_room | overlay.flagged(ids))
+        is_lettered = has_room & (columns.label[ids] > 0)
+        order = np.lexsort([-np.nan_to_num(probabilities), ~is_selected])
+        taken = [0] * (height // _GRID + 1)  # a bit for each square of each row
 
-        def claim(centre: QPointF, width: float, height: float) -> bool:
-            columns, rows = (
-                range(round((middle - size / 2) / _GRID), round((middle + size / 2) / _GRID))
-                for middle, size in ((centre.x(), width), (centre.y(), height))
-            )
-            squares = set(itertools.product(columns, rows))
-            is_free = taken.isdisjoint(squares)
-            taken.update(squares if is_free else ())
-            return is_free
+        def claim(x: int, y: float, across: float, down: float) -> bool:
+            first, last = max(round((x - across / 2) / _GRID), 0), min(round((x + across / 2) / _GRID), 5000)
+            rows = range(max(round((y - down / 2) / _GRID), 0), min(round((y + down / 2) / _GRID), len(taken)))
+            bits = ((1 << max(last - first, 0)) - 1) << min(first, 5000)
+            if not bits or not rows:
+                return False
+            for row in rows:
+                if taken[row] & bits:
+                    return False
+            for row in rows:
+                taken[row] |= bits
+            return True
 
-        scored = [(cell, centre, self._score(cell)) for cell, centre in placed]
-        scored.sort(key=lambda each: (each[0] != selected, -each[2].probability if each[2] else 0))
-        for cell, centre, score in scored:
-            has_room = radius >= _LETTERED_RING or cell == selected
-            if score and (score.flagged or has_room):
-                top = min(centre.y() + radius + 2, max(self._view.height() - marks.TAG_HEIGHT, centre.y()))
-                if claim(
-                    QPointF(centre.x(), top + marks.TAG_HEIGHT / 2), marks.tag_width(score.text), marks.TAG_HEIGHT
-                ):
-                    marks.draw_tag(painter, QPointF(centre.x(), top), score.text, score.probability)
-            above = centre - QPointF(0, radius + 4)
-            if cell.label and has_room and claim(above, 2 * marks.BADGE_RADIUS, 2 * marks.BADGE_RADIUS):
-                marks.draw_badge(painter, above, marks.label_look(self._context.session.scheme, cell.label))
+        for index in order[(is_tagged | is_lettered)[order]][:_MOST_TAGS].tolist():
+            (x, y), cell_id = centres[index].tolist(), int(ids[index])
+            if is_tagged[index] and (score := overlay.score_of(cell_id)):
+                middle = round(min(y + radius + 2, max(height - marks.TAG_HEIGHT, y)) + marks.TAG_HEIGHT / 2)
+                if claim(x, middle, marks.tag_width(score.text), marks.TAG_HEIGHT):
+                    self._stamps.tag(painter, score, x, middle)
+            if is_lettered[index] and claim(x, y - radius - 4, 2 * marks.BADGE_RADIUS, 2 * marks.BADGE_RADIUS):
+                look = marks.label_look(session.scheme, columns.labels[columns.label[cell_id]])
+                self._stamps.badge(painter, look, x, y - radius - 4)
+
+
+def _draw_ring(look: marks.LabelLook | None, radius: float, painter: QPainter, centre: QPointF) -> None:
+    pen = QPen(look.colour, 2) if look else QPen(marks.INK, 1.3, Qt.PenStyle.DashLine)
+    painter.setBrush(Qt.BrushStyle.NoBrush)
+    for each in (QPen(_HALO, pen.widthF() + 1.6), pen):
+        painter.setPen(each)
+        painter.drawEllipse(centre, radius, radius)

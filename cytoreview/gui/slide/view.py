@@ -1,13 +1,16 @@
 """The slide view: the image list beside the open image."""
 
-from PySide6.QtCore import QPoint, Qt
+from functools import partial
+
+from PySide6.QtCore import QPoint, Qt, Signal
 from PySide6.QtWidgets import QCheckBox, QMenu, QStackedWidget, QWidget
 
 from cytoreview.gui.context import Context
 from cytoreview.gui.overlay_bar import OverlayBar
-from cytoreview.gui.pictures import Pyramid
 from cytoreview.gui.slide.canvas import Canvas
 from cytoreview.gui.slide.image_list import ImageList, describe_patient
+from cytoreview.gui.slide.lens_bar import LensBar
+from cytoreview.gui.slide.tiles import Pyramid
 from cytoreview.gui.widgets import (
     STRETCH,
     ActionButton,
@@ -30,16 +33,21 @@ _OUTLINES_HINT = (
 
 
 class SlideView(QWidget):
+    measured = Signal(float)  # along a scale bar, in pixels
+
     def __init__(self, context: Context) -> None:
         super().__init__()
         self._context = context
-        self._requested: tuple[object, ...] | None = None
+        self._requested: tuple[object, ...] = ()
+        self._revealed: object = None
+        self._wants_close_up = False
         self.images, self.canvas, self.overlay_bar = ImageList(context), Canvas(context), OverlayBar(context)
         self._name, self._details, self.banner = ElidedText(role="strong"), ElidedText(role="small"), Banner()
         self.unreadable = EmptyState("image-broken-variant", "", "", button("Try again", self._try_again))
         self._pages = QStackedWidget()
         self._pages.addWidget(self.canvas)
         self._pages.addWidget(self.unreadable)
+        self.lenses = LensBar(context, self.canvas)
         self.outlines = QCheckBox("Outlines")
         self.outlines.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.outlines.setToolTip(tooltip(_OUTLINES_HINT))
@@ -48,6 +56,7 @@ class SlideView(QWidget):
             self._name,
             self._details,
             STRETCH,
+            self.lenses,
             self.outlines,
             ActionButton(context.actions["fit"], "Fit", "link"),
             spacing=12,
@@ -60,6 +69,7 @@ class SlideView(QWidget):
 
         for signal in (
             context.selection.changed,
+            context.selection.plane_changed,
             context.session.project_changed,
             context.session.cells_changed,
         ):
@@ -67,12 +77,35 @@ class SlideView(QWidget):
         context.overlay.changed.connect(self._refresh)
         context.outlines.changed.connect(self._show_outlines)
         self._show_outlines()
+        self.canvas.markers.tiles.failed.connect(self._failed)
+        self.canvas.markers.tiles.changed.connect(self._show_warnings)
+        self.canvas.box.measured.connect(self._measured)
+        self.canvas.ruler_dropped.connect(self._drop_ruler)
         self.canvas.box.menu_wanted.connect(self._show_menu)
         self.images.rows.clicked.connect(self._focus_canvas)
         self.images.search.returnPressed.connect(self._focus_canvas)
         self._refresh()
 
     def showEvent(self, event: object) -> None:
+        self._refresh()
+
+    def take_ruler(self) -> None:
+        """The next drag is `measured`."""
+        self.canvas.box.measuring = True
+        self.canvas.setFocus()
+        self._show_warnings()
+
+    def go_to_selected(self) -> None:
+        """On a slide, from near enough to see it."""
+        self._wants_close_up, self._revealed = True, None
+        self._refresh()
+
+    def _measured(self, pixels: float) -> None:
+        self._drop_ruler()
+        self.measured.emit(pixels)
+
+    def _drop_ruler(self) -> None:
+        self.canvas.box.measuring, self.canvas.markers.ruler = False, None
         self._refresh()
 
     def _show_outlines(self) -> None:
@@ -86,45 +119,61 @@ class SlideView(QWidget):
         session, image = self._context.session, self._context.selection.image
         if image is None or not self.isVisible():
             return
-        wanted = (image.pixel_hash, image.path)
+        wanted, cell = (image.pixel_hash, image.path, self._context.selection.plane), self._context.selection.cell
         if wanted != self._requested:
-            self._requested = wanted
-            self.canvas.show_image(None, [])
-            self._context.pictures.load_slide(image, self._loaded, self._failed)
-        elif self.canvas.markers.image:
+            if wanted[:2] != self._requested[:2]:
+                self.canvas.show_image(None, None)
+            self._requested, plane = wanted, wanted[2]
+            self._context.pictures.load_latest(image, plane, partial(Pyramid, plane=plane), self._loaded, self._failed)
+        if self.canvas.markers.image:
             self.canvas.markers.image = image
-        if cell := self._context.selection.cell:
-            self.canvas.reveal(cell.x, cell.y)
+            # Only a newly selected cell draws the view to it, and not whatever else changes while the reader roams.
+            if cell and self._revealed is not self._context.selection.ids:
+                self.canvas.reveal(cell.x, cell.y, closely=self._wants_close_up)
+                self._revealed, self._wants_close_up = self._context.selection.ids, False
         self.canvas.markers.update()
-        cell_ids = list(session.snapshot.cells_of(image.id))
+        cells = session.snapshot.cells_of(image.id)
         self._name.setText(image.name)
-        self._details.setText(self._describe(image, bool(cell_ids)))
-        scores = session.model.scores
-        warnings = mismatch_warnings(scores.card, [image]) if scores and self._context.overlay.visible else []
-        self.banner.show_messages([*filter(None, [session.model.problem]), *warnings])
-        self.overlay_bar.count_among(cell_ids)
+        self._details.setText(self._describe(image, bool(cells)))
+        self._show_warnings()
+        self.lenses.refresh()
+        self.overlay_bar.count_among(cells.ids)
+
+    def _show_warnings(self) -> None:
+        model, image, pyramid = (
+            self._context.session.model,
+            self._context.selection.image,
+            self.canvas.markers.tiles.pyramid,
+        )
+        shows_scores = model.scores and self._context.overlay.visible
+        warnings = mismatch_warnings(model.scores.card, [image]) if model.scores and shows_scores and image else []
+        if pyramid and pyramid.source.damaged:
+            warnings.append("The hatched parts of this slide cannot be read. Copy it again, or scan it again.")
+        if self.canvas.box.measuring:
+            warnings = ["Drag from one end of the scale bar to the other. Esc cancels."]
+        self.banner.show_messages([*filter(None, [model.problem]), *warnings])
 
     def _describe(self, image: Image, has_cells: bool) -> str:
         scale = f"{image.mpp:.3g} µm per pixel" if image.mpp else "scale unknown"
-        cells = self._context.session.snapshot.cells_of(image.id).values()
-        if not image.mpp and (sizes := [cell.found_size for cell in cells if cell.found_size]):
-            scale += f", searched for nuclei of {sizes[-1]:.0f} px"
+        if not image.mpp and (size := self._context.session.snapshot.found_size(image.id)):
+            scale += f", searched for nuclei of {size:.0f} px"
         return f"{describe_patient(image)} · {scale}" + ("" if has_cells else " · Press Find cells, or click a nucleus")
 
-    def _loaded(self, levels: Pyramid) -> None:
+    def _loaded(self, pyramid: Pyramid) -> None:
         image = self._context.selection.image
-        if image and (image.pixel_hash, image.path) == self._requested:
+        if image and (image.pixel_hash, image.path) == self._requested[:2]:
             self._pages.setCurrentWidget(self.canvas)
-            self.canvas.show_image(image, levels)
+            self.canvas.show_image(image, pyramid)
+            self._refresh()
         else:
-            self._requested = None
+            self._requested = ()
 
     def _failed(self, message: str) -> None:
         self.unreadable.say("This image cannot be shown", message)
         self._pages.setCurrentWidget(self.unreadable)
 
     def _try_again(self) -> None:
-        self._requested = None
+        self._requested = ()
         self._context.pictures.retry_unreadable()
         self._context.outlines.retry()
         self._refresh()

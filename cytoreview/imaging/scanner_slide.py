@@ -1,0 +1,70 @@
+"""Scanners' own formats, through OpenSlide."""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cytoreview.imaging.display import as_displayed
+from cytoreview.imaging.source import Pixels, Region
+from cytoreview.imaging.tiff_metadata import plausible_mpp
+from cytoreview.imaging.tiled import BadTile, Level, TiledImage
+
+SLIDE_SUFFIXES = frozenset(
+    {".svs", ".ndpi", ".mrxs", ".dcm", ".scn", ".bif", ".czi", ".svslide", ".vms", ".vmu", ".avs"}
+)
+_TILE = 512
+_OWN_CACHE_BYTES = 16 << 20  # enough for the scanner's tiles that straddle ours
+
+
+def scanner_of(path: Path) -> str | None:
+    """None for a plain tiled TIFF too: there OpenSlide would take a print resolution for the scale, and drop planes."""
+    import openslide
+
+    vendor = openslide.OpenSlide.detect_format(path)
+    return None if vendor == "generic-tiff" else vendor
+
+
+class ScannerSlide(TiledImage):
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._slide = slide = self._connect()
+        facts, mpp = slide.properties, None
+        with suppress(KeyError, ValueError):
+            mpp = plausible_mpp(float(facts["openslide.mpp-x"]))
+        super().__init__(
+            path, [Level(width, height, _TILE, _TILE) for width, height in slide.level_dimensions], mpp, 1, 1
+        )
+        with suppress(KeyError, ValueError):
+            self.bounds = Region(*(int(facts[f"openslide.bounds-{each}"]) for each in ("x", "y", "width", "height")))
+        colour = facts.get("openslide.background-color", "")
+        self._background = f"#{colour}" if re.fullmatch("[0-9A-Fa-f]{6}", colour) else "white"
+        self._profile = None
+        with suppress(OSError):  # a broken one is ignored, as in any picture
+            self._profile = slide.color_profile and slide.color_profile.tobytes()
+
+    def _connect(self) -> Any:
+        import openslide
+
+        slide = openslide.OpenSlide(self.path)
+        slide.set_cache(openslide.OpenSlideCache(_OWN_CACHE_BYTES))
+        return slide
+
+    def _decode(self, level: int, column: int, row: int) -> Pixels:
+        import openslide
+
+        corner = tuple(round(each * _TILE * self.downsamples[level]) for each in (column, row))
+        # An error disables a handle for good, and for every thread. So only a fresh handle can blame this tile.
+        for is_fresh in (False, True):
+            try:
+                slide = self._connect() if is_fresh else self._slide
+            except openslide.OpenSlideError as error:
+                raise OSError(str(error)) from error
+            with suppress(openslide.OpenSlideError):
+                tile = slide.read_region(corner, level, (_TILE, _TILE))
+                self._slide = slide  # the one before closes when its last reader lets go
+                is_opaque = np.asarray(tile.getchannel("A")).min() == 255
+                return as_displayed(tile.convert("RGB") if is_opaque else tile, self._profile, None, self._background)
+        raise BadTile

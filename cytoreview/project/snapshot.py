@@ -1,0 +1,150 @@
+"""A whole project at one moment."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, ValuesView
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cytoreview.project.cell_columns import BLOCK, CellColumns, Ids
+from cytoreview.project.cell_map import CellMap
+from cytoreview.project.records import Cell, Image, Settings, StoredModel
+
+NO_IDS: Ids = np.zeros(0, np.int64)
+MANY_CELLS = 30_000  # from which going through all of them would stall a window
+_MAPS_KEPT = 32
+
+
+class Cells(Mapping[int, Cell]):
+    """Some cells, by rising id. Each record is made when it is asked for, so for many, use the columns."""
+
+    def __init__(self, columns: CellColumns, ids: Ids) -> None:
+        self._columns, self.ids = columns, ids
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __iter__(self) -> Iterator[int]:
+        for start in range(0, len(self.ids), BLOCK):
+            yield from self.ids[start : start + BLOCK].tolist()
+
+    def __contains__(self, cell_id: object) -> bool:
+        if not isinstance(cell_id, int | np.integer):
+            return False
+        position = self.position(int(cell_id))
+        return position < len(self.ids) and bool(self.ids[position] == cell_id)
+
+    def __getitem__(self, cell_id: int) -> Cell:
+        if cell_id not in self:
+            raise KeyError(cell_id)
+        return self._columns.cell(int(cell_id))
+
+    def position(self, cell_id: int) -> int:
+        return int(self.ids.searchsorted(cell_id))
+
+    def values(self) -> ValuesView[Cell]:
+        return _Records(self)
+
+    def records(self, ids: Ids) -> Iterator[Cell]:
+        for start in range(0, len(ids), BLOCK):
+            yield from self._columns.cells(ids[start : start + BLOCK])
+
+
+class _Records(ValuesView[Cell]):
+    _mapping: Cells
+
+    def __iter__(self) -> Iterator[Cell]:
+        return self._mapping.records(self._mapping.ids)
+
+
+class Snapshot:
+    """Images are in reading order, and cells in the order they were added."""
+
+    def __init__(
+        self, settings: Settings, images: dict[int, Image], columns: CellColumns, models: list[StoredModel]
+    ) -> None:
+        self.settings, self.images, self.columns, self.models = settings, images, columns, models
+        is_listed = np.zeros(max(int(columns.image.max(initial=0)), *images, 0) + 1, bool)
+        is_listed[[0, *images]] = True
+        columns.remove(np.flatnonzero(~is_listed[columns.image]))
+        self.cells = Cells(columns, np.flatnonzero(columns.image))
+        ids = self.cells.ids[np.argsort(columns.image[self.cells.ids], kind="stable")]
+        ends = np.cumsum(np.bincount(columns.image[ids], minlength=len(is_listed)))
+        self._by_image = {key: ids[ends[key - 1] : ends[key]] for key in images}
+        self._labelled = np.bincount(columns.image[columns.label > 0], minlength=len(is_listed))
+        self._maps: dict[int, CellMap] = {}
+
+    def __eq__(self, other: object) -> bool:
+        names = ("settings", "images", "cells", "models")
+        return isinstance(other, Snapshot) and all(getattr(self, name) == getattr(other, name) for name in names)
+
+    @property
+    def model_in_use(self) -> StoredModel | None:
+        return next((model for model in self.models if model.in_use), None)
+
+    @property
+    def patients(self) -> set[str]:
+        return {image.patient for image in self.images.values() if image.patient}
+
+    def cells_of(self, image_id: int) -> Cells:
+        return Cells(self.columns, self._by_image.get(image_id, NO_IDS))
+
+    def map_of(self, image_id: int) -> CellMap:
+        if image_id not in self._maps:
+            if len(self._maps) > _MAPS_KEPT:
+                self._maps = {key: each for key, each in self._maps.items() if len(self._by_image[key]) > MANY_CELLS}
+            self._maps[image_id] = CellMap(self.columns, self.images[image_id], self._by_image[image_id])
+        return self._maps[image_id]
+
+    def found_size(self, image_id: int) -> float | None:
+        """The typical nucleus that the image was last searched for, judging by its newest cells."""
+        sizes = self.columns.found_size[self._by_image[image_id][-BLOCK:]]
+        return float(sizes[sizes > 0][-1]) if (sizes > 0).any() else None
+
+    def labelled_on(self, image_id: int) -> int:
+        return int(self._labelled[image_id])
+
+    @cached_property
+    def ids_in_image_order(self) -> Ids:
+        return np.concatenate([NO_IDS, *self._by_image.values()])
+
+    def cells_in_image_order(self) -> Iterator[Cell]:
+        return self.cells.records(self.ids_in_image_order)
+
+    def labelled_in_image_order(self) -> Iterator[Cell]:
+        return self.cells.records(self.ids_in_image_order[self.columns.label[self.ids_in_image_order] > 0])
+
+    def by_image(self, value: Callable[[Image], float | None]) -> NDArray[np.float64]:
+        """An array to index with `columns.image`. None becomes NaN."""
+        values = np.full(len(self._labelled), np.nan)
+        values[list(self.images)] = np.array([value(image) for image in self.images.values()], float)
+        return values
+
+    def present(self, ids: Iterable[int] | Ids) -> Ids:
+        """Those of the ids that are cells, in their order."""
+        array = ids if isinstance(ids, np.ndarray) else np.fromiter(ids, np.int64)
+        array = array[array < len(self.columns)]
+        return array[self.columns.image[array] > 0]
+
+    def label_counts(self) -> dict[str, int]:
+        counts = np.bincount(self.columns.label, minlength=len(self.columns.labels)).tolist()
+        return {name: count for name, count in zip(self.columns.labels, counts, strict=True) if name and count}
+
+    def update_cells(self, touched: Iterable[int], current: Mapping[int, Cell]) -> None:
+        """Take over the `current` state of the touched cells; those that it lacks were deleted."""
+        columns, before = self.columns, self.present(touched)
+        changed_images = {cell.image_id for key, cell in current.items() if key not in self.cells}
+        changed_images |= {int(columns.image[key]) for key in before.tolist() if key not in current}
+        for key, cell in current.items():
+            has_stayed = key in self.cells and (columns.x[key], columns.y[key]) == (cell.x, cell.y)
+            if not has_stayed and cell.image_id in self._maps:
+                self._maps[cell.image_id].note(key)
+        np.subtract.at(self._labelled, columns.image[before], columns.label[before] > 0)
+        columns.remove(before)
+        columns.put(list(current.values()))
+        after = self.present(current)
+        np.add.at(self._labelled, columns.image[after], columns.label[after] > 0)
+        if changed_images:
+            self.cells = Cells(columns, np.flatnonzero(columns.image))
+            self._by_image |= {key: np.flatnonzero(columns.image == key) for key in changed_images}
+            vars(self).pop("ids_in_image_order", None)
