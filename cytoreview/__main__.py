@@ -9,4 +9,5 @@ sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != _here or 
 
 from cytoreview.cli.main import main  # noqa: E402
 
-main()
+if __name__ == "__main__":  # and not in a worker, which imports this again
+    main()

@@ -13,7 +13,7 @@ from hypothesis import settings
 
 from cytoreview.project.store import Project
 from cytoreview.workflows.demo import add_synthetic_fields
-from cytoreview.workflows.outcomes import TrainRequest
+from cytoreview.workflows.outcomes import CascadeRequest, TrainRequest
 from training.events import finish
 from training.recipe import make_recipe
 from training.weights import FOLDER_VARIABLE
@@ -61,6 +61,15 @@ def _trained_original(_labelled_original, weights_folder, tmp_path_factory):
     with Project(folder) as project:
         finish(train(project, TrainRequest(make_recipe("quick", input_size=64))))
     return folder
+
+
+@pytest.fixture(scope="session")
+def cascade_file(_trained_original, tmp_path_factory):
+    from cytoreview.workflows.cascade import make_cascade
+
+    folder = shutil.copytree(_trained_original, tmp_path_factory.mktemp("cascade") / "project")
+    with Project(folder) as project:
+        return Path(finish(make_cascade(project, CascadeRequest(sensitivity=0.9))).file)
 
 
 @pytest.fixture

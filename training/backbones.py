@@ -20,9 +20,14 @@ _IMAGENET = ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
 
 class Backbone(nn.Module):
     normalisation: tuple[tuple[float, ...], tuple[float, ...]] = _IMAGENET
+    is_resumable = True
 
     def layers(self) -> list[nn.Module]:
         """The parts that hold the weights, from the input onwards."""
+        raise NotImplementedError
+
+    def advance(self, stage: int, state: Tensor) -> tuple[Tensor, Tensor]:
+        """One stage alone, from the images or from the state before it. Returns the next state, and the map."""
         raise NotImplementedError
 
 
@@ -49,6 +54,10 @@ class Vgg16(Backbone):
             maps.append(images)
         return maps
 
+    def advance(self, stage: int, state: Tensor) -> tuple[Tensor, Tensor]:
+        state = self.stages[stage](state)
+        return state, state
+
     def layers(self) -> list[nn.Module]:
         return list(self.stages)
 
@@ -62,14 +71,24 @@ class TimmBackbone(Backbone):
         options: dict[str, Any] = {"img_size": input_size} if config.fixed_input_size else {}
         if weights:
             options.update(pretrained=True, pretrained_cfg_overlay={"file": str(weights)})
-        self.network = timm.create_model(name.removeprefix("timm/"), features_only=True, **options)
+        self.network: Any = timm.create_model(name.removeprefix("timm/"), features_only=True, **options)
         if weights:
             _require_loaded(self.network, weights)
         self.normalisation = (config.mean, config.std)
         self._channels_last = getattr(self.network, "output_fmt", None) == "NHWC"
+        # timm cuts most networks into a plain sequence. Others it runs whole, or under hooks.
+        self.is_resumable = type(self.network).__name__ == "FeatureListNet" and not self.network.concat
 
     def forward(self, images: Tensor) -> list[Tensor]:
         return [each.permute(0, 3, 1, 2) if self._channels_last else each for each in self.network(images)]
+
+    def advance(self, stage: int, state: Tensor) -> tuple[Tensor, Tensor]:
+        passed = 0
+        for name, layer in self.network.items():
+            if passed == stage:
+                state = layer(state)
+            passed += name in self.network.return_layers
+        return state, state.permute(0, 3, 1, 2) if self._channels_last else state
 
     def layers(self) -> list[nn.Module]:
         return [child for child in self.network.children() if any(True for _ in child.parameters())]
@@ -96,10 +115,7 @@ class Dino(Backbone):
             self.network.load_state_dict(self._from_hub_names(load_file(weights), depth))
 
     def forward(self, images: Tensor) -> list[Tensor]:
-        tokens = self.network.patch_embed(images)
-        tokens = torch.cat([self.network.cls_token.expand(len(tokens), -1, -1), tokens], 1)
-        tokens = tokens + self.network.pos_embed
-        sample = None
+        tokens, sample = self._embedded(images), None
         if self.training and self._patch_dropout:
             sample = PatchSample(len(tokens), self.grid, self._patch_dropout, tokens.device)
             tokens = torch.cat([tokens[:, :1], sample.take(tokens[:, 1:])], 1)
@@ -107,9 +123,23 @@ class Dino(Backbone):
         for number, block in enumerate(self.network.blocks, start=1):
             tokens = block(tokens)
             if number in self.stage_ends:
-                patches = nn.functional.layer_norm(tokens[:, 1:], tokens.shape[-1:])
-                maps.append((sample.put_back(patches) if sample else patches).mT.unflatten(2, (self.grid, self.grid)))
+                maps.append(self._as_map(tokens, sample))
         return maps
+
+    def advance(self, stage: int, state: Tensor) -> tuple[Tensor, Tensor]:
+        tokens, ends = state if stage else self._embedded(state), sorted({0, *self.stage_ends})
+        for block in self.network.blocks[ends[stage] : ends[stage + 1]]:
+            tokens = block(tokens)
+        return tokens, self._as_map(tokens, None)
+
+    def _embedded(self, images: Tensor) -> Tensor:
+        tokens = self.network.patch_embed(images)
+        tokens = torch.cat([self.network.cls_token.expand(len(tokens), -1, -1), tokens], 1)
+        return torch.add(tokens, self.network.pos_embed)
+
+    def _as_map(self, tokens: Tensor, sample: PatchSample | None) -> Tensor:
+        patches = nn.functional.layer_norm(tokens[:, 1:], tokens.shape[-1:])
+        return torch.unflatten((sample.put_back(patches) if sample else patches).mT, 2, (self.grid, self.grid))
 
     def layers(self) -> list[nn.Module]:
         return [self.network.patch_embed, *self.network.blocks]

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 
 from training.calibration import Floats, softmax
+from training.cascade.card import CascadeCard
 from training.crop_set import Classes
 from training.errors import TrainingError
 from training.evaluation import Figures, Interval
@@ -17,7 +18,7 @@ from training.events import Epoch
 from training.recipe import Recipe
 from training.splits import Side
 
-FORMAT_VERSION = 2  # 2 allows a partner
+FORMAT_VERSION = 3  # 2 allows a partner, and 3 a cascade
 _VERSION_KEY = "cytoreview_model_format"
 
 
@@ -64,6 +65,7 @@ class ModelCard:
     device: str
     seconds: float
     warnings: tuple[str, ...]
+    cascade: CascadeCard | None = None
 
     def class_probabilities(self, logits: NDArray[np.floating], *, scaled: bool = True) -> Floats:
         """(cells, exits + 1, classes) from the network's logits, each exit at its own temperature."""
@@ -72,10 +74,13 @@ class ModelCard:
 
     def probabilities(self, logits: NDArray[np.floating]) -> Floats:
         """The model's answer, (cells, outputs). The grades add up to the positive class."""
-        classes = self.class_probabilities(logits)[:, -1]
+        return self.combined_probabilities(logits[:, -1])
+
+    def combined_probabilities(self, combined: NDArray[np.floating]) -> Floats:
+        classes = softmax(combined[:, : len(self.classes.names)] / np.float64(self.temperature))
         if not self.classes.grades:
             return classes
-        grades = softmax(logits[:, -1, len(self.classes.names) :] / self.grade_temperature)
+        grades = softmax(combined[:, len(self.classes.names) :] / self.grade_temperature)
         return np.column_stack([classes, grades * classes[:, self.classes.positive, None]])
 
     def at_prevalence(self, probabilities: Floats, prevalence: float | None) -> Floats:
@@ -98,7 +103,8 @@ class ModelCard:
         return [*partner, *early, "backbone", "combined"]
 
     def metadata(self) -> dict[str, str]:
-        return {_VERSION_KEY: str(FORMAT_VERSION), "card": msgspec.json.encode(self).decode()}
+        version = FORMAT_VERSION if self.cascade else 2  # so that an older installation still opens the rest
+        return {_VERSION_KEY: str(version), "card": msgspec.json.encode(self).decode()}
 
 
 def damaged_model(path: Path) -> TrainingError:

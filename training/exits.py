@@ -23,6 +23,10 @@ def pool_around_centre(feature_map: Tensor) -> Tensor:
     return (weights.to(feature_map.dtype) @ feature_map.flatten(2).mT).flatten(1).float()
 
 
+def squared_distances(cells: Tensor, marks: Tensor) -> Tensor:
+    return cells.square().sum(1, keepdim=True) + marks.square().sum(1) - 2 * cells @ marks.T
+
+
 class FlatExits(nn.Module):
     """Lilli et al.'s exits: flatten, then one linear layer. Their VGG-16 ends in the same way."""
 
@@ -35,6 +39,11 @@ class FlatExits(nn.Module):
         # Flattening in the channels-last order of the memory saves a copy.
         flat = [maps[stage].permute(0, 2, 3, 1).flatten(1) for stage in self.stages]
         return torch.stack([linear(each) for linear, each in zip(self.linears, flat, strict=True)], dim=1)
+
+    def at_stage(self, stage: int, feature_map: Tensor, memory: Tensor) -> tuple[list[Tensor], Tensor]:
+        """The logits of the exits on one stage, and what later ones need of it."""
+        flat = feature_map.permute(0, 2, 3, 1).flatten(1)
+        return [linear(flat) for linear, own in zip(self.linears, self.stages, strict=True) if own == stage], memory
 
 
 class PooledExits(nn.Module):
@@ -57,6 +66,10 @@ class PooledExits(nn.Module):
     def forward(self, maps: Sequence[Tensor]) -> Tensor:
         inputs = [*(pool_around_centre(maps[stage]) for stage in self.stages), maps[-1].float().mean((2, 3))]
         return torch.stack([head(each) for head, each in zip(self.heads, inputs, strict=True)], dim=1)
+
+    def at_stage(self, stage: int, feature_map: Tensor, memory: Tensor) -> tuple[list[Tensor], Tensor]:
+        own = [self.heads[-1](feature_map.float().mean((2, 3)))] if stage == self.stages[-1] else []
+        return [self.heads[stage](pool_around_centre(feature_map)), *own], memory
 
 
 class KernelExits(nn.Module):
@@ -102,9 +115,18 @@ class KernelExits(nn.Module):
         stages = zip(standard.split(self.widths, 1), self.landmarks.split(self.widths, 1), strict=True)
         inputs, distance = [], features.new_zeros(())
         for seen, (cells, marks) in enumerate(stages, start=1):
-            distance = distance + cells.square().sum(1, keepdim=True) + marks.square().sum(1) - 2 * cells @ marks.T
+            distance = distance + squared_distances(cells, marks)
             inputs.append((-_KERNEL_SHARPNESS / seen * distance).exp())
         return [*inputs, standard[:, -self.own_width :] * POOLS**0.5]
+
+    def at_stage(self, stage: int, feature_map: Tensor, distance: Tensor) -> tuple[list[Tensor], Tensor]:
+        part = slice(sum(self.widths[:stage]), sum(self.widths[: stage + 1]))
+        standard = (pool_around_centre(feature_map) - self.mean[part]) / self.spread[part]
+        distance = distance + squared_distances(standard, self.landmarks[:, part])
+        logits = [self.linears[stage]((-_KERNEL_SHARPNESS / (stage + 1) * distance).exp())]
+        if stage == len(self.widths) - 1:
+            logits.append(self.linears[-1](standard[:, -self.own_width :] * POOLS**0.5))
+        return logits, distance
 
     def from_features(self, features: Tensor) -> Tensor:
         # Distances are small differences of large sums, which half precision would wreck.

@@ -17,7 +17,7 @@ OUT_OF_MEMORY = "The graphics card ran out of memory. Close other programs that 
 
 
 @contextmanager
-def _full_precision() -> Iterator[None]:
+def full_precision() -> Iterator[None]:
     """Recent cards round convolutions to TF32 unless told otherwise."""
     allowed, torch.backends.cudnn.allow_tf32 = torch.backends.cudnn.allow_tf32, False
     try:
@@ -39,7 +39,7 @@ def in_batches(
     done = 0
     while done < len(inputs):
         try:
-            with torch.no_grad(), _full_precision():
+            with torch.no_grad(), full_precision():
                 results.append(function(inputs[done : done + size].to(device)).float().cpu())
         except torch.OutOfMemoryError as error:
             if size == 1:

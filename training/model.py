@@ -1,6 +1,7 @@
 """A trained network with its card, as one safetensors file. Nothing is ever pickled."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -9,8 +10,11 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save
 
-from training.calibration import Floats
+from training.calibration import Floats, Integers
 from training.card import ModelCard, damaged_model, read_card
+from training.cascade.pixel_features import GROUPS
+from training.cascade.running import run_cascade
+from training.cascade.steps import Shortcut, network_steps, pixel_step
 from training.checksum import checksum
 from training.events import Work
 from training.features import FeatureCache, frozen_logits
@@ -19,11 +23,14 @@ from training.inference import network_logits
 from training.network import MultiExitNetwork
 from training.partner import Network, build_network
 
+_SHORTCUT = "shortcut."
+
 
 @dataclass(frozen=True)
 class Model:
     network: Network
     card: ModelCard
+    shortcuts: Mapping[str, Shortcut] = field(default_factory=dict)  # a cascade's, by the name of their stage
 
     @classmethod
     def load(cls, path: Path) -> "Model":
@@ -34,26 +41,34 @@ class Model:
             state = load_file(path)
             landmarks = len(state.get("partner.exits.landmarks" if card.recipe.partner else "exits.landmarks", ()))
             network = build_network(card.recipe, card.classes.outputs, landmarks=landmarks)
-            network.load_state_dict(state)
-        except (OSError, SafetensorError, RuntimeError, ValueError) as error:
+            network.load_state_dict({key: each for key, each in state.items() if not key.startswith(_SHORTCUT)})
+            shortcuts = {
+                stage.name: Shortcut(*(state[f"{_SHORTCUT}{stage.name}.{part}"] for part in Shortcut.__annotations__))
+                for stage in (card.cascade.stages if card.cascade else ())
+                if stage.name in GROUPS
+            }
+        except (OSError, SafetensorError, RuntimeError, ValueError, KeyError) as error:
             raise damaged_model(path) from error
         if checksum(state) != expected or len(card.exit_temperatures) != network.exit_count:
             raise damaged_model(path)
-        return cls(network, card)
+        return cls(network, card, shortcuts)
 
     def save(self, path: Path) -> None:
-        state = {name: tensor.cpu().contiguous() for name, tensor in self.network.state_dict().items()}
+        state = self.network.state_dict()
+        for name, shortcut in self.shortcuts.items():
+            state.update(shortcut.state_dict(prefix=f"{_SHORTCUT}{name}."))
+        state = {name: tensor.cpu().contiguous() for name, tensor in state.items()}
         with replacing(path) as draft:
             draft.write_bytes(save(state, {**self.card.metadata(), "sha256": checksum(state)}))
 
     def feature_cache(self, folder: Path) -> FeatureCache | None:
         """Only a wholly frozen network can be scored from cached features."""
-        if isinstance(self.network, MultiExitNetwork) and self.card.recipe.preset == "quick":
+        if isinstance(self.network, MultiExitNetwork) and self.card.recipe.preset == "quick" and not self.card.cascade:
             return FeatureCache(folder, self.network)
         return None
 
     def logits(self, crops: NDArray[np.uint8], cache: FeatureCache | None = None) -> Work[NDArray[np.float32]]:
-        """(cells, exits + 1, outputs) for (cells, size, size, 3) RGB crops, before temperature scaling."""
+        """(cells, exits + 1, outputs) for (cells, size, size, 3) RGB crops: the whole network's, unscaled."""
         if isinstance(self.network, MultiExitNetwork) and self.card.recipe.preset == "quick":
             logits = yield from frozen_logits(self.network, torch.from_numpy(crops), cache, "Scoring cells")
         else:
@@ -62,4 +77,14 @@ class Model:
 
     def predict(self, crops: NDArray[np.uint8], cache: FeatureCache | None = None) -> Work[Floats]:
         """Calibrated probabilities, (cells, outputs)."""
-        return self.card.probabilities((yield from self.logits(crops, cache)))
+        return (yield from self.predict_by_stage(crops, cache))[0]
+
+    def predict_by_stage(
+        self, crops: NDArray[np.uint8], cache: FeatureCache | None = None
+    ) -> Work[tuple[Floats, Integers]]:
+        """With the stage of its cascade at which each cell left, from 0. That is 0 for a model with none."""
+        if self.card.cascade is None:
+            return self.card.probabilities((yield from self.logits(crops, cache))), np.zeros(len(crops), np.int64)
+        device, names = self.network.device, [stage.name for stage in self.card.cascade.stages]
+        cheap = [pixel_step(name, self.shortcuts[name].to(device)) for name in names if name in GROUPS]
+        return (yield from run_cascade([*cheap, *network_steps(self.network.eval())], self.card, crops, device))

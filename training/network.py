@@ -49,7 +49,7 @@ class MultiExitNetwork(nn.Module):
         with torch.no_grad():
             blank = torch.zeros(1, 3, recipe.input_size, recipe.input_size)
             shapes = [each.shape[1:] for each in self.backbone.eval()(blank)]
-        self.exits: nn.Module
+        self.exits: KernelExits | FlatExits | PooledExits
         if recipe.preset == "quick":
             self.exits = KernelExits(shapes, outputs, landmarks)
         else:
@@ -67,9 +67,12 @@ class MultiExitNetwork(nn.Module):
     def device(self) -> torch.device:
         return self.pixel_mean.device
 
-    def stage_maps(self, crops: Tensor) -> Sequence[Tensor]:
+    def normalised(self, crops: Tensor) -> Tensor:
         """`crops` is (cells, height, width, 3) RGB from 0 to 255, of any type."""
-        maps: list[Tensor] = self.backbone((crops.permute(0, 3, 1, 2) - self.pixel_mean) / self.pixel_spread)
+        return (crops.permute(0, 3, 1, 2) - self.pixel_mean) / self.pixel_spread
+
+    def stage_maps(self, crops: Tensor) -> Sequence[Tensor]:
+        maps: list[Tensor] = self.backbone(self.normalised(crops))
         return maps
 
     def with_combination(self, exit_logits: Tensor) -> Tensor:
@@ -84,8 +87,9 @@ class MultiExitNetwork(nn.Module):
 
     def scores(self, crops: Tensor, views: int | None = None) -> Tensor:
         """The logits, averaged over the recipe's test views unless `views` is given."""
+        return torch.stack([self(each) for each in self.views_of(crops, views)]).mean(0)
+
+    def views_of(self, crops: Tensor, views: int | None = None) -> list[Tensor]:
         if self.recipe.four_crop:
-            shown = [corner(crops.rot90(turns, (1, 2))) for turns in range(4)]
-        else:
-            shown = [oriented(crops, view) for view in range(views or self.recipe.test_views)]
-        return torch.stack([self(each) for each in shown]).mean(0)
+            return [corner(crops.rot90(turns, (1, 2))) for turns in range(4)]
+        return [oriented(crops, view) for view in range(views or self.recipe.test_views)]

@@ -40,7 +40,7 @@ def fit_quick(
     landmarks = features[torch.randperm(len(features))[:_LANDMARKS]]
     exits.adapt_to(features, landmarks)
     inputs = exits.exit_inputs(features)
-    bases = [_kernel_basis(kernel) for kernel in exits.exit_inputs(landmarks)[:-1]]
+    bases = [kernel_basis(kernel) for kernel in exits.exit_inputs(landmarks)[:-1]]
     bases.append(torch.linalg.eigh(inputs[-1].T @ inputs[-1]).eigenvectors)
     inputs = [matrix @ basis for matrix, basis in zip(inputs, bases, strict=True)]
 
@@ -69,7 +69,7 @@ def fit_quick(
     return cells[np.flatnonzero(usable)], held_out.cpu(), logits_from_features(network, upright_features)
 
 
-def _kernel_basis(landmark_kernel: Tensor) -> Tensor:
+def kernel_basis(landmark_kernel: Tensor) -> Tensor:
     """Nyström's map, after which a ridge penalty on the weights is the kernel's own norm."""
     values, vectors = torch.linalg.eigh(landmark_kernel)
     stable = values > 1e-3

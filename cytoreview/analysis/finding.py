@@ -1,7 +1,7 @@
 """Finds epithelial nuclei on an image of any size, tile by tile."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import cv2
@@ -40,12 +40,14 @@ class Span(NamedTuple):
 Tile = tuple[Span, Span]  # down, and across
 
 
-def find_nuclei(detector: Detector, image: ImageSource, typical: float, threshold: float) -> Work[list[Nucleus]]:
+def find_nuclei(
+    detector: Detector, image: ImageSource, typical: float, threshold: float, tiles: Sequence[Tile] | None = None
+) -> Work[list[Nucleus]]:
     """Best first. `typical` is an ordinary nucleus's diameter in pixels, which stands for the scale.
 
     A higher threshold gives the start of the same list.
     """
-    tiles = [tile for row in tiles_of(image, typical) for tile in row]
+    tiles = tiles or [tile for row in tiles_of(image, typical) for tile in row]
     peaks: list[Nucleus] = []
     for done, tile in enumerate(tiles, start=1):
         peaks += peaks_on(detector, image, tile, typical, threshold)

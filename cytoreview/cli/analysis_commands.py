@@ -11,7 +11,7 @@ from cytoreview.cli.model_commands import DeviceOption
 from cytoreview.project.store import Project, default_reader
 
 
-def _a_number(value: float | None) -> float | None:
+def a_number(value: float | None) -> float | None:
     if value != value:
         raise typer.BadParameter("That is not a number.")
     return value
@@ -27,21 +27,20 @@ NucleusOption = Annotated[
         metavar="N",
         min=6,
         max=400,
-        callback=_a_number,
+        callback=a_number,
         help="A typical nucleus's width in pixels, where the pixel size is unknown. [default: estimated]",
     ),
+]
+DetectorSensitivity = Annotated[
+    float,
+    typer.Option(metavar="X", min=0, max=1, callback=a_number, help="From 0, for few extras, to 1, for few misses."),
 ]
 
 
 def detect(
     project: ProjectArgument,
     detector: DetectorOption = None,
-    sensitivity: Annotated[
-        float,
-        typer.Option(
-            metavar="X", min=0, max=1, callback=_a_number, help="From 0, for few extras, to 1, for few misses."
-        ),
-    ] = 0.5,
+    sensitivity: DetectorSensitivity = 0.5,
     nucleus_px: NucleusOption = None,
     measure: Annotated[bool, typer.Option("--measure", help="Then outline and measure the cells.")] = False,
     as_json: JsonFlag = False,

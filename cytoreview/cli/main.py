@@ -11,7 +11,14 @@ from typing import Annotated
 import typer
 
 from cytoreview import DISCLAIMER, __version__
-from cytoreview.cli import analysis_commands, model_commands, project_commands, study_command, window_commands
+from cytoreview.cli import (
+    analysis_commands,
+    model_commands,
+    project_commands,
+    screening_commands,
+    study_command,
+    window_commands,
+)
 from cytoreview.cli.console import say
 from cytoreview.errors import explain
 
@@ -29,6 +36,9 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "train": model_commands.train,
     "study": study_command.study,
     "predict": model_commands.predict,
+    "cascade": screening_commands.cascade,
+    "cascade-study": screening_commands.cascade_study,
+    "screen": screening_commands.screen,
     "models": model_commands.models,
     "export": project_commands.export,
     "screenshot": window_commands.screenshot,

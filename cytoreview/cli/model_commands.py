@@ -161,7 +161,7 @@ def models(
         about = each.problem
         if card:
             tested = f"accuracy {card.test.accuracy:.1%} on {test_size(card)}"
-            about = f"{card.recipe.preset}, {local_time(card.created)}, {tested}"
+            about = f"{card.recipe.preset}{' cascade' if card.cascade else ''}, {local_time(card.created)}, {tested}"
         lines.append(f"{stored.id:3}  {about}{' (in use)' if stored.in_use else ''}")
         entries.append({"number": stored.id, "in_use": stored.in_use, "file": str(stored.path), "card": card})
     report(as_json, {"models": entries}, "\n".join(lines) or "No models yet.")

@@ -14,6 +14,23 @@ from cytoreview.project.store import DATABASE_NAME, Project, default_reader, is_
 from cytoreview.wording import counted
 
 
+def _a_pixel_size(mpp: float | None) -> float | None:
+    try:
+        if mpp is not None:
+            check_mpp(mpp)
+    except UserError as error:
+        raise typer.BadParameter(str(error)) from error
+    return mpp
+
+
+MppOption = Annotated[
+    float | None, typer.Option(metavar="X", callback=_a_pixel_size, help="The images' pixel size, in µm.")
+]
+PatientsOption = Annotated[
+    Path | None, typer.Option(metavar="TABLE", help="A table with the columns image, patient and specimen.")
+]
+
+
 def new(
     project: ProjectArgument,
     classes: Annotated[
@@ -44,15 +61,12 @@ def import_files(
     cells: Annotated[
         bool, typer.Option("--cells", help="Each image is one cell, labelled by its folder's name.")
     ] = False,
-    patients: Annotated[
-        Path | None,
-        typer.Option(metavar="TABLE", help="A table with the columns image, patient and specimen."),
-    ] = None,
+    patients: PatientsOption = None,
     masks: Annotated[
         Path | None,
         typer.Option(metavar="DIR", help="PNGs named like the images: 0 background, 1 cytoplasm, 2 nucleus."),
     ] = None,
-    mpp: Annotated[float | None, typer.Option(metavar="X", help="The images' pixel size, in µm.")] = None,
+    mpp: MppOption = None,
     label_map: Annotated[
         list[str] | None,
         typer.Option(
@@ -79,11 +93,6 @@ def import_files(
         raise typer.BadParameter("Write it as OLD=NEW, such as benign=normal.", param_hint="--map")
     if not paths and not patients and not masks:
         raise typer.BadParameter("Name at least one image, folder or table.", param_hint="PATH")
-    try:
-        if mpp is not None:
-            check_mpp(mpp)
-    except UserError as error:
-        raise typer.BadParameter(str(error), param_hint="--mpp") from error
     options = ImportOptions(cells, patients, mpp, {old: new for old, _, new in pairs}, replace_labels, masks, image)
     exists = is_project(project) or project.name == DATABASE_NAME
     if not exists and paths and not any(path.exists() for path in paths):

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from cytoreview.cli.console import JsonFlag, ProjectArgument, report, run
+from cytoreview.cli.console import JsonFlag, ProjectArgument, columns, report, run
 from cytoreview.cli.model_commands import CombinerOption, DecreasingFlag, DeviceOption, FourCropFlag
 from cytoreview.cli.window_commands import require_qt
 from cytoreview.errors import UserError
@@ -66,5 +66,5 @@ def study(
         "split": outcome.split,
         "figures": [str(path) for path in figures],
     }
-    lines = ["".join(f"{entry:18}" for entry in row) for row in (STUDY_HEADINGS, *map(study_row, outcome.variants))]
-    report(as_json, document, "\n".join([*map(str.rstrip, lines), f"Tables and figures: {outcome.folder}"]), warnings)
+    lines = columns([STUDY_HEADINGS, *map(study_row, outcome.variants)])
+    report(as_json, document, "\n".join([*lines, f"Tables and figures: {outcome.folder}"]), warnings)

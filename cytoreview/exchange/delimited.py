@@ -9,20 +9,20 @@ from pathlib import Path
 
 from cytoreview.errors import UserError
 from cytoreview.exchange.encoding import decode_text
-from cytoreview.exchange.grid import Grid, find_header, header_score
+from cytoreview.exchange.grid import Grid, HeaderScore, find_header, header_score
 
 _DELIMITERS = ",;\t|"
 _SEP_LINE = re.compile(r'"?sep=([^\w\r\n"])"?[,;\t ]*(?:\r\n?|\n)', re.IGNORECASE)
 _IMAGE_NAME = re.compile(r"\.(jpe?g|png|bmp|tiff?|svs|ndpi|mrxs)\b", re.IGNORECASE)
 
 
-def read_delimited(path: Path, data: bytes) -> Grid:
+def read_delimited(path: Path, data: bytes, score: HeaderScore = header_score) -> Grid:
     text = decode_text(path, data).removesuffix("\x1a")  # the end-of-file mark of DOS
     delimiters = _DELIMITERS
     if declared := _SEP_LINE.match(text):  # Excel obeys this line and does not show it as a row
         text, delimiters = text[declared.end() :], declared[1] + delimiters
     lines = io.StringIO(text.replace("\r\r\n", "\r\n") if _has_doubled_returns(text) else text, newline="")
-    return _split(path, lines.readlines(), delimiters)
+    return _split(path, lines.readlines(), delimiters, score)
 
 
 def _has_doubled_returns(text: str) -> bool:
@@ -30,10 +30,10 @@ def _has_doubled_returns(text: str) -> bool:
     return text.count("\r\r\n") == text.count("\n")
 
 
-def _split(path: Path, lines: list[str], delimiters: str) -> Grid:
-    delimiter = max(delimiters, key=lambda d: find_header(_lenient_rows(lines, d))[0])
-    score, header = find_header(_lenient_rows(lines, delimiter))
-    if score == 0 and not any(header_score(re.split(r"[,;\t|]", line)) > 1 for line in lines[:100]):
+def _split(path: Path, lines: list[str], delimiters: str, scoring: HeaderScore) -> Grid:
+    delimiter = max(delimiters, key=lambda d: find_header(_lenient_rows(lines, d), scoring)[0])
+    score, header = find_header(_lenient_rows(lines, delimiter), scoring)
+    if score == 0 and not any(scoring(re.split(r"[,;\t|]", line)) > 1 for line in lines[:100]):
         return Grid([], delimiter)  # some other kind of text, whose quotation marks are not our concern
     rows: list[list[str]] = []
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)

@@ -1,7 +1,7 @@
 """A table file as rows of text, and the search for its header."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
@@ -9,6 +9,7 @@ from cytoreview.errors import UserError
 
 COLUMNS = frozenset({"image", "x", "y", "label", "patient", "specimen", "cell_id", "features", "focal_plane"})
 HEADER_SEARCH_ROWS = 100
+HeaderScore = Callable[[Sequence[str]], int]
 
 
 class NotATable(UserError):
@@ -49,7 +50,7 @@ def header_score(row: Sequence[str]) -> int:
     return len(COLUMNS) if is_complete(names) else len(names)
 
 
-def find_header(rows: Iterable[Sequence[str]]) -> tuple[int, int]:
+def find_header(rows: Iterable[Sequence[str]], score: HeaderScore = header_score) -> tuple[int, int]:
     """The score and index of the first row that looks most like a header."""
-    scores = [header_score(row) for row in islice(rows, HEADER_SEARCH_ROWS)] or [0]
+    scores = [score(row) for row in islice(rows, HEADER_SEARCH_ROWS)] or [0]
     return max(scores), scores.index(max(scores))

@@ -8,7 +8,16 @@ from typing import Literal
 from cytoreview.errors import UserError
 from cytoreview.exchange.delimited import read_delimited
 from cytoreview.exchange.escaping import SPREADSHEET_ERRORS, unescape
-from cytoreview.exchange.grid import COLUMNS, Grid, NotATable, column_name, find_header, is_complete
+from cytoreview.exchange.grid import (
+    COLUMNS,
+    Grid,
+    HeaderScore,
+    NotATable,
+    column_name,
+    find_header,
+    header_score,
+    is_complete,
+)
 from cytoreview.exchange.notation import AmbiguousNumber, Notation
 from cytoreview.exchange.workbook import read_workbook
 from cytoreview.exchange.writing import write_table
@@ -55,7 +64,7 @@ class _BadRow(Exception):
 
 def read_table(path: Path) -> Table:
     """Raises `NotATable` for a file of another kind, and `UserError` for an unreadable or ambiguous one."""
-    grids = _read_grids(path) or [Grid([])]
+    grids = read_grids(path) or [Grid([])]
     grid = max(grids, key=lambda sheet: find_header(sheet.rows)[0])
     table = _read_grid(path, grid)
     skipped = [
@@ -66,7 +75,7 @@ def read_table(path: Path) -> Table:
     return replace(table, problems=table.problems + skipped)
 
 
-def _read_grids(path: Path) -> list[Grid]:
+def read_grids(path: Path, score: HeaderScore = header_score) -> list[Grid]:
     try:
         if path.stat().st_size > _MAX_BYTES:
             raise UserError(f"{path} is over the limit of 1 GB for a table. Split it into smaller files.")
@@ -84,7 +93,7 @@ def _read_grids(path: Path) -> list[Grid]:
         return read_workbook(path, data)
     if data.startswith(b"\xd0\xcf\x11\xe0"):
         raise UserError(f"{path} is an old Excel file (.xls) or has a password. Save it as .xlsx or CSV, without one.")
-    return [read_delimited(path, data)]
+    return [read_delimited(path, data, score)]
 
 
 def _header(grid: Grid) -> tuple[int, list[str]]:

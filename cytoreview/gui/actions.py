@@ -36,7 +36,7 @@ Need = Literal[
 MENUS = ("&File", "&Edit", "&Label", "&Cells", "&Project", "&Model", "&View", "&Help")
 _FILE, _EDIT, _LABEL, _CELLS, _PROJECT, _MODEL, _VIEW, _HELP = MENUS
 _OF_A_SCREEN = 0.85  # so that screens overlap, and no cell falls between two
-VIEWS = ("slide", "gallery", "training", "calibration", "models", "study")
+VIEWS = ("slide", "gallery", "training", "calibration", "models", "study", "screening")
 
 
 @dataclass(frozen=True)
@@ -121,6 +121,9 @@ _COMMANDS = (
     Command("score", _MODEL, "Score all cells", lambda w: w.open.training.score(), "P", "idle model"),
     Command("cancel", _MODEL, "Cancel", lambda w: w.open.training.runner.cancel(), "", "running"),
     Command("prevalence", _MODEL, "Set the prevalence…", lambda w: w.edits.set_prevalence(), "", "model"),
+    Command("fit_cascade", _MODEL, "Fit a screening cascade", lambda w: w.screening.fit(), "", "idle model", True),
+    Command("screen", _MODEL, "Screen slides…", lambda w: w.screening.screen(), "", "idle model"),
+    Command("cascade_study", _MODEL, "Compare kinds of cascade…", lambda w: w.screening.compare(), "", "idle"),
     Command("load_model", _MODEL, "Use a model file…", lambda w: w.files.load_model(), "", "idle", True),
     Command("save_model", _MODEL, "Save the model as…", lambda w: w.files.save_model(), "", "model"),
     Command("weights_folder", _MODEL, "Choose a weights folder…", lambda w: w.files.choose_weights(), "", ""),

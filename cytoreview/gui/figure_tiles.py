@@ -1,9 +1,11 @@
 """A model's test figures in a row, each with its interval."""
 
+from collections.abc import Iterable
+
 from PySide6.QtWidgets import QFrame
 
 from cytoreview.gui.widgets import clear_layout, column, frame, row, text, tooltip
-from cytoreview.workflows.model_text import figure_texts
+from cytoreview.workflows.model_text import FigureText, figure_texts
 from training.card import ModelCard
 
 
@@ -15,8 +17,12 @@ class FigureTiles(QFrame):
         self.setLayout(self._tiles)
 
     def show_card(self, card: ModelCard) -> None:
+        self.show_figures(figure_texts(card))
+
+    def show_figures(self, figures: Iterable[FigureText]) -> None:
         clear_layout(self._tiles)
-        for figure in figure_texts(card):
+        self.figures = list(figures)
+        for figure in self.figures:
             lines = text(figure.title, "small"), text(figure.value, "figure"), text(figure.interval, "small")
             tile = frame(column(*lines, spacing=0))
             tile.setToolTip(tooltip(figure.meaning))

@@ -99,6 +99,9 @@ class FileCommands(QObject):
             self._window.preferences.set("last_import", str(paths[0].parent))
             ImportDialog(self._window, paths, lambda options, find: self._preview(paths, options, find))
 
+    def import_screened(self, summary: Path) -> None:
+        self._import([summary], ImportOptions())
+
     def export_table(self) -> None:
         def export(project: Project) -> tuple[int, list[str]]:
             from cytoreview.workflows.crop_sets import export_crop_set

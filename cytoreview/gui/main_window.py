@@ -14,6 +14,7 @@ from cytoreview.gui.dialogs.messages import Message, confirm, show_error
 from cytoreview.gui.edit_commands import EditCommands
 from cytoreview.gui.file_commands import FileCommands
 from cytoreview.gui.preferences import Preferences
+from cytoreview.gui.screening.commands import ScreeningCommands
 from cytoreview.gui.session import Session
 from cytoreview.gui.theme import app_icon, apply_theme
 from cytoreview.gui.training.control import LastRun
@@ -30,6 +31,7 @@ class MainWindow(QMainWindow):
     files: FileCommands
     edits: EditCommands
     analysis: AnalysisCommands
+    screening: ScreeningCommands
     header: Header
     views: Views
     status: StatusBar
@@ -41,6 +43,7 @@ class MainWindow(QMainWindow):
         self.opening: Session | None = None
         self.view_name = "slide"
         self.files, self.edits, self.analysis = FileCommands(self), EditCommands(self), AnalysisCommands(self)
+        self.screening = ScreeningCommands(self)
         self._wants_to_close = False
         apply_theme(preferences.get("theme", "light"))
         self.setWindowIcon(app_icon())
@@ -199,6 +202,8 @@ class MainWindow(QMainWindow):
             selection.open_image(selection.image.id)  # so that found cells can be labelled at once
         if last_run.needs_weights:
             self.show_view("training")
+        elif last_run.outcome:
+            self.screening.show_outcome(last_run)
         elif last_run.set_aside:
             detail = f"{last_run.details[-1]} You can still choose it in the list of models."
             confirm(self, last_run.headline, detail, "Open the list", lambda: self.show_view("models"))

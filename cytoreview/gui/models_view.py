@@ -79,7 +79,11 @@ class ModelsView(QStackedWidget):
         self._models = models
         self.setCurrentIndex(int(bool(models)))
         for each in models:
-            about = (each.card.recipe.preset.title(), local_time(each.card.created)) if each.card else ("Damaged", "")
+            about = (
+                ("Cascade" if each.card.cascade else each.card.recipe.preset.title(), local_time(each.card.created))
+                if each.card
+                else ("Damaged", "")
+            )
             self.list.addTopLevelItem(QTreeWidgetItem([str(each.stored.id), *about, "In use" * each.stored.in_use]))
         if item := self.list.topLevelItem(position):
             self.list.setCurrentItem(item)

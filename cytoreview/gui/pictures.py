@@ -98,6 +98,7 @@ class Pictures(QObject):
         return None
 
     def retry_unreadable(self) -> None:
+        self.worker.run(self._sources.clear, lambda _: None, lambda _: None)
         for key in [key for key, crop in self._crops.items() if crop.isNull()]:
             del self._crops[key]
 

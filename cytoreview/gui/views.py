@@ -11,6 +11,7 @@ from cytoreview.gui.context import Context
 from cytoreview.gui.gallery.view import GalleryView
 from cytoreview.gui.inspector.panel import Inspector
 from cytoreview.gui.models_view import ModelsView
+from cytoreview.gui.screening.view import ScreeningView
 from cytoreview.gui.slide.view import SlideView
 from cytoreview.gui.study.view import StudyView
 from cytoreview.gui.training.view import TrainingView
@@ -65,6 +66,10 @@ class Views(QWidget):
     @cached_property
     def study(self) -> StudyView:
         return self._add(StudyView(self._context))
+
+    @cached_property
+    def screening(self) -> ScreeningView:
+        return self._add(ScreeningView(self._context))
 
     def show_view(self, name: str) -> None:
         self._name = name

@@ -14,6 +14,7 @@ from PySide6.QtWidgets import (
     QHBoxLayout,
     QLabel,
     QLayout,
+    QLineEdit,
     QProgressBar,
     QPushButton,
     QScrollArea,
@@ -156,6 +157,20 @@ def restyle(widget: QWidget, sheet: str) -> None:
     """Setting a style sheet is slow, even the same one."""
     if sheet != widget.styleSheet():
         widget.setStyleSheet(sheet)
+
+
+class PathField(QWidget):
+    """A path to type, or to choose with `ask`, which gives "" if nothing is chosen."""
+
+    def __init__(self, name: str, hint: str, ask: Callable[[], str]) -> None:
+        super().__init__()
+        self.line = described(QLineEdit(placeholderText=hint), name)
+        self.setLayout(row(self.line, button("Choose…", lambda: self.line.setText(ask() or self.line.text()))))
+        self.setFocusProxy(self.line)
+
+    @property
+    def path(self) -> str:
+        return self.line.text().strip()
 
 
 class DecimalBox(QDoubleSpinBox):

@@ -37,11 +37,12 @@ def _whole_file(path: Path, version: tuple[int, ...]) -> str:
 
 
 def pixel_hash(planes: Iterable[ImageSource]) -> str:
+    """Slides must be `tolerant`."""
     digest = hashlib.sha256()
     for source in planes:
         digest.update(f"{source.width}x{source.height}".encode())
         is_tiled = isinstance(source, TiledImage)
-        parts = _samples(source.tolerant()) if is_tiled else [source.read_region(0, 0, source.width, source.height)]
+        parts = _samples(source) if is_tiled else [source.read_region(0, 0, source.width, source.height)]
         for part in parts:
             digest.update(np.ascontiguousarray(part).data)
     return digest.hexdigest()

@@ -27,6 +27,16 @@ def scanner_of(path: Path) -> str | None:
     return None if vendor == "generic-tiff" else vendor
 
 
+def series_of(path: Path) -> str | None:
+    """The same for all files of one DICOM slide, any of which opens the whole."""
+    if path.suffix.lower() == ".dcm":
+        import openslide
+
+        with suppress(openslide.OpenSlideError), openslide.OpenSlide(path) as slide:
+            return slide.properties.get("openslide.quickhash-1")
+    return None
+
+
 class ScannerSlide(TiledImage):
     def __init__(self, path: Path) -> None:
         self.path = path

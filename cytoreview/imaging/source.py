@@ -37,6 +37,7 @@ class ImageSource(ABC):
         self.planes = planes  # as stored, where each channel of a colour may be one
         self.depth = depth  # the planes that can be opened
         self.bounds = Region(0, 0, width, height)  # what was scanned
+        self.other_images = 0  # further scanned regions in the file, which are not read
         self.damaged: set[Region] = set()  # filled by a `tolerant` source alone
 
     @abstractmethod
@@ -73,3 +74,7 @@ def resize(pixels: Pixels, width: int, height: int) -> Pixels:
     shrinking = width < pixels.shape[1]
     method = cv2.INTER_AREA if shrinking else cv2.INTER_CUBIC
     return np.asarray(cv2.resize(pixels, (width, height), interpolation=method), dtype=np.uint8)
+
+
+def describe_other_images(path: object, count: int) -> str:
+    return f"{path} holds {count + 1} images, and only the first is read. Save each in a file of its own."

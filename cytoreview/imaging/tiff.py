@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,9 +13,9 @@ from numpy.typing import NDArray
 
 from cytoreview.imaging.decoded import MAX_PIXELS, Unreadable, check_plane, check_size
 from cytoreview.imaging.display import as_displayed
-from cytoreview.imaging.source import ArrayImage, ImageSource
+from cytoreview.imaging.source import ArrayImage, ImageSource, Pixels
 from cytoreview.imaging.tiff_colours import limits_of, to_image
-from cytoreview.imaging.tiff_metadata import colour_stride, pixel_size
+from cytoreview.imaging.tiff_metadata import colour_stride, declared_pages, describe_own_image, pixel_size
 from cytoreview.imaging.tiff_slide import TiffSlide
 
 if TYPE_CHECKING:
@@ -35,8 +36,13 @@ def open_tiff(path: Path, file: BinaryIO, plane: int) -> ImageSource:
         pages = [page.aspage() for page in tiff.pages[:_MAX_PAGES]]
         full_size = [page for page in pages if not page.is_reduced and not page.is_mask] or pages
         first = full_size[0]
-        stack = _alike(first, full_size)
-        planes, stored = _planes(stack), len(stack) * first.imagedepth
+        if tiff.is_ome and (pyramid := next((page for page in full_size if page.subifds), first)) is not first:
+            describe_own_image(pyramid, first)  # a label or an overview comes before the slide
+            first, pages = pyramid, pages[pages.index(pyramid) :]
+        alike = _with_unlisted_pages(_alike(first, full_size), tiff.filehandle.size)
+        stack = alike[: declared_pages(first)] if tiff.is_ome else alike
+        planes, stored = _planes(stack), len(alike) * first.imagedepth
+        others = (len(alike) - 1) // len(stack) + (len(_other_regions(first, full_size)) if tiff.is_ome else 0)
         check_plane(plane, len(planes))
         levels = _levels(stack, pages) if _may_be_slide(first) else [stack]
         is_slide = len(levels) > 1 or (_may_be_slide(first) and first.imagewidth * first.imagelength > _SLIDE_PIXELS)
@@ -50,15 +56,47 @@ def open_tiff(path: Path, file: BinaryIO, plane: int) -> ImageSource:
         if is_slide:
             own = [[level[each] for each in channels] for level in levels]
             reference = [levels[-1][each] for each in planes[0][0]]
-            return TiffSlide(path, own, reference, pixel_size(pages), stored, len(planes))
-        samples, limits = _samples([stack[each] for each in channels], z), None
-        if plane and samples.dtype != np.uint8:  # a dim plane must not pass for one of fewer bits
-            limits = limits_of(first, np.vstack([samples, _samples([stack[each] for each in planes[0][0]], 0)]))
-        tags = first.tags
-        pixels = as_displayed(
-            to_image(first, samples, limits), tags.valueof("InterColorProfile"), tags.valueof("Orientation")
-        )
-        return ArrayImage(pixels, pixel_size(pages), stored, len(planes))
+            source: ImageSource = TiffSlide(path, own, reference, pixel_size(pages), stored, len(planes))
+        else:
+            pixels = _whole_plane(
+                [stack[each] for each in channels], z, [stack[each] for each in planes[0][0]] if plane else []
+            )
+            source = ArrayImage(pixels, pixel_size(pages), stored, len(planes))
+        source.other_images = others
+        return source
+
+
+def _whole_plane(pages: Sequence[TiffPage], z: int, first_plane: Sequence[TiffPage]) -> Pixels:
+    samples, limits, first = _samples(pages, z), None, (first_plane or pages)[0]
+    if first_plane and samples.dtype != np.uint8:  # a dim plane must not pass for one of fewer bits
+        limits = limits_of(first, np.vstack([samples, _samples(first_plane, 0)]))
+    profile, orientation = (first.tags.valueof(name) for name in ("InterColorProfile", "Orientation"))
+    return as_displayed(to_image(first, samples, limits), profile, orientation)
+
+
+def _with_unlisted_pages(stack: list[TiffPage], file_size: int) -> list[TiffPage]:
+    """ImageJ lists later pages at the file's end, or not at all, and their pixels follow the first's."""
+    first, count = stack[0], declared_pages(stack[0]) or 0
+    if not first.description.startswith("ImageJ=") or min(count, _MAX_PAGES) <= len(stack):
+        return stack
+    if not first.is_contiguous or first.dataoffsets[0] + count * first.nbytes > file_size:
+        raise ValueError("planes are missing")
+    pages = [copy.copy(first) for _ in range(min(count, _MAX_PAGES))]
+    for number, page in enumerate(pages):
+        page.dataoffsets = tuple(offset + number * first.nbytes for offset in first.dataoffsets)
+    return pages
+
+
+def _other_regions(first: TiffPage, pages: Sequence[TiffPage]) -> set[tuple[int, ...]]:
+    """Labels, overviews and thumbnails are stored differently, or are far smaller."""
+    stored_alike = (
+        page for page in pages if (page.is_tiled, bool(page.subifds)) == (first.is_tiled, bool(first.subifds))
+    )
+    return {
+        page.shape
+        for page in stored_alike
+        if page.shape != first.shape and (first.subifds or page.size * 20 > first.size)
+    }
 
 
 def _alike(first: TiffPage, pages: Sequence[TiffPage]) -> list[TiffPage]:

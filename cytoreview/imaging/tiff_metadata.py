@@ -53,6 +53,28 @@ def colour_stride(page: TiffPage) -> int | None:
     return math.prod(map(int, sizes)) if all(re.fullmatch("[1-9][0-9]{0,5}", each) for each in sizes) else None
 
 
+def declared_pages(page: TiffPage) -> int | None:
+    """How many pages the description says that its first image has."""
+    if page.description.startswith("ImageJ="):
+        found = re.search(r"^images=([0-9]{1,9})$", page.description, re.MULTILINE)
+        return int(found[1]) if found else None
+    sizes = [_ome_attribute(page, f"Size{axis}") or "" for axis in "ZCT"]
+    if not all(re.fullmatch("[1-9][0-9]{0,5}", each) for each in sizes):
+        return None
+    return max(math.prod(map(int, sizes)) // page.samplesperpixel // page.imagedepth, 1)
+
+
+def describe_own_image(page: TiffPage, first_page: TiffPage) -> None:
+    """OME describes all images on the first page. This gives a later one its own part of that."""
+    for element in re.findall(r"<(?:\w+:)?Pixels\s[^<>]*", first_page.description):
+        if all(
+            re.search(rf"""\sSize{axis}=["']{size}["']""", element)
+            for axis, size in (("X", page.imagewidth), ("Y", page.imagelength))
+        ):
+            page.description = element
+            return
+
+
 def stated_white(page: TiffPage) -> int | None:
     """The brightest possible sample, when the file says that it is less than its number type can hold."""
     if page.dtype is None or page.dtype.kind != "u":

@@ -14,6 +14,7 @@ import numpy as np
 from cytoreview.errors import UserError
 from cytoreview.imaging.decoded import Unreadable
 from cytoreview.imaging.source import ImageSource, Pixels, Region, resize
+from cytoreview.wording import counted
 
 MAX_SLIDE_SIDE = 1_000_000
 GLASS = 255
@@ -38,7 +39,7 @@ class DamagedRegion(UserError):
 
 
 def describe_damage(path: Path, regions: set[Region]) -> str:
-    first, more = min(regions), f" and in {len(regions) - 1:,} more places" if len(regions) > 1 else ""
+    first, more = min(regions), f" and in {counted(len(regions) - 1, 'more place')}" if len(regions) > 1 else ""
     return f"{path} cannot be read around ({first.left}, {first.top}){more}. Copy it again, or scan the slide again."
 
 
@@ -78,6 +79,7 @@ class TiledImage(ImageSource):
         self.path, self.levels = path, tuple(levels)
         self.downsamples = tuple((width / each.width + height / each.height) / 2 for each in levels)
         self._identity, self._is_tolerant = object(), False
+        self._version = _version(path)
 
     @abstractmethod
     def _decode(self, level: int, column: int, row: int) -> Pixels:
@@ -137,6 +139,8 @@ class TiledImage(ImageSource):
         if (tile := _cache.get(key)) is not None:
             return tile
         try:
+            if _version(self.path) != self._version:
+                raise UserError(f"{self.path} changed while it was open. Open it again.")
             tile = self._decode(level, column, row)
         except OSError as error:
             raise UserError(f"{self.path} can no longer be read. Check that its drive is connected.") from error
@@ -154,3 +158,8 @@ class TiledImage(ImageSource):
 def _on_level(start: int, length: int, full: int, stored: int) -> tuple[int, int]:
     first = min(round(start * stored / full), stored - 1)
     return first, min(max(round((start + length) * stored / full), first + 1), stored)
+
+
+def _version(path: Path) -> tuple[int, int]:
+    facts = path.stat()
+    return facts.st_size, facts.st_mtime_ns

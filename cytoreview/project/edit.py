@@ -125,12 +125,16 @@ class Edit:
         found_score: float | None = None,
         found_size: float | None = None,
         plane: int = 0,
+        uid: str = "",
     ) -> int:
+        """It gets the `uid` unless another cell, even a deleted one, has that."""
         self._check_inside(image_id, x, y)
+        if not uid or self._database.number("SELECT id FROM cells WHERE uid = ?", uid):
+            uid = str(uuid.uuid4())
         cell_id = self._database.insert(
             "INSERT INTO cells (uid, image_id, x, y, first_x, first_y, found_score, found_size, plane, removed)"
             " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 1)",
-            *(str(uuid.uuid4()), image_id, x, y, x, y, found_score, found_size, plane),
+            *(uid, image_id, x, y, x, y, found_score, found_size, plane),
         )
         self._entry.change("cells.removed", cell_id, 0)
         return cell_id

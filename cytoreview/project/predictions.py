@@ -1,6 +1,7 @@
 """A model's scores, in a file beside it. Kept out of the database, a million of them never hold up a label."""
 
 import zipfile
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -18,22 +19,34 @@ class Predictions:
     cells: Integers = field(default_factory=lambda: np.zeros(0, np.int64))
     boxes: Floats = field(default_factory=lambda: np.zeros((0, 3)))
     probabilities: Floats = field(default_factory=lambda: np.zeros((0, 0)))
+    stages: Integers = field(default_factory=lambda: np.zeros(0, np.int64))  # at which each left a cascade, from 0
+
+    def __post_init__(self) -> None:
+        if len(self.stages) != len(self.cells):
+            object.__setattr__(self, "stages", np.zeros(len(self.cells), np.int8))
 
     def only(self, rows: NDArray[np.bool_]) -> "Predictions":
         return Predictions(*(each[rows] for each in vars(self).values()))
 
-    def joined(self, other: "Predictions") -> "Predictions":
-        return Predictions(*map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True)))
+    @staticmethod
+    def concatenated(parts: Sequence["Predictions"]) -> "Predictions":
+        filled = [each for each in parts if len(each.cells)] or parts[-1:]
+        return Predictions(*map(np.concatenate, zip(*(vars(each).values() for each in filled), strict=True)))
 
     def save(self, path: Path) -> None:
         with replacing(path) as draft:
-            np.savez(draft, cells=self.cells, boxes=self.boxes, probabilities=self.probabilities)
+            np.savez(draft, **vars(self))
 
     @classmethod
     def load(cls, path: Path) -> "Predictions":
         """A missing or damaged file holds no scores: scoring again restores them."""
         try:
             with path.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
-                return cls(arrays["cells"], arrays["boxes"], arrays["probabilities"])
+                return cls(
+                    arrays["cells"],
+                    arrays["boxes"],
+                    arrays["probabilities"],
+                    arrays.get("stages", np.zeros(0, np.int64)),
+                )
         except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
             return cls()

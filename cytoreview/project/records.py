@@ -44,6 +44,7 @@ class ImageFile:
     height: int
     mpp: float | None
     layout: Layout = Layout()
+    flaws: tuple[str, ...] = ()  # what of the file was found unreadable, or is left out
 
 
 @dataclass(frozen=True, slots=True)

@@ -64,6 +64,10 @@ def is_project(folder: Path) -> bool:
     return (folder / DATABASE_NAME).is_file()
 
 
+def detector_path(folder: Path, uid: str) -> Path:
+    return folder / "models" / f"{uuid.UUID(uid)}{DETECTOR_SUFFIX}"
+
+
 class Project:
     """An open project. Use it from the thread that opened it, and close it (or use `with`)."""
 
@@ -175,7 +179,7 @@ class Project:
         return dict(places)
 
     def detector_path(self, uid: str) -> Path:
-        return self.model_path(uid).with_suffix(DETECTOR_SUFFIX)
+        return detector_path(self.folder, uid)
 
     def use_detector(self, uid: str | None) -> None:
         with self._database.writing():

@@ -1,7 +1,13 @@
 """What finding, measuring and adapting came to, in the same words for the window and the command line."""
 
 from cytoreview.wording import counted
-from cytoreview.workflows.outcomes import AdaptationOutcome, BeforeAndAfter, DetectionOutcome, MeasuringOutcome
+from cytoreview.workflows.outcomes import (
+    AdaptationOutcome,
+    BeforeAndAfter,
+    DetectionOutcome,
+    MeasuringOutcome,
+    ScreeningOutcome,
+)
 
 _ENOUGH_CELLS = 50
 
@@ -39,3 +45,9 @@ def describe_adaptation(outcome: AdaptationOutcome) -> list[str]:
             f"{verdict(part)}"
         )
     return lines
+
+
+def describe_screening(outcome: ScreeningOutcome) -> str:
+    failed = f" {counted(outcome.failed, 'image')} failed, wholly or in part." if outcome.failed else ""
+    done = counted(outcome.images - outcome.failed, "image")
+    return f"Screened {done}: {counted(outcome.cells, 'cell')}, of which {outcome.flagged:,} flagged.{failed}"

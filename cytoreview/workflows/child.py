@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 from cytoreview.errors import explain
 from cytoreview.project.store import Project
 from cytoreview.workflows import jobs
-from cytoreview.workflows.outcomes import MeasureRequest
+from cytoreview.workflows.outcomes import CascadeStudyRequest, MeasureRequest, ScreenRequest
 from training.errors import WeightsUnavailableError
 from training.events import Event, Progress, finish
 
@@ -51,6 +51,19 @@ def _work(job: jobs.Job, requests: Iterator[Any]) -> Generator[Any, None, Any]:
 
             with Project(Path(job.project)) as project:
                 return (yield from train_detector(project, job.request))
+        case jobs.CascadeJob():
+            from cytoreview.workflows.cascade import make_cascade
+
+            with Project(Path(job.project)) as project:
+                return (yield from make_cascade(project, job.request))
+        case CascadeStudyRequest():
+            from cytoreview.workflows.cascade_study import cascade_study
+
+            return (yield from cascade_study(job))
+        case ScreenRequest():
+            from cytoreview.workflows.screening.screen import screen
+
+            return (yield from screen(job))
         case jobs.DemoJob():
             from cytoreview.workflows.demo import make_demo
 

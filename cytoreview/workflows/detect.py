@@ -3,15 +3,13 @@
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 from cytoreview.analysis.detector import Detector
-from cytoreview.analysis.finding import Nucleus, distinct, find_nuclei
-from cytoreview.analysis.focus import in_focus
-from cytoreview.analysis.scale import estimate_typical, own_typical, sample_of
+from cytoreview.analysis.scale import estimate_typical, sample_of
+from cytoreview.analysis.searching import COARSEST_MPP, Found, in_reading_order, search
 from cytoreview.errors import UserError
-from cytoreview.imaging.source import ImageSource, Region
 from cytoreview.imaging.tiled import describe_damage
 from cytoreview.places import SAME_AS_MARKED, Places
 from cytoreview.project.edit import Edit
@@ -24,16 +22,8 @@ from cytoreview.workflows.measure import known_typical, measure
 from cytoreview.workflows.outcomes import DetectionOutcome, DetectRequest, MeasureRequest
 from training.events import Progress, Work, as_part_of
 
-_COARSEST_MPP = 1.2
 _SAMPLED_IMAGES = 5
-_BAND = 8  # typical diameters
 _SAME_AS_FOUND = 0.2  # typical diameters that an earlier detection may be off, and stay as it is
-
-
-class _Found(NamedTuple):
-    typical: float
-    nuclei: list[Nucleus]
-    damaged: set[Region]
 
 
 def detect(project: Project, request: DetectRequest, reader: str) -> Work[DetectionOutcome]:
@@ -47,7 +37,7 @@ def detect(project: Project, request: DetectRequest, reader: str) -> Work[Detect
         raise UserError(f"{project.folder} has no images yet. Import some first.")
     if pictures := len(images) - len(fields):
         outcome.warnings.append(f"Not searched, since each is one cell already: {counted(pictures, 'picture')}.")
-    if coarse := [image for image in fields if (image.mpp or 0) > _COARSEST_MPP]:
+    if coarse := [image for image in fields if (image.mpp or 0) > COARSEST_MPP]:
         outcome.problems.append(
             f"Not searched: {listed([image.name for image in coarse], 3)}. At {coarse[0].mpp:g} µm per pixel, a "
             "nucleus is too small to see. Check the pixel size: x40 is about 0.1 to 0.25."
@@ -61,12 +51,19 @@ def detect(project: Project, request: DetectRequest, reader: str) -> Work[Detect
             "set the pixel size, or give that width (--nucleus-px)."
         )
 
-    found: dict[int, _Found] = {}
+    found: dict[int, Found] = {}
     for done, (image, source) in enumerate(zip(fields, read_ahead(load_image, fields), strict=True)):
         if isinstance(source, UserError):
             outcome.problems.append(str(source))
             continue
-        work = _search_stack(detector, image, source, request.nucleus_px, cameras.get(image.camera), threshold)
+        work = search(
+            detector,
+            source,
+            partial(load_image, image),
+            known_typical(image, request.nucleus_px),
+            cameras.get(image.camera),
+            threshold,
+        )
         try:
             found[image.id] = yield from as_part_of(work, "Finding cells", 100 * done, 100, 100 * len(fields))
         except UserError as error:
@@ -109,44 +106,10 @@ def typical_by_camera(detector: Detector, fields: Sequence[Image]) -> Work[dict[
     return typical
 
 
-def _search_stack(
-    detector: Detector, image: Image, first: ImageSource, given: float | None, guessed: float | None, threshold: float
-) -> Work[_Found]:
-    depth, damaged = first.depth, set[Region]()
-
-    def plane(number: int) -> ImageSource:
-        source = (load_image(image, number) if number else first).tolerant()
-        source.damaged = damaged
-        return source
-
-    # The middle of a stack is its best guess at focus, which judging the scale needs.
-    work = _search(detector, plane(depth // 2), known_typical(image, given), guessed, threshold)
-    typical, nuclei = yield from as_part_of(work, "", 0, 100, 100 * depth)
-    for done, number in enumerate(sorted(set(range(depth)) - {depth // 2}), start=1):
-        nuclei += yield from as_part_of(
-            find_nuclei(detector, plane(number), typical, threshold), "", 100 * done, 100, 100 * depth
-        )
-    if depth > 1:
-        nuclei = in_focus(distinct(nuclei, image.width, image.height, typical), map(plane, range(depth)), typical)
-    return _Found(typical, nuclei, damaged)
-
-
-def _search(
-    detector: Detector, source: ImageSource, known: float | None, guessed: float | None, threshold: float
-) -> Work[tuple[float, list[Nucleus]]]:
-    typical = known or guessed
-    assert typical is not None
-    nuclei = yield from find_nuclei(detector, source, typical, threshold)
-    # One camera can look through several lenses.
-    if not known and (own := own_typical(detector, source, nuclei, typical)):
-        return own, (yield from find_nuclei(detector, source, own, threshold))
-    return typical, nuclei
-
-
 def _reconcile(
     edit: Edit,
     image_id: int,
-    found: _Found,
+    found: Found,
     cells: Iterable[Cell],
     dismissed: list[tuple[float, float]],
     outcome: DetectionOutcome,
@@ -163,10 +126,7 @@ def _reconcile(
         else:
             own = cell.measurements.nucleus_diameter if cell.measurements else 0
             spoken_for.add(cell.x, cell.y, SAME_AS_MARKED * max(typical, min(own, 2 * typical)), True)
-    # Cells are stepped through in the order they were added: to and fro, in bands from the top.
-    for x, y, score, plane in sorted(
-        nuclei, key=lambda each: (band := each.y // (_BAND * typical), each.x * (-1) ** band)
-    ):
+    for x, y, score, plane in in_reading_order(nuclei, typical):
         is_marked = spoken_for.nearest(x, y)
         outcome.found += is_marked is not False
         if is_marked is None and (same := earlier.nearest(x, y)) in stale:

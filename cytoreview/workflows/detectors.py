@@ -18,6 +18,10 @@ def detector_file(project: Project, path: Path | None = None) -> DetectorFile:
             return read_detector(project.detector_path(uid))
         except TrainingError as error:
             raise TrainingError(f"{error} Or choose the standard detector (--detector standard).") from error
+    return named_detector(path)
+
+
+def named_detector(path: Path | None) -> DetectorFile:
     return read_detector(path if path and path != Path(STANDARD) else resource_path("detector.safetensors"))
 
 

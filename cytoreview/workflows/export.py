@@ -70,7 +70,14 @@ def export_table(project: Project, path: Path, file_format: str | None = None) -
     refuse_project_file(project, snapshot, path)
     if 0 < (unmeasured := int((snapshot.columns.outline_origin[snapshot.cells.ids] == 0).sum())) < len(snapshot.cells):
         warnings.append(f"The measurements of {counted(unmeasured, 'cell')} are blank. Measure all cells to fill them.")
-    worksheets, is_paris = findings.worksheets, snapshot.settings.scheme.is_paris
+    write_cell_table(path, snapshot, scores, findings.worksheets, file_format)
+    return len(snapshot.cells), warnings
+
+
+def write_cell_table(
+    path: Path, snapshot: Snapshot, scores: Scores | None, worksheets: Worksheets, file_format: str = "csv"
+) -> None:
+    is_paris = snapshot.settings.scheme.is_paris
     model_columns = ["predicted", *([f"p_{name}" for name in scores.columns] if scores else []), "model", "prevalence"]
 
     def rows() -> Iterator[list[str | float | None]]:
@@ -78,14 +85,16 @@ def export_table(project: Project, path: Path, file_format: str | None = None) -
             image = snapshot.images[cell.image_id]
             features = " ".join(name for name in FEATURES if name in cell.features)
             answer: list[str | float | None] = [None] * len(model_columns)
+            stage = None
             if scores and (probabilities := scores.of(cell, image)) is not None:
                 predicted = scores.columns[scores.most_likely(probabilities)]
                 answer = [predicted, *probabilities.round(8).tolist(), scores.card.uid, scores.prevalence]
+                stage = scores.stage_of(cell)
             yield [
                 *(image.name, _tidy(cell.x), _tidy(cell.y), cell.label, image.patient, image.specimen),
                 *(features, cell.reader, cell.label_origin, *answer, image.split, cell.uid),
                 *_measurements(cell, worksheets.of(cell), is_paris),
-                *(cell.found_score, cell.plane),
+                *(cell.found_score, cell.plane, None if stage is None else stage + 1),
             ]
 
     columns = [
@@ -97,9 +106,9 @@ def export_table(project: Project, path: Path, file_format: str | None = None) -
         *_OUTLINE_COLUMNS,
         "detection_score",
         "focal_plane",
+        "cascade_stage",
     ]
     write_table(path, columns, rows(), file_format)
-    return len(snapshot.cells), warnings
 
 
 def _measurements(cell: Cell, sheet: Worksheet | None, is_paris: bool) -> list[str | float | None]:

@@ -45,6 +45,8 @@ def export_annotations(project: Project, out: Path, format_name: str) -> Work[tu
             {out / "annotations.json": images} if format_name == "coco" else {out / names[i.id]: [i] for i in images}
         )
     refuse_project_file(project, snapshot, *files)
+    if format_name != "geojson" and snapshot.columns.plane[snapshot.cells.ids].any():
+        findings.warnings.append(f"{format_name} has no focal planes. GeoJSON and the cell table keep them.")
     used = {class_name(cell.label, findings.predicted(cell)) for cell in snapshot.cells.values()}
     labels = [label.name for label in snapshot.settings.scheme.labels]
     classes, done = [*labels, *sorted(used.difference(labels))], 0
@@ -70,23 +72,30 @@ def export_folders(project: Project, out: Path) -> Work[tuple[int, list[str]]]:
     """Each cell's crop at full resolution. A single-cell picture is written whole."""
     findings = Findings(project)
     snapshot, names = findings.snapshot, names_beside(findings.snapshot.images.values(), ".png")
-    written = 0
+    written, problems = 0, list[str]()
     _require_empty(out)
     for (image, _, _, _, ids), source in with_sources(parts_of(snapshot, snapshot.cells.ids)):
         if isinstance(source, UserError):
-            raise source
+            problems.append(str(source))
+            continue
         for cell in snapshot.cells.records(ids):
             box, stem = crop_box(cell, image, snapshot.settings), "_".join(names[image.id].with_suffix("").parts)
             if image.kind == "cell":
                 pixels = source.read_region(0, 0, image.width, image.height)
             else:
-                pixels, stem = cut_square(source, *box, round(box.side)), f"{stem}_x{cell.x:.0f}_y{cell.y:.0f}"
+                try:
+                    pixels, stem = cut_square(source, *box, round(box.side)), f"{stem}_x{cell.x:.0f}_y{cell.y:.0f}"
+                except UserError as error:
+                    problems.append(str(error))
+                    continue
             folder = out / _NOT_IN_A_NAME.sub("_", class_name(cell.label, findings.predicted(cell)).replace(": ", " "))
             path = folder / f"{stem}.png"
             with replacing(path.with_stem(f"{stem}_{cell.id}") if path.exists() else path, durable=False) as draft:
                 PillowImage.fromarray(pixels).save(draft)
             written += 1
         yield Progress("Writing the cells' pictures", written, len(snapshot.cells))
+    if problems:
+        raise UserError(f"{out} has only {written:,} of the {len(snapshot.cells):,} cells. {problems[0]}")
     return written, findings.warnings
 
 

@@ -10,7 +10,8 @@ from typing import TypeVar
 from cytoreview.errors import UserError, explain
 from cytoreview.imaging.identity import file_hash, pixel_hash
 from cytoreview.imaging.opening import open_image
-from cytoreview.imaging.source import ArrayImage, ImageSource
+from cytoreview.imaging.source import ArrayImage, ImageSource, describe_other_images
+from cytoreview.imaging.tiled import describe_damage
 from cytoreview.project.records import Image, ImageFile, Layout
 
 _Item = TypeVar("_Item")
@@ -19,10 +20,12 @@ _HASHED_PLANES = 8
 
 
 def describe_file(path: Path) -> ImageFile:
-    source = open_image(path)
+    source = open_image(path).tolerant()
     hashes = file_hash(path, is_slide=source.is_slide), _hash_of_all_planes(path, source)
     layout = Layout(source.depth, source.is_slide, *source.bounds[:2])
-    return ImageFile(path, *hashes, source.width, source.height, source.mpp, layout)
+    flaws = [describe_damage(path, source.damaged)] if source.damaged else []
+    flaws += [describe_other_images(path, source.other_images)] if source.other_images else []
+    return ImageFile(path, *hashes, source.width, source.height, source.mpp, layout, tuple(flaws))
 
 
 def locate(image: Image) -> Path | None:
@@ -34,7 +37,7 @@ def holds_picture(path: Path, image: Image) -> bool:
         if file_hash(path, is_slide=image.layout.is_slide) == image.file_hash:
             return True
         # The pixels get a second look because editing a file's tags changes its bytes, and does no harm.
-        source = open_image(path)
+        source = open_image(path).tolerant()
         if image.layout.depth is None:  # its hash is of the first plane alone, read whole
             fits = (source.width, source.height) == (image.width, image.height)
             return (
@@ -57,7 +60,7 @@ def load_image(image: Image, plane: int = 0) -> ImageSource:
     if path != image.imported_path and not holds_picture(path, image) and holds_picture(image.imported_path, image):
         path = image.imported_path
     source = open_image(path, plane)
-    if not holds_picture(path, image):
+    if (source.width, source.height) != (image.width, image.height) or not holds_picture(path, image):
         raise UserError(
             f"{path} is no longer the picture that was imported, so its cells would sit in the wrong "
             "places. Put the original back, or remove it from the project."
@@ -87,4 +90,4 @@ def read_ahead(read: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iter
 
 def _hash_of_all_planes(path: Path, first: ImageSource) -> str:
     step = -(-first.depth // _HASHED_PLANES)
-    return pixel_hash(open_image(path, plane) if plane else first for plane in range(0, first.depth, step))
+    return pixel_hash(open_image(path, plane).tolerant() if plane else first for plane in range(0, first.depth, step))

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from cytoreview.project.store import Project
 from cytoreview.wording import counted, listed
 from cytoreview.workflows.import_report import AnnotationSurvey, ImportReport
 from cytoreview.workflows.inspection import not_annotations
+from cytoreview.workflows.screening.importing import Screenings
 from training.events import Progress, Work
 
 
@@ -24,11 +25,14 @@ class Gathered:
     images: dict[Path, None] = field(default_factory=dict)
     tables: dict[Path, Table] = field(default_factory=dict)
     annotations: dict[Path, AnnotationFile] = field(default_factory=dict)
+    screenings: Screenings = field(default_factory=Screenings)
     skips_tables: bool = False
 
     def take(self, path: Path, *, named: bool) -> bool:
         """Whether the file is one to import. A file that the user `named` must be."""
         suffix = path.suffix.lower()
+        if suffix == ".csv" and self.screenings.claim(path):
+            return True
         may_annotate = suffix in reading.SUFFIXES or (named and suffix not in IMAGE_SUFFIXES | TABLE_SUFFIXES)
         if may_annotate and (annotations := reading.read_annotations(path)):
             self.annotations[path] = annotations
@@ -59,14 +63,15 @@ def gather(
     project: Project, paths: Sequence[Path], report: ImportReport, gathered: Gathered | None = None
 ) -> Work[Gathered]:
     gathered, skipped = gathered or Gathered(), []
+    own = {project.cache_folder, project.folder / "models"}
     for given in map(absolute, paths):
         if not given.exists():
             report.problems.append(f"{given} does not exist. Check its name, and that its drive is connected.")
             continue
         found = False
-        for path in _files_under(given, project, report) if given.is_dir() else [given]:
+        for path in files_under(given, own, report.problems) if given.is_dir() else [given]:
             yield Progress("Looking for files")
-            if not _is_text(path):
+            if not is_text(path):
                 report.problems.append(f"{str(path)!a} has a name in an unknown encoding. Rename the file.")
                 continue
             try:
@@ -99,18 +104,17 @@ def survey_annotations(project: Project, paths: Sequence[Path]) -> Work[Annotati
     )
 
 
-def _is_text(path: Path) -> bool:
+def is_text(path: Path) -> bool:
     return not any("\ud800" <= character <= "\udfff" for character in str(path))
 
 
-def _files_under(folder: Path, project: Project, report: ImportReport) -> Iterator[Path]:
-    own = {project.cache_folder, project.folder / "models"}
+def files_under(folder: Path, skipped: Collection[Path], problems: list[str]) -> Iterator[Path]:
     visited = set()
     for parent, folders, names in os.walk(
-        folder, onerror=lambda error: report.problems.append(explain(error)), followlinks=True
+        folder, onerror=lambda error: problems.append(explain(error)), followlinks=True
     ):
         here = Path(parent)
-        if here in own or here.resolve() in visited:
+        if (here in skipped and here != folder) or here.resolve() in visited:
             folders.clear()
             continue
         visited.add(here.resolve())

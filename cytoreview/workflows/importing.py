@@ -32,6 +32,7 @@ def import_paths(project: Project, paths: Sequence[Path], options: ImportOptions
     gathered = yield from gather(project, paths, report)
     annotations, tables = list(gathered.annotations.values()), gathered.tables
     image_paths = [*gathered.images, *images_of(project, annotations, list(gathered.images))]
+    image_paths += gathered.screenings.image_paths(image_paths)
     if options.masks_folder and (masks := options.masks_folder.resolve()) not in map(absolute, paths):
         image_paths = [path for path in image_paths if not path.is_relative_to(masks)] or image_paths
     if options.patients_table:
@@ -47,6 +48,7 @@ def import_paths(project: Project, paths: Sequence[Path], options: ImportOptions
         placed = add_images(project, edit, files, options, report)
         if options.single_cells:
             add_single_cells(project, edit, placed, labels, options, report)
+        yield from gathered.screenings.add(project, edit, placed, report)
         left_out = set(image_paths) - {file.path for _, file in placed}
         for path, table in tables.items():
             TableImporter(project, edit, labels, options, report, left_out).apply(path, table)
@@ -62,6 +64,7 @@ def import_paths(project: Project, paths: Sequence[Path], options: ImportOptions
             importer.apply(absolute(options.patients_table), patients, patients_only=True)
         labels.finish()
 
+    gathered.screenings.add_scores(project, report)
     images = project.snapshot().images
     imported = [images[image_id] for image_id in dict(placed)]
     if options.masks_folder:
@@ -91,5 +94,6 @@ def _read_images(paths: list[Path], report: ImportReport) -> Work[list[ImageFile
             report.problems.append(str(result))
         else:
             files.append(result)
+            report.problems += result.flaws
         yield Progress("Reading images", done, len(paths))
     return files

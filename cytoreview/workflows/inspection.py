@@ -10,6 +10,7 @@ from cytoreview.errors import UserError
 from cytoreview.exchange.annotations.reading import SUFFIXES, read_annotations
 from cytoreview.exchange.tables import TABLE_SUFFIXES, read_table
 from cytoreview.imaging.opening import open_image
+from cytoreview.imaging.source import describe_other_images
 from cytoreview.imaging.tiled import describe_damage
 from training.files import replacing
 
@@ -45,5 +46,6 @@ def _inspect_image(path: Path, preview: Path | None) -> dict[str, Any]:
             raise UserError(f"The preview would overwrite {path}. Give it another name.")
         with replacing(preview) as draft:
             Image.fromarray(image.overview(_PREVIEW_SIDE)).save(draft, "PNG")
-    problems = {"problems": [describe_damage(path, image.damaged)]} if image.damaged else {}
-    return {"width": image.width, "height": image.height, "planes": image.planes, "mpp": image.mpp, **problems}
+    notes = {"problems": [describe_damage(path, image.damaged)]} if image.damaged else {}
+    notes |= {"warnings": [describe_other_images(path, image.other_images)]} if image.other_images else {}
+    return {"width": image.width, "height": image.height, "planes": image.planes, "mpp": image.mpp, **notes}

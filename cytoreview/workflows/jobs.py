@@ -13,12 +13,18 @@ from platformdirs import user_data_path
 from cytoreview.workflows.outcomes import (
     AdaptationOutcome,
     AdaptRequest,
+    CascadeOutcome,
+    CascadeRequest,
+    CascadeStudyOutcome,
+    CascadeStudyRequest,
     DetectionOutcome,
     DetectRequest,
     HeatMapRequest,
     HeatMaps,
     MeasuringOutcome,
     ScoringOutcome,
+    ScreeningOutcome,
+    ScreenRequest,
     StudyOutcome,
     StudyRequest,
     TrainingOutcome,
@@ -64,6 +70,12 @@ class AdaptJob:
 
 
 @dataclass(frozen=True)
+class CascadeJob:
+    project: str
+    request: CascadeRequest
+
+
+@dataclass(frozen=True)
 class DemoJob:
     project: str
 
@@ -92,7 +104,20 @@ class Failure:
     needs_weights: bool = False
 
 
-Job = TrainJob | StudyJob | PredictJob | DetectJob | MeasureJob | AdaptJob | DemoJob | HeatMapJob | HardwareJob
+Job = (
+    TrainJob
+    | StudyJob
+    | PredictJob
+    | DetectJob
+    | MeasureJob
+    | AdaptJob
+    | CascadeJob
+    | CascadeStudyRequest
+    | ScreenRequest
+    | DemoJob
+    | HeatMapJob
+    | HardwareJob
+)
 Ending = (
     TrainingOutcome
     | StudyOutcome
@@ -100,6 +125,9 @@ Ending = (
     | DetectionOutcome
     | MeasuringOutcome
     | AdaptationOutcome
+    | CascadeOutcome
+    | CascadeStudyOutcome
+    | ScreeningOutcome
     | Done
     | Failure
 )

@@ -11,6 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cytoreview.analysis.field_masks import Point, merged, split
+from cytoreview.analysis.finding import Nucleus
+from cytoreview.analysis.focus import in_focus
 from cytoreview.analysis.morphometry import Photometer
 from cytoreview.errors import UserError
 from cytoreview.exchange.masks import may_replace, read_mask, write_mask
@@ -23,6 +25,7 @@ from cytoreview.wording import counted, listed
 from cytoreview.workflows.export import refuse_project_file
 from cytoreview.workflows.images import load_image, read_ahead
 from cytoreview.workflows.import_report import ImportReport
+from cytoreview.workflows.measure import USUAL_TYPICAL, known_typical
 from training.events import Progress, Work
 
 
@@ -32,6 +35,7 @@ class ImportedOutline:
     cell_id: int | None  # None for a nucleus that has no cell yet
     centre: Point
     outline: Outline
+    plane: int = 0
 
 
 def names_beside(images: Iterable[Image], suffix: str) -> dict[int, PurePosixPath]:
@@ -100,11 +104,16 @@ def read_masks(
         def photometer(plane: int) -> Photometer:
             return Photometer(load_image(image, plane), is_field=image.kind == "field")
 
-        return [
-            ImportedOutline(
-                image.id, cell_id, at, Outline(mask, photometer(cells[cell_id].plane if cell_id else 0).measure(mask))
+        planes = {at: cells[cell_id].plane for cell_id, at, _ in parts if cell_id}
+        if (depth := image.layout.depth or 1) > 1 and (new := [Nucleus(*at, 0) for key, at, _ in parts if not key]):
+            sharpest = in_focus(
+                new, (load_image(image, each) for each in range(depth)), known_typical(image, None) or USUAL_TYPICAL
             )
+            planes |= {(each.x, each.y): each.plane for each in sharpest}
+        return [
+            ImportedOutline(image.id, cell_id, at, Outline(mask, photometer(plane).measure(mask)), plane)
             for cell_id, at, mask in parts
+            for plane in [planes.get(at, 0)]
         ]
 
     outlines, empty, masked = [], [], [image for image in images if image.id in paths]
@@ -137,7 +146,11 @@ def add_outlines(
             if cell.outline_origin == "window" and not replace:
                 kept += 1
                 continue
-        cell_id = cell.id if cell else edit.add_cell(each.image_id, round(each.centre[0], 1), round(each.centre[1], 1))
+        cell_id = (
+            cell.id
+            if cell
+            else edit.add_cell(each.image_id, round(each.centre[0], 1), round(each.centre[1], 1), plane=each.plane)
+        )
         edit.set_outline(cell_id, each.outline, "import")
         report.cells += cell is None
         report.outlines += 1

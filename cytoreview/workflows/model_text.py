@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from cytoreview.wording import counted, duration
 from training.card import ModelCard
+from training.cascade.card import CascadeCard, MethodResult, Outcome
 from training.comparison import Comparison
 from training.study_results import Variant
 
@@ -107,6 +108,7 @@ def describe_settings(card: ModelCard) -> dict[str, str]:
         "Crop": crop,
         **sides,
         **({"Grades": ", ".join(card.classes.grades)} if card.classes.grades else {}),
+        **describe_cascade(card),
         "Temperature": f"{card.temperature:.2f}",
         "Id": f"{card.uid} ({source.software})",
     }
@@ -126,4 +128,44 @@ def study_row(variant: Variant) -> tuple[str, ...]:
         with_spread(variant.accuracy, variant.accuracy_spread),
         with_spread(variant.ece, variant.ece_spread),
         str(variant.runs),
+    )
+
+
+def rounded_down(share: float) -> str:
+    return f"{int(share * 1000) / 10:g}%"
+
+
+def describe_outcome(cascade: CascadeCard, outcome: Outcome, name: str) -> str:
+    """`name` is the positive class's."""
+    return (
+        f"kept {outcome.kept:,} of the {outcome.caught:,} {name} cells that the whole network flags (at least "
+        f"{rounded_down(outcome.kept_at_least)} on new patients, with 95% confidence), raised "
+        f"{counted(outcome.false_alarms, 'false alarm')} against its {outcome.whole_false_alarms:,}, and was "
+        f"{cascade.whole_seconds / outcome.seconds():.1f} times as fast by its stages' timings. The whole network "
+        f"itself misses {outcome.positives - outcome.caught:,} of {outcome.positives:,}."
+    )
+
+
+def describe_cascade(card: ModelCard) -> dict[str, str]:
+    if card.cascade is None or card.classes.positive is None:
+        return {}
+    cascade, name = card.cascade, card.classes.names[card.classes.positive]
+    stages = ", ".join(stage.name for stage in cascade.stages)
+    return {
+        "Cascade": f"Set to keep {cascade.sensitivity * 100:g}%. Stages: {stages}.",
+        "In validation": f"It {describe_outcome(cascade, cascade.setting.validation, name)}",
+        **({"In the test": f"It {describe_outcome(cascade, cascade.test, name)}"} if cascade.test else {}),
+    }
+
+
+METHOD_HEADINGS = ("Method", "Beta", "ROC AUC", "Cost", "Sensitivity there")
+
+
+def method_row(method: MethodResult) -> tuple[str, ...]:
+    return (
+        method.name,
+        "" if method.beta is None else f"{method.beta:g}N" if method.beta else "0",
+        f"{method.roc_auc:.3f} ± {method.roc_auc_spread:.3f}",
+        f"{method.cost:.2f} ± {method.cost_spread:.2f}",
+        f"{method.sensitivity:.3f}",
     )

@@ -62,7 +62,16 @@ def delete_model(project: Project, model: StoredModel) -> None:
 
 def drop_old_quick_models(project: Project) -> None:
     """They take seconds to make again. The one in use, and any that a person chose, are kept."""
-    quick = [each.stored for each in list_models(project) if each.card and each.card.recipe.preset == "quick"]
+    quick = [
+        each.stored
+        for each in list_models(project)
+        if each.card and each.card.recipe.preset == "quick" and not each.card.cascade
+    ]
     for model in quick[QUICK_MODELS_KEPT:]:
         if not model.in_use and not model.chosen:
             delete_model(project, model)
+
+
+def draft_cascade_path(project: Project) -> Path:
+    """A cascade that is fitted, and whose setting is not chosen yet."""
+    return project.cache_folder / "cascade.safetensors"

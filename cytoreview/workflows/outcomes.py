@@ -1,10 +1,13 @@
 """What long work is asked for, and what it reports. Needs no torch."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from cytoreview.project.records import Image
 from cytoreview.project.snapshot import Snapshot
 from training.card import ModelCard
+from training.cascade.card import DEFAULT_SENSITIVITY, MethodResult
 from training.comparison import Comparison
 from training.evaluation import Figures
 from training.recipe import DeviceChoice, Recipe
@@ -145,3 +148,102 @@ class AdaptationOutcome:
     finding: BeforeAndAfter | None = None
     outlining: BeforeAndAfter | None = None
     problems: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class CascadeRequest:
+    """Without `fit`, the model has a cascade already. Without `test`, the result is a draft, for choosing a setting."""
+
+    model: str | None = None
+    beta: float | None = None
+    sensitivity: float = DEFAULT_SENSITIVITY
+    out: str | None = None
+    use: bool = False
+    device: DeviceChoice = "auto"
+    fit: bool = True
+    test: bool = True
+
+
+@dataclass(frozen=True)
+class CascadeOutcome:
+    card: ModelCard
+    file: str
+    problems: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class FeatureGroup:
+    name: str
+    cost: float
+    columns: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class CascadeStudyRequest:
+    """`source` is a project's folder, or a table."""
+
+    source: str
+    label: str = ""
+    groups: tuple[FeatureGroup, ...] = ()
+    patient: str | None = None
+    repeats: int = 10
+    seed: int = 0
+    cumulative: bool = False
+    weights_folder: str | None = None
+
+
+@dataclass(frozen=True)
+class CascadeStudyOutcome:
+    methods: list[MethodResult]
+    groups: list[FeatureGroup]
+    cases: int
+    positives: int
+    by_patient: bool
+    verdict: str
+
+
+@dataclass(frozen=True)
+class ScreenRequest:
+    paths: tuple[str, ...]
+    model: str
+    out: str
+    patients: str | None = None
+    mpp: float | None = None
+    workers: int | None = None
+    scheduler: str | None = None
+    detector: str | None = None
+    sensitivity: float = 0.5  # the detector's
+    nucleus_px: float | None = None
+    device: DeviceChoice = "auto"
+
+
+@dataclass
+class ScreeningOutcome:
+    """`resumed` counts the images that an earlier run had finished."""
+
+    summary: str
+    images: int = 0
+    failed: int = 0
+    resumed: int = 0
+    cells: int = 0
+    flagged: int = 0
+    seconds: float = 0.0
+    warnings: list[str] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+
+
+def parse_groups(texts: Sequence[str], label: str) -> tuple[FeatureGroup, ...]:
+    """Each is NAME:COST:COLUMN,COLUMN. Raises `ValueError` with advice."""
+    groups = []
+    for text in texts:
+        found = re.fullmatch(r"([^:]*):\s*((?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?)\s*:(.*[^,\s].*)", text)
+        if found is None:
+            raise ValueError(
+                f'"{text}" is not NAME:COST:COLUMN,COLUMN, with a cost of 0 or more, such as blood:5:il8,opn.'
+            )
+        groups.append(FeatureGroup(found[1], float(found[2]), tuple(filter(None, map(str.strip, found[3].split(","))))))
+    if any(name.casefold() == label.strip().casefold() for each in groups for name in each.columns):
+        raise ValueError(f'The label "{label}" cannot be a feature too.')
+    if groups and not any(each.cost for each in groups):
+        raise ValueError("At least one group must cost more than 0.")
+    return tuple(groups)

@@ -12,13 +12,11 @@ from cytoreview.project.predictions import Predictions
 from cytoreview.project.records import StoredModel
 from cytoreview.project.snapshot import NO_IDS, Snapshot
 from cytoreview.project.store import Project
-from cytoreview.wording import listed
 from cytoreview.workflows.boxes import crop_boxes
 from cytoreview.workflows.cropping import cut_cells
 from cytoreview.workflows.models import copy_model
 from cytoreview.workflows.outcomes import ScoringOutcome
-from cytoreview.workflows.scores import mismatch_warnings
-from training.card import ModelCard
+from cytoreview.workflows.scores import check_classes, mismatch_warnings
 from training.device import find_hardware
 from training.events import Notice, Progress, Work, as_part_of
 from training.model import Model
@@ -37,7 +35,7 @@ def predict(project: Project, model_file: Path | None = None, device: DeviceChoi
     yield Progress("Loading the model")
     model = Model.load(model_file)
     model.network.to(find_hardware(device).device)
-    warnings = _check_classes(model.card, model_file, snapshot)
+    warnings = check_classes(model.card, model_file, snapshot)
     warnings += mismatch_warnings(
         model.card, [image for image in snapshot.images.values() if snapshot.cells_of(image.id)]
     )
@@ -63,7 +61,7 @@ def score_cells(project: Project, snapshot: Snapshot, model: Model, ids: Ids) ->
     """Scores for the cells that can be read, and a sentence for each image that has others."""
     card, problems, done = model.card, dict[int, str](), 0
     cache = model.feature_cache(project.cache_folder) if len(ids) else None
-    scored, answers, waiting = [NO_IDS], [np.zeros((0, card.classes.outputs))], list[NDArray[np.uint8]]()
+    scored, answers, waiting = [NO_IDS], [(np.zeros((0, card.classes.outputs)), NO_IDS)], list[NDArray[np.uint8]]()
     for cut in cut_cells(snapshot, ids, card.source, card.recipe.input_size):
         if cut.problem:
             problems.setdefault(cut.part.image.id, str(cut.problem))
@@ -71,25 +69,10 @@ def score_cells(project: Project, snapshot: Snapshot, model: Model, ids: Ids) ->
         waiting.append(cut.crops)
         done, count = done + len(cut.part.ids), sum(map(len, waiting))
         if count >= _CELLS_AT_ONCE or (count and done == len(ids)):
-            work = model.predict(np.concatenate(waiting), cache)
+            work = model.predict_by_stage(np.concatenate(waiting), cache)
             answers.append((yield from as_part_of(work, "Scoring cells", done - count, count, len(ids))))
             waiting = []
     cells = np.concatenate(scored)
-    return Predictions(cells, crop_boxes(snapshot, cells, card.source), np.concatenate(answers)), list(
-        problems.values()
-    )
-
-
-def _check_classes(card: ModelCard, path: Path, snapshot: Snapshot) -> list[str]:
-    scheme = snapshot.settings.scheme
-    foreign = [name for name in card.classes.names if scheme.find(name) is None]
-    if not foreign:
-        return []
-    difference = (
-        f"{path} tells apart {listed(card.classes.names, 10)}, "
-        f"but this project's classes are {listed(scheme.classes, 10)}."
-    )
-    # A project that nobody has labelled is only a place for scores, so there is nothing to contradict.
-    if not snapshot.label_counts() and scheme.is_paris:
-        return [f"{difference} To label with the model's classes, make a project that has them."]
-    raise UserError(f"{difference} Choose another model, or make a project with the model's classes.")
+    probabilities, stages = map(np.concatenate, zip(*answers, strict=True))
+    boxes = crop_boxes(snapshot, cells, card.source)
+    return Predictions(cells, boxes, probabilities, stages.astype(np.int8)), list(problems.values())

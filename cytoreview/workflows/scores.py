@@ -1,29 +1,33 @@
 """A model's stored scores, as the window and the export read them. Needs no torch."""
 
+from pathlib import Path
 from statistics import median
 
 import numpy as np
 
+from cytoreview.errors import UserError
 from cytoreview.project.cell_columns import Ids
 from cytoreview.project.predictions import Predictions
 from cytoreview.project.records import Cell, Image, StoredModel
 from cytoreview.project.snapshot import Snapshot
-from cytoreview.wording import counted
+from cytoreview.wording import counted, listed
 from cytoreview.workflows.boxes import crop_box, crop_boxes
 from training.calibration import Floats
 from training.card import ModelCard, read_card
 
 _AT_ONCE = 16_000  # cells whose working arrays fit the processor's cache
+_TOP_CELLS = 10
 _KINDS = {"field": "cells on fields", "cell": "pictures of single cells"}
 
 
 class Scores:
-    def __init__(self, model: StoredModel, prevalence: float | None = None) -> None:
+    def __init__(self, model: StoredModel, prevalence: float | None = None, stored: Predictions | None = None) -> None:
         self.model = model
         self.card = read_card(model.path)
         self.classes = self.card.classes
         self.columns = (*self.classes.names, *self.classes.grades)
-        stored = Predictions.load(model.predictions_path)
+        stored = stored or Predictions.load(model.predictions_path)
+        self._stages = stored.stages
         self._rows = np.full(stored.cells.max(initial=0) + 2, -1)  # the last stands for all later cells
         self._rows[stored.cells] = np.arange(len(stored.cells))
         self._boxes = stored.boxes
@@ -36,6 +40,10 @@ class Scores:
         if row < 0 or tuple(self._boxes[row].tolist()) != crop_box(cell, image, self.card.source):
             return None
         return np.asarray(self._probabilities[row])
+
+    def stage_of(self, cell: Cell) -> int | None:
+        """At which a scored cell left the cascade, from 0. None for a model that has none."""
+        return int(self._stages[self._rows[cell.id]]) if self.card.cascade else None
 
     def table(self, snapshot: Snapshot, ids: Ids) -> Floats:
         """The same for many: (columns, cells), with NaN for None."""
@@ -70,6 +78,11 @@ class ScoreTable:
         return classes.argmax(0), classes.max(0)
 
 
+def suspicion(probabilities: Floats) -> float:
+    """How many of the ten highest-scoring cells are expected to be positive. Many low scores add nothing."""
+    return float(np.sort(probabilities[~np.isnan(probabilities)])[-_TOP_CELLS:].sum())
+
+
 def scores_in_use(snapshot: Snapshot) -> Scores | None:
     return Scores(snapshot.model_in_use, snapshot.settings.prevalence) if snapshot.model_in_use else None
 
@@ -96,3 +109,18 @@ def mismatch_warnings(card: ModelCard, images: list[Image]) -> list[str]:
             f"{median(other):.3g}. Cells are cropped to the same size, yet their detail differs."
         )
     return warnings
+
+
+def check_classes(card: ModelCard, path: Path, snapshot: Snapshot) -> list[str]:
+    scheme = snapshot.settings.scheme
+    foreign = [name for name in card.classes.names if scheme.find(name) is None]
+    if not foreign:
+        return []
+    difference = (
+        f"{path} tells apart {listed(card.classes.names, 10)}, "
+        f"but this project's classes are {listed(scheme.classes, 10)}."
+    )
+    # A project that nobody has labelled is only a place for scores, so there is nothing to contradict.
+    if not snapshot.label_counts() and scheme.is_paris:
+        return [f"{difference} To label with the model's classes, make a project that has them."]
+    raise UserError(f"{difference} Choose another model, or make a project with the model's classes.")

@@ -52,7 +52,7 @@ def train(project: Project, request: TrainRequest) -> Work[TrainingOutcome]:
     kept = np.isin(cell_ids, now.cells.ids)
     kept[kept] = (crop_boxes(now, cell_ids[kept], plan.source) == known.boxes[kept]).all(1)
     rest, problems = yield from score_cells(project, now, model, np.setdiff1d(now.cells.ids, cell_ids[kept]))
-    predictions = known.only(kept).joined(rest)
+    predictions = Predictions.concatenated([known.only(kept), rest])
     scoring = ScoringOutcome(len(predictions.cells), time.perf_counter() - started, problems=problems)
 
     yield Progress("Saving the model")

@@ -2,7 +2,9 @@
 
 import re
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import compress
 from statistics import median
 
 from cytoreview import __version__
@@ -35,6 +37,14 @@ class TrainingPlan:
     @property
     def image_sides(self) -> dict[int, Side]:
         return {cell.image_id: self.sides[group] for cell, group in zip(self.cells, self.groups, strict=True)}
+
+    def only(self, chosen: Sequence[bool]) -> "TrainingPlan":
+        cells, labels, groups = (
+            compress(self.cells, chosen),
+            compress(self.labels, chosen),
+            compress(self.groups, chosen),
+        )
+        return replace(self, cells=list(cells), labels=list(labels), groups=list(groups))
 
     def groups_on(self, side: Side) -> list[str]:
         return [group for group, place in self.sides.items() if place == side]

@@ -4,31 +4,13 @@ import json
 import os
 import subprocess
 import sys
-from types import SimpleNamespace
 
 import pytest
 
-from cytoreview.cli.main import main
 from tests.drawn_cells import FOUR_CELLS, field_mask, painted, save
 from tests.small_projects import REPOSITORY, picture, read_rows, single_cells, table
 
 FIGURES = {"accuracy", "ece", "nll", "roc_auc"}
-
-
-@pytest.fixture
-def run(capsys, tmp_path, monkeypatch):
-    """Runs a command line in a scratch folder. With --json, all of standard output must be one document."""
-    monkeypatch.chdir(tmp_path)
-
-    def command(line):
-        with pytest.raises(SystemExit) as stop:
-            main(line.split())
-        out, err = capsys.readouterr()
-        assert "Traceback" not in out + err
-        document = json.loads(out, parse_constant=pytest.fail) if "--json" in line else None
-        return SimpleNamespace(status=stop.value.code, out=out, err=err, json=document)
-
-    return command
 
 
 @pytest.mark.parametrize(

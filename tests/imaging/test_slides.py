@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pytest
 import tifffile
@@ -160,3 +162,35 @@ def test_slides_are_told_apart_by_one_cell_and_known_again_with_other_tags(tmp_p
     files = [(blank, 0.5), (marked, 0.5), (marked, 0.2525)]
     hashes = [describe_file(drawn.ome_pyramid(tmp_path / "a.tif", [pixels], mpp)).pixel_hash for pixels, mpp in files]
     assert hashes[0] != hashes[1] == hashes[2]
+
+
+def test_a_slide_that_is_replaced_while_open_is_not_mixed_with_the_new_one(tmp_path):
+    slide = open_image(path := plain_pyramid(tmp_path / "a.tif")).tolerant()
+    os.utime(plain_pyramid(path, PIXELS[::-1]), (1, 1))
+    with pytest.raises(UserError, match="changed while it was open"):
+        slide.read_region(0, 0, 9, 9)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "others"), [(((300, 400), (700, 900)), 0), (((700, 900),) * 2, 1), (((700, 900), (400, 400)), 1)]
+)
+def test_of_several_ome_images_the_first_slide_is_read_and_other_regions_are_reported(tmp_path, sizes, others):
+    with tifffile.TiffWriter(tmp_path / "a.tif", ome=True) as tiff:
+        for height, width in sizes:
+            if height == 300:  # the label
+                tiff.write(PIXELS[:height, :width], metadata={"PhysicalSizeX": 9.0})
+            else:
+                tiff.write(PIXELS[:height, :width], tile=(64, 64), subifds=1, metadata={"PhysicalSizeX": 0.5})
+                tiff.write(drawn.shrunk(PIXELS[:height, :width], 2), tile=(64, 64), subfiletype=1)
+    slide = open_image(tmp_path / "a.tif")
+    assert (slide.width, slide.depth, slide.mpp, slide.other_images) == (900, 1, 0.5, others)
+    assert len(describe_file(tmp_path / "a.tif").flaws) == others
+
+
+def test_an_imagej_stack_with_one_listed_page_opens_whole_or_not_at_all(tmp_path):
+    stack, path = np.stack([PIXELS[:50, :60] // (z + 1) for z in range(4)]), tmp_path / "a.tif"
+    tifffile.imwrite(path, stack, imagej=True, truncate=True, metadata={"axes": "ZYXS"})
+    np.testing.assert_array_equal(open_image(path, 3).read_region(0, 0, 60, 50), stack[3])
+    path.write_bytes(path.read_bytes()[:20_000])
+    with pytest.raises(UserError, match="cut short"):
+        open_image(path)

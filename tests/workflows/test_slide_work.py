@@ -15,8 +15,9 @@ from cytoreview.project.store import Project
 from cytoreview.workflows import cropping, measure
 from cytoreview.workflows.detect import detect
 from cytoreview.workflows.export import export_table
-from cytoreview.workflows.export_annotations import export_annotations
+from cytoreview.workflows.export_annotations import export_annotations, export_folders
 from cytoreview.workflows.images import load_image
+from cytoreview.workflows.mask_files import export_masks
 from cytoreview.workflows.outcomes import DetectRequest
 from cytoreview.workflows.predict import predict
 from tests import drawn_slides as drawn
@@ -61,6 +62,9 @@ def test_cells_on_a_bad_tile_get_no_number_and_the_rest_do(tmp_path, model):
             + finish(predict(project, model)).problems
         )
         export_table(project, tmp_path / "cells.csv")
+        with pytest.raises(UserError, match=r"has only \d+ of the \d+ cells"):
+            finish(export_folders(project, tmp_path / "crops"))
+    assert len(list((tmp_path / "crops").rglob("*.png"))) > 30
     lost, *rest = read_rows(tmp_path / "cells.csv")
     assert (lost["label"], lost["p_abnormal"], lost["nc_ratio"]) == ("abnormal", "", "")
     assert len(problems) == 3 and all("cannot be read around (0, 0)" in each for each in problems)
@@ -99,6 +103,10 @@ def test_each_cell_of_a_stack_is_found_and_scored_where_it_is_sharp_and_keeps_th
 
     with Project(tmp_path / "stack") as project:
         finish(export_annotations(project, tmp_path / "cells.geojson", "geojson"))
+        finish(export_masks(project, tmp_path / "masks"))
+    with Project.create(tmp_path / "masked") as again:
+        bring_in(again, path, masks_folder=tmp_path / "masks", mpp=0.5)
+        assert all(c.plane == (c.x > 350) * 2 for c in again.snapshot().cells.values() if abs(c.x - 350) > 40)
     for exported in (tmp_path / "cells.geojson", tmp_path / "stack" / "cells.csv"):
         with Project.create(tmp_path / f"from{exported.suffix}") as again:
             bring_in(again, path, exported)

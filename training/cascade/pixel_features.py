@@ -94,14 +94,14 @@ def _along_rays(grey: Tensor, centres: Tensor) -> Tensor:
 @cache
 def _places() -> Tensor:
     steps = torch.arange(_SIDE) - (_SIDE - 1) / 2
-    return torch.cartesian_prod(steps, steps).flip(1)
+    return torch.stack(torch.meshgrid(steps, steps, indexing="xy"), -1).flatten(0, 1)
 
 
 @cache
 def _rings() -> Tensor:
     radius, edges = _places().norm(dim=1)[:, None], torch.tensor(_RING_EDGES)
     rings = ((radius >= edges[:-1]) & (radius < edges[1:])).float()
-    return rings / rings.sum(0)
+    return torch.div(rings, rings.sum(0))
 
 
 @cache

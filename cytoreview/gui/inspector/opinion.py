@@ -4,7 +4,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QGridLayout, QWidget
 
 from cytoreview.gui.context import Context
-from cytoreview.gui.widgets import ElidedText, Meter, column, section, text, tooltip
+from cytoreview.gui.widgets import STRETCH, ElidedText, Meter, column, row, section, text, tooltip
 from cytoreview.project.records import Cell
 from cytoreview.wording import percent
 
@@ -26,7 +26,8 @@ class ModelOpinion(QWidget):
                 grid.addWidget(part, number, position)
         self.caveat = text(role="small", wrap=True)
         self._heading = section("")
-        self.setLayout(column(self._heading, grid, self.caveat, spacing=3))
+        self._stage = text(role="small")
+        self.setLayout(column(row(self._heading, STRETCH, self._stage), grid, self.caveat, spacing=3))
 
     def refresh(self, cell: Cell | None) -> None:
         """The lines keep their place without a cell, so that the buttons above stay under the mouse."""
@@ -53,6 +54,12 @@ class ModelOpinion(QWidget):
         grades = [] if probabilities is None else list(zip(scores.columns, probabilities, strict=True))[len(classes) :]
         self.setToolTip(tooltip("\n".join(f"{session.scheme.title(name)}: {percent(p)}" for name, p in grades)))
         self.caveat.setText(self._caveat(cell, probabilities is not None))
+        if (cascade := scores.card.cascade) and cell and probabilities is not None:
+            stage = scores.stage_of(cell) or 0
+            self._stage.setText(f"stage {stage + 1} of {len(cascade.stages)}")
+            self._stage.setToolTip(tooltip(f"This cell left the cascade after: {cascade.stages[stage].name}."))
+        else:
+            self._stage.clear()
 
     def _caveat(self, cell: Cell | None, scored: bool) -> str:
         session = self._context.session

@@ -1,6 +1,8 @@
 """The zoomable picture of a slide, and what the mouse does on it."""
 
 import math
+from collections import deque
+from functools import reduce
 from typing import Any
 
 import pyqtgraph as pg
@@ -19,7 +21,8 @@ from cytoreview.project.records import Image
 _MOST_ZOOM = 16
 _MPP_AT_1X = 10.0  # as scanners name their lenses: 40× is 0.25 µm per pixel
 _UNKNOWN_MPP = 0.25
-_GLANCE_MS, _SAVE_MS = 300, 5000
+_GLANCE_MS, _GLANCES, _REST_MS, _SAVE_MS = 100, 3, 300, 5000
+_CLEAR_OF_EDGES = 45  # pixels
 
 
 class SlideBox(pg.ViewBox):  # type: ignore[misc]
@@ -119,12 +122,13 @@ class Canvas(pg.GraphicsView):  # type: ignore[misc]
         self.seen = SeenAreas(context.session, self)
         self.overview = Overview(self.markers.tiles, self.seen, self)
         self._fitted = True
-        self._whole, self._glimpsed, self._wheel = QRectF(), QRectF(), 0
+        self._whole, self._wheel = QRectF(), 0
+        self._glimpses: deque[QRectF] = deque(maxlen=_GLANCES)
         self.box.sigRangeChanged.connect(self._moved)
         self.box.sigRangeChangedManually.connect(self._leave_fit)
         self.box.sigResized.connect(self._resized)
         self.overview.centre_wanted.connect(self._centre_on)
-        self._rest = QTimer(self, singleShot=True, interval=_GLANCE_MS)
+        self._rest = QTimer(self, singleShot=True, interval=_REST_MS)
         self._rest.timeout.connect(self._rested)
         for interval, slot in ((_GLANCE_MS, self._glance), (_SAVE_MS, self.seen.save)):
             timer = QTimer(self, interval=interval)
@@ -145,7 +149,7 @@ class Canvas(pg.GraphicsView):  # type: ignore[misc]
         self.seen.open(image)
         self._whole = QRectF(*pyramid.source.bounds) if pyramid else QRectF()
         if not is_same:
-            self._glimpsed = QRectF()
+            self._glimpses.clear()
             self.fit()
         self._moved()
 
@@ -174,16 +178,28 @@ class Canvas(pg.GraphicsView):  # type: ignore[misc]
         self.box.setRange(view)
 
     def pan_by(self, across: float, down: float) -> None:
-        """In screens."""
+        """In screens, up to the image's edge."""
         view = self.box.viewRect()
-        self._centre_on(view.center() + QPointF(across * view.width(), down * view.height()))
+        step, whole = [across * view.width(), down * view.height()], self._whole
+        room = (
+            (whole.left() - view.left(), whole.right() - view.right()),
+            (whole.top() - view.top(), whole.bottom() - view.bottom()),
+        )
+        x, y = (min(max(each, min(back, 0)), max(on, 0)) for each, (back, on) in zip(step, room, strict=True))
+        self._centre_on(view.center() + QPointF(x, y))
 
     def reveal(self, x: float, y: float, *, closely: bool = False) -> None:
         if closely and self.markers.image and self.markers.image.layout.is_slide and not self.markers.is_near:
             self._centre_on(QPointF(x, y))
             self.magnify(20)
-        elif not self._fitted and not self.box.viewRect().contains(x, y):
+        elif not self._fitted and not self._shows_well(x, y):
             self._centre_on(QPointF(x, y))
+
+    def is_under_pointer(self, x: float, y: float) -> bool:
+        """A cell that was just clicked must stay where it is."""
+        return bool(
+            self.lastMousePos and (self.lastMousePos - self.markers.to_screen(x, y)).manhattanLength() < _CLEAR_OF_EDGES
+        )
 
     def wheelEvent(self, event: Any) -> None:
         if event.modifiers() & Qt.KeyboardModifier.ControlModifier:
@@ -247,6 +263,11 @@ class Canvas(pg.GraphicsView):  # type: ignore[misc]
         if self._fitted:
             self.fit()
 
+    def _shows_well(self, x: float, y: float) -> bool:
+        point, room = self.markers.to_screen(x, y).toPoint(), _CLEAR_OF_EDGES
+        covered = self.overview.geometry().adjusted(-room, -room, room, room)
+        return bool(self.rect().adjusted(room, room, -room, -room).contains(point)) and not covered.contains(point)
+
     def _may_zoom(self, closer: bool) -> bool:
         zoom = self.markers.zoom
         return zoom < _MOST_ZOOM if closer else zoom * max(self._whole.width(), self._whole.height()) >= 200
@@ -264,9 +285,9 @@ class Canvas(pg.GraphicsView):  # type: ignore[misc]
         self._context.outlines.look_at(corners(self.box.viewRect()) if self.markers.is_near else None)
 
     def _glance(self) -> None:
-        """What was in view, and sharp, at two glances in a row has been seen."""
+        """What was in view, and fully loaded, at several glances in a row has been seen."""
         self.seen.open(self.markers.image)  # the reader may have changed
         counts = self.isVisible() and self.markers.tiles.is_sharp and self.magnification >= NEAR_ENOUGH * 0.99
-        before, self._glimpsed = self._glimpsed, self.box.viewRect() if counts else QRectF()
-        if before.intersects(self._glimpsed):
-            self.seen.add(before & self._glimpsed)
+        self._glimpses.append(self.box.viewRect() if counts else QRectF())
+        if len(self._glimpses) == _GLANCES and not (held := reduce(QRectF.intersected, self._glimpses)).isEmpty():
+            self.seen.add(held)

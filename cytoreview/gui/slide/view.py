@@ -129,7 +129,8 @@ class SlideView(QWidget):
             self.canvas.markers.image = image
             # Only a newly selected cell draws the view to it, and not whatever else changes while the reader roams.
             if cell and self._revealed is not self._context.selection.ids:
-                self.canvas.reveal(cell.x, cell.y, closely=self._wants_close_up)
+                if self._wants_close_up or not self.canvas.is_under_pointer(cell.x, cell.y):
+                    self.canvas.reveal(cell.x, cell.y, closely=self._wants_close_up)
                 self._revealed, self._wants_close_up = self._context.selection.ids, False
         self.canvas.markers.update()
         cells = session.snapshot.cells_of(image.id)
@@ -174,6 +175,7 @@ class SlideView(QWidget):
 
     def _try_again(self) -> None:
         self._requested = ()
+        self.canvas.show_image(None, None)
         self._context.pictures.retry_unreadable()
         self._context.outlines.retry()
         self._refresh()

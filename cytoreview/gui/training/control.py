@@ -13,13 +13,23 @@ from cytoreview.gui.session import Session
 from cytoreview.project.store import Project
 from cytoreview.wording import counted, without_flags
 from cytoreview.workflows import jobs
-from cytoreview.workflows.analysis_text import describe_adaptation, describe_detection, describe_measuring
+from cytoreview.workflows.analysis_text import (
+    describe_adaptation,
+    describe_detection,
+    describe_measuring,
+    describe_screening,
+)
 from cytoreview.workflows.model_text import describe_comparison
 from cytoreview.workflows.outcomes import (
     AdaptationOutcome,
+    CascadeOutcome,
+    CascadeStudyOutcome,
+    CascadeStudyRequest,
     DetectionOutcome,
     MeasuringOutcome,
     ScoringOutcome,
+    ScreeningOutcome,
+    ScreenRequest,
     StudyOutcome,
     TrainingOutcome,
     TrainRequest,
@@ -36,6 +46,9 @@ _TITLES = {
     jobs.DetectJob: "Finding cells",
     jobs.MeasureJob: "Measuring",
     jobs.AdaptJob: "Adapting the detector",
+    jobs.CascadeJob: "Fitting the cascade",
+    CascadeStudyRequest: "The comparison",
+    ScreenRequest: "Screening",
 }
 
 
@@ -47,6 +60,7 @@ class LastRun:
     needs_weights: bool = False
     set_aside: bool = False  # the new model was worse, and is not in use
     is_news: bool = False  # the details are shown nowhere else
+    outcome: object = None
 
 
 class TrainingControl(QObject):
@@ -139,6 +153,17 @@ class TrainingControl(QObject):
                 )
                 details = (*describe_adaptation(ending), *self.runner.notices, *ending.problems[:3], next_step)
                 return LastRun("The adapted detector is in use", details, is_news=True)
+            case CascadeOutcome():
+                is_draft = ending.card.cascade is None or ending.card.cascade.test is None
+                headline = (
+                    "The cascade is fitted: choose its setting" if is_draft else "The cascade is tested, and in use"
+                )
+                return LastRun(headline, tuple(ending.problems), failed=bool(ending.problems))
+            case CascadeStudyOutcome():
+                return LastRun("The comparison finished", outcome=ending)
+            case ScreeningOutcome():
+                details = (*ending.problems[:5], *map(without_flags, ending.warnings))
+                return LastRun(describe_screening(ending), details, outcome=ending)
             case ScoringOutcome():
                 details = (*ending.problems, *ending.warnings)
                 return LastRun(f"Scored {counted(ending.cells, 'cell')}", details, failed=bool(ending.problems))
@@ -146,7 +171,7 @@ class TrainingControl(QObject):
             return LastRun(f"{work} finished")
         if isinstance(ending, jobs.Failure):
             return LastRun(f"{work} failed", (without_flags(ending.text), _UNCHANGED), True, ending.needs_weights)
-        if isinstance(job, jobs.DetectJob | jobs.MeasureJob):
+        if isinstance(job, jobs.DetectJob | jobs.MeasureJob | ScreenRequest):
             return LastRun(f"{work} was stopped. What it had saved stays")
         return LastRun(f"{work} was cancelled. {_UNCHANGED}")
 

@@ -1,0 +1,135 @@
+"""Commands that fit a cascade, study cascades, and screen slides in bulk."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cytoreview import DISCLAIMER
+from cytoreview.cli.analysis_commands import DetectorOption, DetectorSensitivity, NucleusOption, a_number
+from cytoreview.cli.console import JsonFlag, ProjectArgument, columns, report, run
+from cytoreview.cli.model_commands import DeviceOption
+from cytoreview.cli.project_commands import MppOption, PatientsOption
+from cytoreview.project.store import DATABASE_NAME, Project
+from training.cascade.card import DEFAULT_SENSITIVITY
+
+
+def cascade(
+    project: ProjectArgument,
+    out: Annotated[Path, typer.Option(metavar="MODEL2", help="The model to write. It works wherever a model does.")],
+    model: Annotated[Path | None, typer.Option("--model", metavar="MODEL", help="[default: the one in use]")] = None,
+    beta: Annotated[
+        float | None,
+        typer.Option(
+            metavar="X", min=0, max=1e9, callback=a_number, help="The cost's weight, times the cells. [default: 1]"
+        ),
+    ] = None,
+    sensitivity: Annotated[
+        float,
+        typer.Option(
+            metavar="X",
+            min=0.01,
+            max=1,
+            callback=a_number,
+            help="The share to keep of the abnormal cells that the model flags.",
+        ),
+    ] = DEFAULT_SENSITIVITY,
+    use: Annotated[bool, typer.Option("--use", help="Also put it in use, and score every cell with it.")] = False,
+    device: DeviceOption = "auto",
+    as_json: JsonFlag = False,
+) -> None:
+    """Fit a screening cascade to a model, on validation patients, and test it once."""
+    from cytoreview.workflows.model_text import describe_cascade
+    from cytoreview.workflows.outcomes import CascadeRequest
+
+    with Project(project) as opened:
+        from cytoreview.workflows.cascade import make_cascade
+
+        outcome = run(
+            make_cascade(
+                opened, CascadeRequest(str(model) if model else None, beta, sensitivity, str(out), use, device)
+            )
+        )
+    card, fitted = outcome.card, outcome.card.cascade
+    assert fitted is not None and fitted.test is not None
+    document = {
+        "model": outcome.file,
+        "beta": fitted.beta,
+        "sensitivity": fitted.sensitivity,
+        "stages": [{"name": stage.name, "seconds": stage.seconds} for stage in fitted.stages],
+        "whole_seconds": fitted.whole_seconds,
+        "validation": asdict(fitted.setting.validation),
+        "test": {**asdict(fitted.test), **asdict(card.test)},
+        "settings": [{"sensitivity": each.sensitivity, **asdict(each.validation)} for each in fitted.settings],
+        "warnings": card.warnings,
+        "problems": outcome.problems,
+    }
+    lines = [f"{heading}: {words}" for heading, words in describe_cascade(card).items()]
+    report(as_json, document, "\n".join([*lines, f"Model: {outcome.file}", DISCLAIMER]), problems=outcome.problems)
+
+
+def cascade_study(
+    source: Annotated[Path, typer.Argument(metavar="TABLE", help="A table, or a project's folder.")],
+    label: Annotated[str | None, typer.Option(metavar="COLUMN", help="The table's column of 0 and 1.")] = None,
+    group: Annotated[
+        list[str] | None, typer.Option(metavar="NAME:COST:COLUMN,COLUMN...", help="One for each stage, in their order.")
+    ] = None,
+    patient: Annotated[str | None, typer.Option(metavar="COLUMN", help='[default: "patient", if it is there]')] = None,
+    repeats: Annotated[int, typer.Option(metavar="N", min=1)] = 10,
+    seed: Annotated[int, typer.Option(metavar="N", min=0)] = 0,
+    cumulative: Annotated[
+        bool, typer.Option("--cumulative", help="Each stage also sees the groups before it.")
+    ] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Compare jointly trained cascades with a single stage and with cascades trained in sequence."""
+    from cytoreview.workflows.model_text import METHOD_HEADINGS, method_row
+    from cytoreview.workflows.outcomes import CascadeStudyRequest, parse_groups
+
+    is_project = source.is_dir() or source.name == DATABASE_NAME
+    if (label or group) if is_project else not (label and group):
+        raise typer.BadParameter("A table needs --label and --group, and a project takes neither.")
+    try:
+        groups = parse_groups(group or [], label or "")
+    except ValueError as error:
+        raise typer.BadParameter(str(error), param_hint="--group") from error
+    from cytoreview.workflows.cascade_study import cascade_study as workflow
+
+    outcome = run(workflow(CascadeStudyRequest(str(source), label or "", groups, patient, repeats, seed, cumulative)))
+    report(
+        as_json,
+        asdict(outcome),
+        "\n".join([*columns([METHOD_HEADINGS, *map(method_row, outcome.methods)]), outcome.verdict]),
+    )
+
+
+def screen(
+    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Images, slides and folders.")],
+    model: Annotated[Path, typer.Option("--model", metavar="MODEL", help="A model file, best one with a cascade.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="For the results. An interrupted run goes on there.")],
+    patients: PatientsOption = None,
+    mpp: MppOption = None,
+    workers: Annotated[int | None, typer.Option(metavar="N", min=1, help="Start a local Dask cluster.")] = None,
+    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Join the lab's Dask cluster.")] = None,
+    detector: DetectorOption = None,
+    sensitivity: DetectorSensitivity = 0.5,
+    nucleus_px: NucleusOption = None,
+    device: DeviceOption = "auto",
+    as_json: JsonFlag = False,
+) -> None:
+    """Find, measure and score the cells of many images or slides. Writes a cell table for each, and summary.csv."""
+    from cytoreview.workflows.analysis_text import describe_screening
+    from cytoreview.workflows.outcomes import ScreenRequest
+
+    if workers and scheduler:
+        raise typer.BadParameter("Give --workers or --scheduler, not both.")
+    from cytoreview.workflows.screening.screen import screen as workflow
+
+    request = ScreenRequest(
+        *(tuple(map(str, paths)), str(model), str(out), str(patients) if patients else None, mpp, workers, scheduler),
+        *(str(detector) if detector else None, sensitivity, nucleus_px, device),
+    )
+    outcome = run(workflow(request))
+    words = f"{describe_screening(outcome)}\nSee {outcome.summary}. {DISCLAIMER}"
+    report(as_json, asdict(outcome), words, outcome.warnings, outcome.problems)

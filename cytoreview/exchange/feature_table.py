@@ -1,0 +1,65 @@
+"""Any table with a label of 0 or 1 and columns of numbers."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cytoreview.errors import UserError
+from cytoreview.exchange.escaping import unescape
+from cytoreview.exchange.grid import Grid, column_name, find_header
+from cytoreview.exchange.notation import AmbiguousNumber, Notation
+from cytoreview.exchange.tables import read_grids
+from cytoreview.wording import listed
+
+
+@dataclass(frozen=True)
+class FeatureTable:
+    features: NDArray[np.float64]
+    positive: NDArray[np.bool_]
+    patients: list[str] | None
+
+
+def read_feature_table(path: Path, label: str, columns: Sequence[str], patient: str | None = None) -> FeatureTable:
+    """A column called "patient" names the patients, unless another is given. A missing value is an error."""
+    needed = [label, *columns, *([patient] if patient else [])]
+
+    def score(row: Sequence[str]) -> int:
+        return len(set(map(column_name, needed)).intersection(map(column_name, row)))
+
+    grid = max(read_grids(path, score) or [Grid([])], key=lambda sheet: find_header(sheet.rows, score)[0])
+    top = find_header(grid.rows, score)[1]
+    header = [column_name(cell) for cell in grid.rows[top]] if grid.rows else []
+    if missing := [f'"{name}"' for name in needed if column_name(name) not in header]:
+        raise UserError(f"{path} has no column {listed(missing)}. Check the spelling.")
+    if twice := [f'"{name}"' for name in needed if header.count(column_name(name)) > 1]:
+        raise UserError(f"{path}, row {top + 1}: more than one column is named {listed(twice)}. Rename the extra one.")
+    rows = {
+        number: row + [""] * (len(header) - len(row))
+        for number, row in enumerate(grid.rows[top + 1 :], top + 2)
+        if "".join(row).strip() and list(map(column_name, row)) != header
+    }
+    places = [header.index(column_name(name)) for name in (label, *columns)]
+    notation = Notation((row[place] for row in rows.values() for place in places), grid.delimiter)
+
+    def value(number: int, place: int) -> float:
+        cell, is_label = rows[number][place], place == places[0]
+        if grid.delimiter and "".join(rows[number][len(header) :]).strip():
+            raise UserError(f"{path}, row {number} has more values than the header has columns. Correct it.")
+        with suppress(AmbiguousNumber):
+            read = {"true": 1.0, "false": 0.0}.get(cell.strip().lower(), notation.read(cell))
+            if read is not None and (not is_label or read in (0, 1)):
+                return read
+        wanted = "0 or 1" if is_label else "a number, with no thousands separator"
+        raise UserError(
+            f'{path}, row {number}: {grid.rows[top][place].strip()} is "{cell.strip()[:40]}". It must be {wanted}.'
+        )
+
+    numbers = np.array([[value(number, place) for place in places] for number in rows]).reshape(-1, len(places))
+    who, patients = column_name(patient or "patient"), None
+    if who in header and header.index(who) not in places:
+        patients = [unescape(row[header.index(who)]) or f"row {number}" for number, row in rows.items()]
+    return FeatureTable(numbers[:, 1:], numbers[:, 0] > 0, patients)

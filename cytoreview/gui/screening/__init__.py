@@ -1,0 +1,1 @@
+"""The cascade's dial, and screening in bulk."""

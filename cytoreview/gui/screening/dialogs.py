@@ -1,0 +1,142 @@
+"""The forms for screening in bulk and for comparing cascades, and that comparison's table."""
+
+import os
+
+from PySide6.QtWidgets import (
+    QComboBox,
+    QFileDialog,
+    QFormLayout,
+    QLineEdit,
+    QPlainTextEdit,
+    QSpinBox,
+    QTreeWidgetItem,
+    QWidget,
+)
+
+from cytoreview.gui.context import Context
+from cytoreview.gui.dialogs.importing import TABLE_FILTER
+from cytoreview.gui.dialogs.messages import Dialog
+from cytoreview.gui.dialogs.sizes import PixelSizeBox
+from cytoreview.gui.widgets import PathField, table, text
+from cytoreview.project.store import detector_path
+from cytoreview.wording import counted
+from cytoreview.workflows.model_text import METHOD_HEADINGS, method_row
+from cytoreview.workflows.outcomes import CascadeStudyOutcome, CascadeStudyRequest, ScreenRequest, parse_groups
+
+
+class ScreenDialog(Dialog):
+    def __init__(self, parent: QWidget, context: Context) -> None:
+        super().__init__(parent, "Screen slides", "Screen")
+        self._context = context
+        self.slides = PathField(
+            "Slides", "A folder, or one file", lambda: QFileDialog.getExistingDirectory(self, "Slides")
+        )
+        self.out = PathField(
+            "Results", "A folder for the tables", lambda: QFileDialog.getExistingDirectory(self, "Results")
+        )
+        self.patients = PathField(
+            "Patients table",
+            "Optional: columns image and patient",
+            lambda: QFileDialog.getOpenFileName(self, "Patients table", "", TABLE_FILTER)[0],
+        )
+        self.mpp = PixelSizeBox("From the files, if they say")
+        self.workers = QSpinBox(maximum=4 * (os.cpu_count() or 1), suffix=" workers")
+        self.workers.setSpecialValueText("Automatic")
+        self.scheduler = QLineEdit(placeholderText="Optional: such as tcp://server:8786")
+        self.scheduler.textChanged.connect(lambda typed: self.workers.setEnabled(not typed.strip()))
+        form = QFormLayout()
+        titles = "Slides", "Results", "Patients table", "Pixel size", "On this computer", "Or on the lab's cluster"
+        for title, field in zip(
+            titles, (self.slides, self.out, self.patients, self.mpp, self.workers, self.scheduler), strict=True
+        ):
+            form.addRow(title, field)
+        for field in (self.slides, self.out):
+            field.line.textChanged.connect(self._check)
+        self._check()
+        self.accepted.connect(self._start)
+        scores = context.session.model.scores
+        speed = "" if scores and scores.card.cascade else " That model has no cascade, so scoring is slower."
+        about = (
+            f"Cells are found, measured and scored with the model in use.{speed} A stopped run goes on in the same "
+            "results folder."
+        )
+        self.present(text(about, "muted", wrap=True), form, width=600)
+
+    def _check(self) -> None:
+        self.accept_button.setEnabled(bool(self.slides.path and self.out.path))
+
+    def _start(self) -> None:
+        snapshot, folder, scheduler = (
+            self._context.session.snapshot,
+            self._context.session.folder,
+            self.scheduler.text().strip(),
+        )
+        assert snapshot.model_in_use is not None
+        request = ScreenRequest(
+            *(
+                (self.slides.path,),
+                str(snapshot.model_in_use.path),
+                self.out.path,
+                self.patients.path or None,
+                self.mpp.mpp,
+            ),
+            workers=None if scheduler else self.workers.value() or None,
+            scheduler=scheduler or None,
+            detector=str(detector_path(folder, snapshot.settings.detector)) if snapshot.settings.detector else None,
+            device=self._context.training.device,
+        )
+        self._context.training.start(request)
+
+
+class ComparisonDialog(Dialog):
+    def __init__(self, parent: QWidget, context: Context) -> None:
+        super().__init__(parent, "Compare kinds of cascade", "Compare")
+        self._context = context
+        self.source, self.label, self._problem = QComboBox(), QLineEdit(), text(role="danger", wrap=True)
+        self.source.addItems(["This project's labelled cells", "A table"])
+        self.table = PathField("Table", "", lambda: QFileDialog.getOpenFileName(self, "Table", "", TABLE_FILTER)[0])
+        self.groups = QPlainTextEdit(
+            placeholderText="One stage on each line, as name:cost:column,column", tabChangesFocus=True
+        )
+        self.groups.setFixedHeight(90)
+        form = QFormLayout()
+        form.addRow("On", self.source)
+        for title, field in (("Table", self.table), ("Column of 0 and 1", self.label), ("Groups", self.groups)):
+            form.addRow(title, field)
+            field.setEnabled(False)
+            self.source.currentIndexChanged.connect(field.setEnabled)
+        about = (
+            "Jointly trained cascades, against one stage and against cascades trained in sequence. It changes no model."
+        )
+        self.present(text(about, "muted", wrap=True), form, self._problem, width=600)
+
+    def accept(self) -> None:
+        training = self._context.training
+        request = CascadeStudyRequest(
+            str(self._context.session.folder), weights_folder=training.preferences.get("weights_folder") or None
+        )
+        if self.source.currentIndex():
+            try:
+                groups = parse_groups(
+                    list(filter(str.strip, self.groups.toPlainText().splitlines())), self.label.text()
+                )
+                if not (groups and self.table.path and self.label.text().strip()):
+                    raise ValueError("Give the table, its column of 0 and 1, and at least one group.")
+            except ValueError as error:
+                self._problem.setText(str(error))
+                return
+            request = CascadeStudyRequest(self.table.path, self.label.text(), groups)
+        training.start(request)
+        super().accept()
+
+
+class ComparisonResults(Dialog):
+    def __init__(self, parent: QWidget, outcome: CascadeStudyOutcome) -> None:
+        super().__init__(parent, f"Cascades on {counted(outcome.cases, 'case')}", "Close", can_cancel=False)
+        self.table = table(*METHOD_HEADINGS)
+        self.table.addTopLevelItems([QTreeWidgetItem(method_row(each)) for each in outcome.methods])
+        self.table.setMinimumHeight(270)
+        for position, width in enumerate((170, 70, 130, 120)):
+            self.table.setColumnWidth(position, width)
+        about = f"Acquiring every group costs 1. The cost is taken at 95% sensitivity in training. {outcome.verdict}"
+        self.present(self.table, text(about, "muted", wrap=True), width=680)

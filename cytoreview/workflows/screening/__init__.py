@@ -1,0 +1,1 @@
+"""Screens images and slides in bulk, without a project, and brings the results into one."""

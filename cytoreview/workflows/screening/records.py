@@ -1,0 +1,154 @@
+"""What screening keeps beside its tables: enough to resume, and to import everything that it found."""
+
+import hashlib
+import shutil
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from cytoreview.errors import UserError
+from cytoreview.outline import Measurements
+from training.files import replacing
+
+FORMAT_VERSION = 1  # a new field needs a default
+SUMMARY = "summary.csv"
+_DETAILS = ".screening"
+_Record = TypeVar("_Record")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """All that a result depends on, besides its image."""
+
+    model: str  # the ids
+    detector: str
+    mpp: float | None
+    sensitivity: float
+    nucleus_px: float | None
+    version: int = FORMAT_VERSION
+
+
+@dataclass(frozen=True)
+class Survey:
+    """One image, and how it divides into blocks of work."""
+
+    file_hash: str
+    width: int
+    height: int
+    mpp: float | None
+    is_slide: bool
+    typical: float
+    blocks: int
+    other_images: int = 0
+
+
+class FoundCell(msgspec.Struct, array_like=True, frozen=True):
+    x: float
+    y: float
+    score: float
+    plane: int
+    measurements: Measurements | None = None
+    mask: tuple[int, int, int, bytes] | None = None  # as `Mask.unpacked` takes it
+    probabilities: tuple[float, ...] = ()
+    stage: int = 0
+
+
+@dataclass(frozen=True)
+class Block:
+    cells: list[FoundCell]
+    typical: float
+    damaged: list[tuple[int, int, int, int]]
+
+
+@dataclass(frozen=True)
+class Result:
+    """A row of the summary. With a `problem` and no `survey`, the image failed."""
+
+    path: str
+    name: str
+    table: str
+    patient: str = ""
+    specimen: str = ""
+    survey: Survey | None = None
+    cells: int = 0
+    flagged: int | None = None
+    suspicion: float | None = None
+    problem: str = ""
+    table_hash: str = ""
+
+    @property
+    def status(self) -> str:
+        if self.survey is None:
+            return "failed" if self.problem else "waiting"
+        return "incomplete" if self.problem else "screened"
+
+
+class ResultsFolder:
+    """Every file is whole or absent. One that is damaged counts as absent, and its work is done again."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, self._details = folder, folder / _DETAILS
+        self.model_path, self.detector_path = (
+            self._details / "model.safetensors",
+            self._details / "detector.safetensors",
+        )
+
+    @property
+    def settings(self) -> Settings | None:
+        settings = _read(self._details / "settings", Settings)
+        if settings and settings.version > FORMAT_VERSION:
+            raise UserError(f"{self.folder} was screened by a newer CytoReview. Update CytoReview to use it.")
+        return settings
+
+    @property
+    def is_started(self) -> bool:
+        return self._details.is_dir()
+
+    def clear(self) -> None:
+        shutil.rmtree(self._details, ignore_errors=True)
+
+    def start(self, settings: Settings) -> None:
+        _write(self._details / "settings", settings)
+
+    def results(self) -> Iterator[Result]:
+        return filter(None, (_read(path, Result) for path in sorted(self._details.glob("[!.]*.result"))))
+
+    def keep(self, result: Result) -> None:
+        _write(self._stem(result.path).with_suffix(".result"), result)
+
+    def cells(self, path: str) -> Block | None:
+        return _read(self._stem(path).with_suffix(".cells"), Block)
+
+    def keep_cells(self, path: str, cells: Block) -> None:
+        _write(self._stem(path).with_suffix(".cells"), cells)
+
+    def block(self, path: str, survey: Survey, number: int) -> Block | None:
+        return _read(self._block_path(path, survey, number), Block)
+
+    def keep_block(self, path: str, survey: Survey, number: int, block: Block) -> None:
+        _write(self._block_path(path, survey, number), block)
+
+    def drop_blocks(self, path: str) -> None:
+        shutil.rmtree(self._stem(path), ignore_errors=True)
+
+    def _block_path(self, path: str, survey: Survey, number: int) -> Path:
+        return self._stem(path) / f"{survey.file_hash[:12]}-{survey.typical:.3f}-{number}"
+
+    def _stem(self, path: str) -> Path:
+        return self._details / hashlib.sha256(path.encode()).hexdigest()[:24]
+
+
+def _write(path: Path, record: object) -> None:
+    with replacing(path, durable=False) as draft:
+        draft.write_bytes(zlib.compress(msgspec.msgpack.encode(record), 1))  # for zlib's checksum
+
+
+def _read(path: Path, kind: type[_Record]) -> _Record | None:
+    try:
+        return msgspec.msgpack.decode(zlib.decompress(path.read_bytes()), type=kind)
+    except (FileNotFoundError, NotADirectoryError, zlib.error, msgspec.MsgspecError):
+        return None

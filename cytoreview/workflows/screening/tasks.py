@@ -1,0 +1,172 @@
+"""The work that a worker does. Each task depends on its arguments alone, and runs on one core.
+
+So a task can be repeated anywhere, and the number of workers changes no digit.
+"""
+
+import itertools
+import threading
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+from msgspec.structs import replace
+
+from cytoreview.analysis.detector import Detector
+from cytoreview.analysis.finding import Tile, tiles_of
+from cytoreview.analysis.scale import estimate_typical, sample_of
+from cytoreview.analysis.searching import COARSEST_MPP, search
+from cytoreview.errors import UserError
+from cytoreview.imaging.identity import file_hash
+from cytoreview.imaging.opening import open_image
+from cytoreview.imaging.source import ImageSource
+from cytoreview.project.edit import MPP_RANGE
+from cytoreview.project.records import Cell, Image
+from cytoreview.workflows.boxes import box_at
+from cytoreview.workflows.cropping import cut_boxes
+from cytoreview.workflows.measure import outline_cells
+from cytoreview.workflows.screening.records import Block, FoundCell, ResultsFolder, Settings, Survey
+from cytoreview.workflows.screening.tables import image_of
+from training.detector.design import TYPICAL_NUCLEUS_UM
+from training.detector.file import read_detector
+from training.device import find_hardware
+from training.events import finish
+from training.model import Model
+from training.recipe import DeviceChoice
+
+Guesses = dict[int, float]  # a typical nucleus, by the longer side of a camera's fields
+
+_BLOCK = 2  # the finder's tiles, a side
+_CROPS_AT_ONCE = 512
+_own = threading.local()
+_loading = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Job:
+    folder: str  # of the results, which holds the model and the detector
+    settings: Settings
+    device: DeviceChoice
+
+
+def guess_scales(job: Job, paths: Sequence[str]) -> Guesses:
+    """A few fields of one folder together show their scale better than one."""
+    samples = defaultdict(list)
+    for path in paths:
+        try:
+            source = open_image(Path(path))
+            if not source.mpp and not source.is_slide:
+                samples[max(source.width, source.height)].append(sample_of(source))
+        except UserError:
+            continue  # its own task reports it
+    return {side: estimate_typical(_detector(job), some) for side, some in samples.items()}
+
+
+def survey_image(job: Job, path: str, guesses: Guesses, finished: str) -> tuple[Survey, Block | None] | None:
+    """A camera image is screened at once, since it is open. None if the file still has the `finished` hash."""
+    if finished and finished in (file_hash(Path(path), is_slide=each) for each in (True, False)):
+        return None
+    source, detector, settings = open_image(Path(path)), _detector(job), job.settings
+    mpp = settings.mpp or (source.mpp if source.mpp and source.mpp >= MPP_RANGE[0] else None)
+    if mpp and mpp > COARSEST_MPP:
+        raise UserError(
+            f"{path}: at {mpp:g} µm per pixel, a nucleus is too small to see. Check the pixel size (--mpp)."
+        )
+    known = TYPICAL_NUCLEUS_UM / mpp if mpp else settings.nucleus_px
+    guessed = None if source.is_slide else guesses.get(max(source.width, source.height))
+    typical = known or guessed or estimate_typical(detector, [sample_of(source)])
+    blocks = len(_blocks(source, typical)) if source.is_slide else 1
+    survey = Survey(
+        file_hash(Path(path), is_slide=source.is_slide),
+        source.width,
+        source.height,
+        mpp,
+        source.is_slide,
+        typical,
+        blocks,
+        source.other_images,
+    )
+    return survey, None if source.is_slide else _screen(job, path, source, survey, known, None)
+
+
+def screen_block(job: Job, path: str, survey: Survey, number: int) -> Block:
+    slide, blocks = _open_slide(path, survey)
+    return _screen(job, path, slide, survey, survey.typical, blocks[number])
+
+
+@lru_cache(maxsize=2)
+def _open_slide(path: str, survey: Survey) -> tuple[ImageSource, list[list[Tile]]]:
+    if file_hash(Path(path), is_slide=True) != survey.file_hash:
+        raise UserError(f"{path} changed while it was screened, or is another file on a worker. Screen it again.")
+    slide = open_image(Path(path))
+    return slide, _blocks(slide, survey.typical)
+
+
+def _blocks(slide: ImageSource, typical: float) -> list[list[Tile]]:
+    rows = tiles_of(slide, typical)
+    corners = itertools.product(range(0, len(rows), _BLOCK), range(0, len(rows[0]), _BLOCK))
+    return [[tile for row in rows[top : top + _BLOCK] for tile in row[left : left + _BLOCK]] for top, left in corners]
+
+
+def _screen(
+    job: Job, path: str, first: ImageSource, survey: Survey, known: float | None, tiles: list[Tile] | None
+) -> Block:
+    detector, open_plane = _detector(job), partial(open_image, Path(path))
+    threshold = detector.file.card.threshold_at(job.settings.sensitivity)
+    typical, nuclei, damaged = finish(search(detector, first, open_plane, known, survey.typical, threshold, tiles))
+    image, cells = image_of(path, survey), []
+    for plane in sorted({each.plane for each in nuclei}):
+        source = open_plane(plane) if plane else first
+        found = sorted((FoundCell(*each) for each in nuclei if each.plane == plane), key=lambda each: (each.y, each.x))
+        tolerant = source.tolerant()
+        cells += _scored(job, source, image, _measured(detector, tolerant, image, found, typical))
+        damaged |= tolerant.damaged
+    return Block(cells, typical, [(left, top, width, height) for left, top, width, height in sorted(damaged)])
+
+
+def _measured(
+    detector: Detector, source: ImageSource, image: Image, found: list[FoundCell], typical: float
+) -> list[FoundCell]:
+    cells = [Cell(row, "", image.id, each.x, each.y, None, None, None, frozenset()) for row, each in enumerate(found)]
+    for cell, outline in finish(outline_cells(detector, source, image, cells, {}, typical)):
+        mask = outline.mask
+        packed = mask.left, mask.top, mask.width, mask.packed()
+        found[cell.id] = replace(found[cell.id], measurements=outline.measurements, mask=packed)
+    return found
+
+
+def _scored(job: Job, source: ImageSource, image: Image, found: list[FoundCell]) -> list[FoundCell]:
+    with _loading:
+        model = _model(job)
+    for start in range(0, len(found), _CROPS_AT_ONCE):
+        boxes = np.array(
+            [box_at(each.x, each.y, image, model.card.source) for each in found[start : start + _CROPS_AT_ONCE]]
+        )
+        read, crops, _ = cut_boxes(source, boxes, model.card.recipe.input_size)
+        answers = zip(read, *finish(model.predict_by_stage(crops)), strict=True) if read else ()
+        for row, probabilities, stage in answers:
+            found[start + row] = replace(
+                found[start + row], probabilities=tuple(probabilities.tolist()), stage=int(stage)
+            )
+    return found
+
+
+@lru_cache(maxsize=1)
+def _model(job: Job) -> Model:
+    model = Model.load(ResultsFolder(Path(job.folder)).model_path)
+    model.network.to(find_hardware(job.device).device)
+    return model
+
+
+def _detector(job: Job) -> Detector:
+    """Each thread has its own, and is kept to one core from here on."""
+    if getattr(_own, "job", None) != job:
+        torch.set_num_threads(1)
+        cv2.setNumThreads(1)
+        _own.detector, _own.job = Detector(read_detector(ResultsFolder(Path(job.folder)).detector_path)), job
+    detector: Detector = _own.detector
+    return detector

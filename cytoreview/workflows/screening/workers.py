@@ -1,0 +1,53 @@
+"""Where screening's tasks run: on this process's threads, on a local Dask cluster, or on the lab's own."""
+
+import logging
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+
+import cv2
+import torch
+
+from cytoreview.errors import UserError
+
+_MOST_THREADS = 4  # beyond which they wait for Python's lock, and workers do better
+_LOOPBACK = "127.0.0.1"
+_CONNECTING_SECONDS = 15
+
+
+@contextmanager
+def pool_of(workers: int | None, scheduler: str | None) -> Iterator[tuple[Executor, Callable[[], int]]]:
+    """With a way to ask how many tasks it can run at once."""
+    if not workers and not scheduler:
+        threads, before = min(os.cpu_count() or 1, _MOST_THREADS), (torch.get_num_threads(), cv2.getNumThreads())
+        executor = ThreadPoolExecutor(threads, "screening")
+        try:
+            yield executor, lambda: threads
+        finally:
+            executor.shutdown(cancel_futures=True)
+            torch.set_num_threads(before[0])
+            cv2.setNumThreads(before[1])
+        return
+    from distributed import Client, LocalCluster
+
+    with ExitStack() as stack:
+        address = scheduler or stack.enter_context(
+            LocalCluster(
+                n_workers=workers,
+                threads_per_worker=1,
+                host=_LOOPBACK,
+                dashboard_address=f"{_LOOPBACK}:0",
+                scheduler_kwargs={"dashboard": False},
+                memory_limit=None,  # a task's memory is bounded, and Dask would only pause on a small machine
+                silence_logs=logging.CRITICAL,
+            )
+        )
+        try:
+            client = stack.enter_context(Client(address, timeout=_CONNECTING_SECONDS, set_as_default=False))
+        except (OSError, ValueError) as error:
+            raise UserError(
+                f"No Dask scheduler answers at {scheduler}. Check the address, such as tcp://server:8786, and that it "
+                "runs."
+            ) from error
+        yield client.get_executor(pure=False), lambda: sum(client.nthreads().values())

@@ -1,0 +1,32 @@
+from PySide6.QtCore import Qt
+from PySide6.QtTest import QTest
+
+from cytoreview.gui.dialogs.messages import Message
+from cytoreview.gui.screening.dialogs import ScreenDialog
+from tests import drawn_slides as drawn
+
+
+def test_from_fitting_a_cascade_to_the_screened_cells(app, trained_project, tmp_path):
+    app.open(trained_project).menu("fit_cascade")
+    assert not app.wait_for_job().failed
+    view = app.views.screening
+    assert "Not yet" in view.tested.text() and app.context.session.model.scores.card.cascade is None
+    QTest.keyClick(view.dial, Qt.Key.Key_End)
+    careful = view.figures.figures
+    QTest.keyClick(view.dial, Qt.Key.Key_Home)
+    assert careful[2].interval.startswith("0.0 of them") and view.figures.figures[0] != careful[0]
+    app.click(view.use)
+    app.wait_for_job()
+    assert app.context.session.model.scores.card.cascade.sensitivity == 0.8
+    assert "Set to keep 80%" in view.tested.text() and not view.use.isEnabled()
+
+    app.menu("screen")
+    dialog, before = app.dialog(ScreenDialog), len(app.on_disk().cells)
+    QTest.keyClicks(dialog.slides.line, str(drawn.svs(tmp_path / "new.svs", drawn.field(600, 500).pixels)))
+    QTest.keyClicks(dialog.out.line, str(tmp_path / "out"))
+    app.accept(ScreenDialog)
+    found = app.wait_for_job().outcome.cells
+    app.accept(Message)
+    app.wait(lambda: len(app.context.session.snapshot.cells) == before + found > before)
+    app.context.selection.select([before + 1])
+    assert app.views.inspector.opinion._stage.text().startswith("stage ")

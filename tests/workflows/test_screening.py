@@ -1,0 +1,129 @@
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import psutil
+import pytest
+from PIL import Image
+
+from cytoreview.errors import UserError
+from cytoreview.workflows.detect import detect
+from cytoreview.workflows.export import export_table
+from cytoreview.workflows.outcomes import DetectRequest, ScreenRequest
+from cytoreview.workflows.predict import predict
+from cytoreview.workflows.screening import tasks
+from cytoreview.workflows.screening.screen import screen
+from tests import drawn_slides as drawn
+from tests.small_projects import bring_in, read_rows, table
+from training.events import Progress, finish
+
+
+@pytest.fixture(scope="module")
+def archive(tmp_path_factory, cascade_file):
+    """A slide of four blocks, two fields of one name, a blank field and a broken slide, screened once."""
+    root = tmp_path_factory.mktemp("archive")
+    glass, cells = np.full((1700, 3200, 3), 240, np.uint8), drawn.field(800, 600).pixels
+    glass[850:1450, 900:1700] = cells
+    for folder in ("in/a", "in/b"):
+        (root / folder).mkdir(parents=True)
+    drawn.ome_pyramid(root / "in/slide.ome.tif", [glass], factors=(4, 8), tile=256)
+    for name, pixels in (("a/f.png", cells[:300, :400]), ("b/f.png", cells[300:]), ("summary.png", glass[:200, :200])):
+        Image.fromarray(pixels).save(root / "in" / name)
+    (root / "in/broken.svs").write_bytes(b"II*\0" + bytes(99))
+    patients = table(root / "patients.csv", "image,patient,specimen", "slide.ome.tif,007,S1", "a/f.png,P2,")
+    request = ScreenRequest((str(root / "in"),), str(cascade_file), str(root / "out"), str(patients), 0.5)
+    return root, request, finish(screen(request))
+
+
+def tables(folder):
+    return {path.name: path.read_bytes() for path in folder.glob("*.csv")}
+
+
+def test_a_broken_slide_is_listed_as_failed_and_the_rest_go_on(archive):
+    root, _, outcome = archive
+    broken, *rest = read_rows(root / "out/summary.csv")
+    assert [broken[key] for key in ("image", "status", "cells", "flagged", "suspicion")] == [
+        "broken.svs",
+        "failed",
+        "",
+        "",
+        "",
+    ]
+    assert (outcome.images, outcome.failed, outcome.problems) == (5, 1, [broken["problem"]])
+    assert {row["table"] for row in rest} == {"slide.ome.csv", "a_f.csv", "b_f.csv", "summary.png.csv"}
+    assert (rest[0]["patient"], rest[-1]["cells"], rest[-1]["flagged"]) == ("007", "0", "") and "no negative" in rest[
+        -1
+    ]["problem"]
+    for row in rest[:-1]:
+        scores = [float(cell["p_abnormal"]) for cell in read_rows(root / "out" / row["table"])]
+        assert (len(scores), sum(each >= 0.5 for each in scores)) == (int(row["cells"]), int(row["flagged"]))
+        assert sum(sorted(scores)[-10:]) == pytest.approx(float(row["suspicion"]), abs=1e-3)
+
+
+def test_it_finds_and_scores_what_a_project_does(archive, project, cascade_file, tmp_path):
+    bring_in(project, archive[0] / "in/slide.ome.tif")
+    finish(detect(project, DetectRequest(), "A"))
+    finish(predict(project, cascade_file))
+    export_table(project, tmp_path / "cells.csv")
+    ours, theirs = read_rows(archive[0] / "out/slide.ome.csv"), read_rows(tmp_path / "cells.csv")
+    assert len(ours) > 25
+    for column in ("x", "y", "p_abnormal", "cascade_stage"):
+        np.testing.assert_allclose(*([float(row[column]) for row in rows] for rows in (ours, theirs)), atol=1e-4)
+
+
+def test_a_stopped_run_goes_on_where_it_was_and_ends_the_same(archive, tmp_path, monkeypatch):
+    root, request, _ = archive
+    request, screened, block = replace(request, out=str(tmp_path)), [], tasks.screen_block
+    monkeypatch.setattr(tasks, "screen_block", lambda *arguments: screened.append(arguments[3]) or block(*arguments))
+    work = screen(request)
+    while len(kept := list(tmp_path.glob(".screening/*/[!.]*"))) < 2:
+        next(work)
+    work.close()
+    assert "waiting" in {row["status"] for row in read_rows(tmp_path / "summary.csv")}
+    kept[0].write_bytes(kept[0].read_bytes()[:-3])
+    screened.clear()
+    finish(screen(request))
+    assert tables(tmp_path) == tables(root / "out")
+    assert int(kept[0].name[-1]) in screened and int(kept[1].name[-1]) not in screened
+    (tmp_path / "a_f.csv").unlink()
+    assert finish(screen(request)).resumed == 4 and tables(tmp_path) == tables(root / "out")
+    with pytest.raises(UserError, match="other settings"):
+        finish(screen(replace(request, mpp=0.25)))
+
+
+def test_workers_stay_on_loopback_and_one_that_is_killed_changes_nothing(archive, tmp_path):
+    root, request, _ = archive
+    killed, addresses = [], set()
+
+    def kill_a_worker(event):
+        if not killed and isinstance(event, Progress) and event.step == "Screening" and event.done > 1000:
+            family = [psutil.Process(), *psutil.Process().children(recursive=True)]
+            listening = {each: {c.laddr.ip for c in each.net_connections() if c.status == "LISTEN"} for each in family}
+            addresses.update(*listening.values())
+            killed.append(next(each for each in family[1:] if listening[each]))
+            killed[0].kill()
+
+    finish(screen(replace(request, out=str(tmp_path), workers=2)), kill_a_worker)
+    assert killed and addresses == {"127.0.0.1"}
+    assert tables(tmp_path) == tables(root / "out")
+
+
+def test_other_files_are_not_overwritten(archive, tmp_path):
+    table(tmp_path / "a_f.csv", "mine")
+    with pytest.raises(UserError, match=r"another file called a_f\.csv"):
+        finish(screen(replace(archive[1], out=str(tmp_path))))
+
+
+def test_results_import_with_patients_outlines_and_scores_and_twice_doubles_nothing(archive, project, tmp_path):
+    root, _, outcome = archive
+    out = shutil.copytree(root / "out", tmp_path / "moved")
+    header, first, *rest = (out / "a_f.csv").read_text().splitlines()
+    table(out / "a_f.csv", header, first.replace(",,P2", ",atypical,P2"), *rest)
+    report = bring_in(project, out)
+    assert (report.images, report.cells, report.labels, report.problems) == (4, outcome.cells, 1, [])
+    assert any("broken.svs" in each for each in report.warnings)
+    assert bring_in(project, out / "slide.ome.csv").cells == 0
+    export_table(project, tmp_path / "cells.csv")
+    imported = {row["cell_id"]: row for row in read_rows(tmp_path / "cells.csv")}
+    for row in read_rows(out / "slide.ome.csv") + read_rows(out / "b_f.csv"):
+        assert imported[row["cell_id"]] == row

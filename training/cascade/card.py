@@ -1,0 +1,83 @@
+"""The records of a cascade and of its study. Needs no torch. Model files hold them: a new field needs a default."""
+
+from dataclasses import dataclass
+
+DEFAULT_SENSITIVITY = 0.995
+FLAGGED_FROM = 0.5
+PASSES_ALL = -1e30  # JSON has no infinity
+
+
+@dataclass(frozen=True)
+class Stage:
+    """`weights` are for the positive class's log-odds from each stage so far.
+
+    `answer` turns all their log-probabilities, and a last 1, into the logits of a cell that leaves here.
+    """
+
+    name: str
+    seconds: float  # for one cell, on the machine that fitted it
+    weights: tuple[float, ...]
+    bias: float
+    answer: tuple[tuple[float, ...], ...]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How a setting did on cells that had no say in its thresholds."""
+
+    positives: int
+    negatives: int
+    images: int
+    caught: int  # positive cells that the whole network flags
+    kept: int  # of those, by the cascade
+    kept_at_least: float  # with 95% confidence, on new patients
+    false_alarms: int
+    whole_false_alarms: int
+    accuracy: float
+    positive_seconds: float  # for one cell
+    negative_seconds: float
+    leaving: tuple[int, ...]  # at each stage
+    curve: tuple[tuple[int, int], ...]  # false alarms and positive cells found, as the flag's threshold falls
+
+    def seconds(self, prevalence: float | None = None) -> float:
+        share = self.positives / (self.positives + self.negatives) if prevalence is None else prevalence
+        return share * self.positive_seconds + (1 - share) * self.negative_seconds
+
+
+@dataclass(frozen=True)
+class Setting:
+    sensitivity: float  # the share to keep, of the positive cells that the whole network flags
+    thresholds: tuple[float, ...]
+    validation: Outcome
+
+
+@dataclass(frozen=True)
+class CascadeCard:
+    """`settings` rise to a sensitivity of 1, at which no cell leaves early."""
+
+    parent: str  # the id of the model that it was fitted to
+    beta: float
+    stages: tuple[Stage, ...]
+    settings: tuple[Setting, ...]
+    sensitivity: float
+    whole_seconds: float  # for one cell, with no cascade
+    crop_seconds: float
+    grade_shares: tuple[float, ...]
+    test: Outcome | None = None
+
+    @property
+    def setting(self) -> Setting:
+        return min(self.settings, key=lambda each: abs(each.sensitivity - self.sensitivity))
+
+
+@dataclass(frozen=True)
+class MethodResult:
+    """Means and standard deviations over the repeats. Acquiring every group costs 1."""
+
+    name: str
+    beta: float | None
+    roc_auc: float
+    roc_auc_spread: float
+    cost: float
+    cost_spread: float
+    sensitivity: float  # on the tested cases, where the cost is taken

@@ -1,0 +1,49 @@
+"""Costed groups of features for a study on cells. None has seen a label, so any split of them is fair."""
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from sklearn.decomposition import PCA
+
+from training.calibration import Floats
+from training.cascade.fitting import time_steps
+from training.cascade.pixel_features import GROUPS
+from training.cascade.steps import Step, network_steps
+from training.errors import WeightsUnavailableError
+from training.events import Notice, Work
+from training.exits import KernelExits
+from training.features import frozen_features
+from training.fit import pretrained_weights
+from training.inference import in_batches
+from training.network import MultiExitNetwork
+from training.recipe import PRESETS
+
+_COMPONENTS = 16
+
+
+def cell_groups(crops: NDArray[np.uint8], weights_folder: str | None) -> Work[dict[str, tuple[float, Floats]]]:
+    """Each group's seconds for one cell, and its principal components: the pixel groups, then `quick`'s stages."""
+    tensor, device, features = torch.from_numpy(crops), torch.device("cpu"), {}
+    steps = [Step(name, lambda carry, take=take: take(carry["crops"])) for name, take in GROUPS.items()]  # type: ignore[misc]
+    for name, take in GROUPS.items():
+        features[name] = yield from in_batches(take, tensor, device, f"Taking the {name}", 64)
+    try:
+        network = MultiExitNetwork(
+            PRESETS["quick"], 2, (yield from pretrained_weights(PRESETS["quick"], weights_folder))
+        )
+        assert isinstance(network.exits, KernelExits)
+        pooled, stages = (
+            (yield from frozen_features(network, tensor, None, "Looking at the cells")),
+            network_steps(network),
+        )
+        features |= {step.name: each for step, each in zip(stages, pooled.split(network.exits.widths, 1), strict=True)}
+        steps += stages
+    except WeightsUnavailableError:
+        yield Notice("The pretrained weights are missing, so the study has only the two pixel groups.")
+    seconds = time_steps(steps, crops, device)
+    return {name: (seconds[name], _components(each.double().numpy())) for name, each in features.items()}
+
+
+def _components(features: Floats) -> Floats:
+    standard = (features - features.mean(0)) / (features.std(0) + 0.01 * features.std(0).mean() + 1e-9)
+    return np.asarray(PCA(min(_COMPONENTS, *features.shape), random_state=0).fit_transform(standard))

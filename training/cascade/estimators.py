@@ -1,0 +1,195 @@
+"""Cascades as scikit-learn estimators: the jointly trained soft one, and the baselines that it is compared with."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.ensemble import AdaBoostClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from training.calibration import Floats, Integers
+from training.cascade.objective import Objective, log_sigmoid
+from training.cascade.thresholds import Flags, fewest_false_alarms, threshold_losing
+from training.splits import patient_folds
+
+Learner = Literal["lr", "adaboost", "lda"]
+
+_PRIORS = (0.3, 1.0, 3.0, 10.0)
+_KEPT_BY_EACH_STAGE = 0.98  # of the positive cases, while training in sequence
+
+
+@dataclass(frozen=True)
+class LinearStage:
+    weights: Floats
+    bias: float
+
+    def decision_function(self, features: Floats) -> Floats:
+        return np.asarray(features @ self.weights + self.bias)
+
+
+class _Cascade(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    groups: Sequence[Sequence[int]] | None
+    costs: Sequence[float] | None
+    prior: float | None
+    sensitivity: float
+    cumulative: bool
+    stages_: list[Any]
+
+    def fit(self, X: ArrayLike, y: ArrayLike, patients: ArrayLike | None = None) -> Self:
+        """The second of the two classes is the positive one. `patients` stay whole while the prior is chosen."""
+        features, labels = validate_data(self, X, y, dtype=np.float64)
+        self.classes_, codes = np.unique(labels, return_inverse=True)
+        self.groups_ = [list(each) for each in self.groups or [range(features.shape[1])]]
+        costs = np.array([1.0] * len(self.groups_) if self.costs is None else self.costs, float)
+        if len(self.classes_) != 2:
+            raise ValueError("A cascade needs cases of exactly two classes.")
+        if len(costs) != len(self.groups_) or not (np.isfinite(costs) & (costs >= 0)).all():
+            raise ValueError("Each group needs one cost, of 0 or more.")
+        self.costs_ = costs / (costs.sum() or 1)
+        self.mean_, self.spread_ = features.mean(0), np.where(features.std(0) > 1e-12, features.std(0), 1)
+        inputs = self._inputs(features)
+        self.prior_ = (
+            choose_prior((features - self.mean_) / self.spread_, codes > 0, patients)
+            if self.prior is None
+            else self.prior
+        )
+        self.stages_ = self._fit_stages(inputs, codes > 0)
+        self._seen = self.stage_scores(X), codes > 0
+        return self.set_sensitivity(self.sensitivity)
+
+    def stage_scores(self, X: ArrayLike) -> Floats:
+        """(stages, cases), from all features."""
+        check_is_fitted(self)
+        inputs = self._inputs(validate_data(self, X, reset=False, dtype=np.float64))
+        return np.array([stage.decision_function(each) for stage, each in zip(self.stages_, inputs, strict=True)])
+
+    def set_sensitivity(self, sensitivity: float) -> Self:
+        """Choose the thresholds anew, for this share of the positive training cases. Nothing is retrained."""
+        if not 0 < sensitivity <= 1:
+            raise ValueError("The sensitivity must be above 0, and at most 1.")
+        self.thresholds_ = fewest_false_alarms(*self._seen, self.costs_, sensitivity)
+        return self
+
+    def deploy(self, acquire: Callable[[int, Integers], ArrayLike], cases: int) -> tuple[Flags, Integers]:
+        """The hard cascade. `acquire(stage, rows)` gives that group's features, for the cases that have reached it.
+
+        Returns which cases are positive, and the last stage that each reached.
+        """
+        alive, reached, known = np.arange(cases), np.zeros(cases, np.int64), np.zeros((cases, 0))
+        for number, (stage, group) in enumerate(zip(self.stages_, self.groups_, strict=True)):
+            if len(alive):
+                reached[alive] = number
+                own = (np.asarray(acquire(number, alive)) - self.mean_[group]) / self.spread_[group]
+                known = np.hstack([known, own]) if self.cumulative else own
+                passes = stage.decision_function(known) > self.thresholds_[number]
+                alive, known = alive[passes], known[passes]
+        return np.isin(np.arange(cases), alive), reached
+
+    def predict(self, X: ArrayLike) -> Any:
+        check_is_fitted(self)
+        features = validate_data(self, X, reset=False, dtype=np.float64)
+        positive, _ = self.deploy(lambda stage, rows: features[rows][:, self.groups_[stage]], len(features))
+        return self.classes_[positive.astype(int)]
+
+    def _inputs(self, features: Floats) -> list[Floats]:
+        standard = (features - self.mean_) / self.spread_
+        return [
+            standard[:, np.concatenate(self.groups_[0 if self.cumulative else stage : stage + 1])]
+            for stage in range(len(self.groups_))
+        ]
+
+    def _fit_stages(self, inputs: list[Floats], positive: Flags) -> list[Any]:
+        raise NotImplementedError
+
+
+class SoftCascade(_Cascade):
+    """Linear stages, trained together.
+
+    `groups` lists each stage's columns, and `costs` what they take to acquire; those are scaled to add up to 1.
+    `beta` weighs the expected cost, in multiples of the number of cases. `prior` is the strength of the Laplace prior
+    on standardised features, and is cross-validated if None. With one group, this is a single sparse logistic stage.
+    If `cumulative`, a stage also sees the groups before its own, which are paid for already.
+    """
+
+    def __init__(
+        self,
+        groups: Sequence[Sequence[int]] | None = None,
+        costs: Sequence[float] | None = None,
+        beta: float = 0.0,
+        prior: float | None = None,
+        sensitivity: float = 0.95,
+        cumulative: bool = False,
+    ) -> None:
+        self.groups, self.costs, self.beta, self.prior = groups, costs, beta, prior
+        self.sensitivity, self.cumulative = sensitivity, cumulative
+
+    def predict_proba(self, X: ArrayLike) -> Floats:
+        """The soft cascade's. Above a beta of 0 it is pulled down by the cost, and is no calibrated risk."""
+        positive = np.exp(log_sigmoid(self.stage_scores(X)).sum(0))
+        return np.column_stack([1 - positive, positive])
+
+    def _fit_stages(self, inputs: list[Floats], positive: Flags) -> list[Any]:
+        # Each stage starts as a classifier of its own, shifted so that it passes most positive cases.
+        alone = [_logistic(self.prior_).fit(each, positive) for each in inputs]
+        start = [np.append(each.intercept_ + np.log(len(inputs)), each.coef_) for each in alone]
+        with_ones = [np.column_stack([np.ones(len(each)), each]) for each in inputs]
+        weights = Objective(with_ones, positive, self.costs_, self.beta, self.prior_).minimise(start)
+        return [LinearStage(each[1:], float(each[0])) for each in weights]
+
+
+class SequentialCascade(_Cascade):
+    """Each stage is trained on the cases that passed those before it."""
+
+    def __init__(
+        self,
+        groups: Sequence[Sequence[int]] | None = None,
+        costs: Sequence[float] | None = None,
+        learner: Learner = "lr",
+        prior: float | None = None,
+        sensitivity: float = 0.95,
+        cumulative: bool = False,
+    ) -> None:
+        self.groups, self.costs, self.learner, self.prior = groups, costs, learner, prior
+        self.sensitivity, self.cumulative = sensitivity, cumulative
+
+    def _fit_stages(self, inputs: list[Floats], positive: Flags) -> list[Any]:
+        stages, alive = [], np.ones(len(positive), bool)
+        for features in inputs:
+            stage = {
+                "lr": _logistic(self.prior_),
+                "adaboost": AdaBoostClassifier(random_state=0),
+                "lda": LinearDiscriminantAnalysis(solver="lsqr", shrinkage="auto"),
+            }[self.learner]
+            try:
+                with warnings.catch_warnings(action="ignore"):
+                    stage.fit(features[alive], positive[alive])
+            except ValueError:  # such as boosting on features that say nothing
+                stage = LinearStage(np.zeros(features.shape[1]), 0.0)
+            stages.append(stage)
+            scores = stage.decision_function(features)
+            passed = alive & (scores > threshold_losing(scores[alive & positive], np.array(1 - _KEPT_BY_EACH_STAGE)))
+            if np.bincount(positive[passed], minlength=2).min() >= 3:  # or the next has nothing to learn from
+                alive = passed
+        return stages
+
+
+def choose_prior(standard: Floats, positive: Flags, patients: ArrayLike | None = None) -> float:
+    """By the held-out likelihood of one stage on all features, over three folds."""
+    codes = np.arange(len(positive)) % 60 if patients is None else np.unique(patients, return_inverse=True)[1]
+    folds, losses = patient_folds(codes, positive.astype(np.int64), 3, 0), np.zeros(len(_PRIORS))
+    for held in (folds == each for each in np.unique(folds)):
+        for index, prior in enumerate(_PRIORS if len(set(positive[~held])) == 2 else ()):
+            scores = _logistic(prior).fit(standard[~held], positive[~held]).decision_function(standard[held])
+            losses[index] -= log_sigmoid(np.where(positive[held], scores, -scores)).sum()
+    return _PRIORS[int(losses.argmin())]
+
+
+def _logistic(prior: float) -> Any:
+    settings = {"solver": "liblinear", "intercept_scaling": 10, "tol": 1e-3, "random_state": 0}
+    return LogisticRegression(C=1 / max(prior, 1e-3), l1_ratio=1, **settings)

@@ -1,0 +1,61 @@
+"""Judges a cascade's answers against the whole network's."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import stats
+
+from training.calibration import Floats, Integers
+from training.cascade.card import FLAGGED_FROM, Outcome
+from training.cascade.thresholds import Flags
+
+_CURVE_POINTS = 60
+
+
+@dataclass(frozen=True)
+class Judged:
+    """Cells that the network had not trained on, with its class probabilities."""
+
+    labels: Integers
+    patients: Integers
+    images: Integers
+    whole: Floats
+    positive: int
+
+    @property
+    def caught(self) -> Flags:
+        return np.asarray((self.labels == self.positive) & (self.whole[:, self.positive] >= FLAGGED_FROM))
+
+    def outcome(self, answers: Floats, stages: Integers, seconds: Floats) -> Outcome:
+        """`seconds` is what a cell has cost by the end of each stage."""
+        is_positive, caught, scores = self.labels == self.positive, self.caught, answers[:, self.positive]
+        flagged, ranked = scores >= FLAGGED_FROM, is_positive[np.argsort(-scores, kind="stable")]
+        ends = np.unique(np.geomspace(1, len(ranked), _CURVE_POINTS).round().astype(int)) - 1
+        curve = zip((~ranked).cumsum()[ends].tolist(), ranked.cumsum()[ends].tolist(), strict=True)
+        return Outcome(
+            positives=int(is_positive.sum()),
+            negatives=int((~is_positive).sum()),
+            images=len(np.unique(self.images)),
+            caught=int(caught.sum()),
+            kept=int(flagged[caught].sum()),
+            kept_at_least=lower_bound(flagged[caught], self.patients[caught]),
+            false_alarms=int(flagged[~is_positive].sum()),
+            whole_false_alarms=int((self.whole[~is_positive, self.positive] >= FLAGGED_FROM).sum()),
+            accuracy=float((answers[:, : self.whole.shape[1]].argmax(1) == self.labels).mean()),
+            positive_seconds=float(seconds[stages[is_positive]].mean() if is_positive.any() else seconds[-1]),
+            negative_seconds=float(seconds[stages[~is_positive]].mean() if not is_positive.all() else seconds[-1]),
+            leaving=tuple(np.bincount(stages, minlength=len(seconds)).tolist()),
+            curve=((0, 0), *curve),
+        )
+
+
+def lower_bound(kept: Flags, patients: Integers) -> float:
+    """Clopper and Pearson's one-sided 95% bound, as if each patient's cells stood or fell together.
+
+    Patients of unequal size count as fewer (Kish).
+    """
+    if not kept.any():
+        return 0.0
+    sizes = np.unique(patients, return_counts=True)[1]
+    cases = sizes.sum() ** 2 / np.square(sizes).sum()
+    return float(stats.beta.ppf(0.05, kept.mean() * cases, (1 - kept.mean()) * cases + 1))
