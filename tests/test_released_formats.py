@@ -85,3 +85,12 @@ def test_a_detector_gives_the_answers_that_it_always_gave(version, tmp_path):
     np.testing.assert_allclose(detector.nucleus_scores(expected["pixels"]), expected["scores"], atol=1e-3)
     logits = detector.outline_logits(expected["pixels"][None], whole=True)
     np.testing.assert_allclose(logits, expected["logits"], atol=1e-2)
+
+
+def test_a_project_of_version_3_keeps_its_signed_report_roles_and_disputes(tmp_path):
+    with Project(shutil.copytree(FIXTURES / "project-v3", tmp_path / "project")) as project:
+        (record,) = project.cases.records().values()
+        assert (record.notes.category, record.notes.volume_ml, record.signed.reader) == ("nhguc", 30, "Reader A")
+        assert project.cases.report(record.signed).startswith(b"%PDF") and project.cases.readers()["Reader A"]
+        cells = project.snapshot().cells
+        assert cells[2].is_disputed and cells[3].label_origin == "accepted"

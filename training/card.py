@@ -45,6 +45,16 @@ class SideCounts:
 
 
 @dataclass(frozen=True)
+class Familiar:
+    """One aspect of how the training images looked, such as their stain: a few numbers for some of them."""
+
+    aspect: str
+    spread: tuple[float, ...]
+    examples: tuple[tuple[float, ...], ...]
+    reach: float  # the distance from the nearest examples, in spreads, beyond which an image is unlike them
+
+
+@dataclass(frozen=True)
 class ModelCard:
     """Holds no patient ids, since model files get passed around."""
 
@@ -66,6 +76,7 @@ class ModelCard:
     seconds: float
     warnings: tuple[str, ...]
     cascade: CascadeCard | None = None
+    familiar: tuple[Familiar, ...] = ()
 
     def class_probabilities(self, logits: NDArray[np.floating], *, scaled: bool = True) -> Floats:
         """(cells, exits + 1, classes) from the network's logits, each exit at its own temperature."""

@@ -36,6 +36,7 @@ class CropSet:
     grades: Integers
     patients: Integers
     sides: Integers
+    suggested: tuple[int, ...] = ()  # cells whose label was a model's suggestion. They train, and judge nothing.
 
     @cached_property
     def fingerprint(self) -> bytes:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -24,6 +25,12 @@ from training.network import MultiExitNetwork
 from training.partner import Network, build_network
 
 _SHORTCUT = "shortcut."
+
+
+class Opinions(NamedTuple):
+    probabilities: Floats
+    stages: Integers  # at which each cell left the cascade, from 0. That is 0 for a model with none.
+    disagreement: Floats  # how far the exits lie from their mean, from 0 to 1. That is 0 for a cascade.
 
 
 @dataclass(frozen=True)
@@ -77,14 +84,17 @@ class Model:
 
     def predict(self, crops: NDArray[np.uint8], cache: FeatureCache | None = None) -> Work[Floats]:
         """Calibrated probabilities, (cells, outputs)."""
-        return (yield from self.predict_by_stage(crops, cache))[0]
+        return (yield from self.examine(crops, cache)).probabilities
 
-    def predict_by_stage(
-        self, crops: NDArray[np.uint8], cache: FeatureCache | None = None
-    ) -> Work[tuple[Floats, Integers]]:
-        """With the stage of its cascade at which each cell left, from 0. That is 0 for a model with none."""
+    def examine(self, crops: NDArray[np.uint8], cache: FeatureCache | None = None) -> Work[Opinions]:
         if self.card.cascade is None:
-            return self.card.probabilities((yield from self.logits(crops, cache))), np.zeros(len(crops), np.int64)
+            logits = yield from self.logits(crops, cache)
+            exits = self.card.class_probabilities(logits)[:, :-1]
+            disagreement = np.abs(exits - exits.mean(1, keepdims=True)).sum(2).mean(1) / 2
+            return Opinions(self.card.probabilities(logits), np.zeros(len(crops), np.int64), disagreement)
         device, names = self.network.device, [stage.name for stage in self.card.cascade.stages]
         cheap = [pixel_step(name, self.shortcuts[name].to(device)) for name in names if name in GROUPS]
-        return (yield from run_cascade([*cheap, *network_steps(self.network.eval())], self.card, crops, device))
+        probabilities, stages = yield from run_cascade(
+            [*cheap, *network_steps(self.network.eval())], self.card, crops, device
+        )
+        return Opinions(probabilities, stages, np.zeros(len(crops)))

@@ -63,7 +63,7 @@ def fit_quick(
         [torch.cat([fit.biases[index] for fit in fits]) for index in range(len(bases))],
     )
 
-    usable = predictable_out_of_fold(fold_numbers, data.labels[cells])
+    usable = predictable_out_of_fold(fold_numbers, data.labels[cells]) & ~np.isin(cells, data.suggested)
     kept = torch.from_numpy(usable).to(device)
     held_out = _combine(network.combination, out_of_fold[kept], labels[kept], folds[kept], classes, gamma)
     return cells[np.flatnonzero(usable)], held_out.cpu(), logits_from_features(network, upright_features)

@@ -46,7 +46,7 @@ def _cross_fit(network: MultiExitNetwork, data: CropSet, checkpoints: Path | Non
     """Train a copy for each fold, to score the cells that it left out. Then train `network` on them all."""
     cells = data.on("train", "validation")
     folds = patient_folds(data.patients[cells], data.labels[cells], _FOLDS, network.recipe.seed)
-    usable = predictable_out_of_fold(folds, data.labels[cells])
+    usable = predictable_out_of_fold(folds, data.labels[cells]) & ~np.isin(cells, data.suggested)
     runs = [(cells[folds != fold], folds == fold) for fold in np.unique(folds[usable])]
     total, done = len(cells) + sum(len(train) for train, _ in runs), 0
     logits = torch.zeros(len(cells), network.exit_count + 1, data.classes.outputs)

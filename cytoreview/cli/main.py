@@ -17,6 +17,7 @@ from cytoreview.cli import (
     project_commands,
     screening_commands,
     study_command,
+    team_commands,
     window_commands,
 )
 from cytoreview.cli.console import say
@@ -40,6 +41,11 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "cascade-study": screening_commands.cascade_study,
     "screen": screening_commands.screen,
     "models": model_commands.models,
+    "cases": team_commands.cases,
+    "report": team_commands.case_report,
+    "merge": team_commands.merge,
+    "agreement": team_commands.agreement,
+    "share": team_commands.share,
     "export": project_commands.export,
     "screenshot": window_commands.screenshot,
 }

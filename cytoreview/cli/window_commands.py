@@ -12,7 +12,7 @@ from cytoreview.errors import UserError
 from cytoreview.project.store import Project
 from cytoreview.system_libraries import has_display, install_command, missing_libraries_message
 
-View = Literal["slide", "gallery", "training", "calibration", "models", "study", "screening"]
+View = Literal["slide", "gallery", "training", "calibration", "models", "study", "screening", "case", "agreement"]
 
 
 def require_qt(*, for_window: bool) -> None:

@@ -48,6 +48,7 @@ class TableRow:
     cell_id: str = ""
     features: str = ""
     focal_plane: str = ""
+    label_origin: str = ""
 
 
 @dataclass(frozen=True)

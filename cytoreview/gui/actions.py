@@ -32,11 +32,15 @@ Need = Literal[
     "idle model",
     "idle images",
     "one cell",
+    "slide or case",
+    "case",
+    "gallery",
 ]
-MENUS = ("&File", "&Edit", "&Label", "&Cells", "&Project", "&Model", "&View", "&Help")
-_FILE, _EDIT, _LABEL, _CELLS, _PROJECT, _MODEL, _VIEW, _HELP = MENUS
+MENUS = ("&File", "&Edit", "&Label", "&Cells", "C&ase", "&Project", "&Model", "&View", "&Help")
+_FILE, _EDIT, _LABEL, _CELLS, _CASE, _PROJECT, _MODEL, _VIEW, _HELP = MENUS
 _OF_A_SCREEN = 0.85  # so that screens overlap, and no cell falls between two
-VIEWS = ("slide", "gallery", "training", "calibration", "models", "study", "screening")
+VIEWS = ("slide", "gallery", "training", "calibration", "models", "study", "screening", "case", "agreement")
+CELL_VIEWS = ("slide", "gallery", "case", "agreement")
 
 
 @dataclass(frozen=True)
@@ -49,10 +53,12 @@ class Command:
     needs: Need = "project"
     starts_group: bool = False
     repeats: bool = False
+    reveals: bool = False  # what a blind reader must not see
 
 
 def _view(name: str, number: int) -> Command:
-    return Command(f"view:{name}", _VIEW, name.title(), lambda w: w.show_view(name), f"Ctrl+{number}")
+    title, reveals = "Cases" if name == "case" else name.title(), name in ("case", "agreement", "calibration")
+    return Command(f"view:{name}", _VIEW, title, lambda w: w.show_view(name), f"Ctrl+{number}", reveals=reveals)
 
 
 def _lens(times: int, number: int) -> Command:
@@ -79,6 +85,7 @@ _COMMANDS = (
     Command("export", _FILE, "Export the cell table…", lambda w: w.files.export_table(), "Ctrl+E", "images"),
     Command("export_annotations", _FILE, "Export for another tool…", lambda w: w.files.export_annotations(), "",
             "images"),
+    Command("share", _FILE, "Export for sharing…", lambda w: w.files.export_for_sharing(), "", "images"),
     Command("export_masks", _FILE, "Export the masks…", lambda w: w.files.export_masks(), "", "images"),
     Command("screenshot", _FILE, "Save a screenshot…", lambda w: w.files.save_screenshot(), "", ""),
     Command("quit", _FILE, "Quit", lambda w: w.close(), "Ctrl+Q", "", True),
@@ -95,11 +102,24 @@ _COMMANDS = (
             "slide", repeats=True),
     Command("next_unlabelled", _LABEL, "Next unlabelled cell", lambda w: w.edits.next_unlabelled(), "N",
             "cells in view"),
-    Command("next_image", _LABEL, "Next image", lambda w: w.views.slide.images.step(+1), "D PgDown",
-            "slide", repeats=True),
-    Command("previous_image", _LABEL, "Previous image", lambda w: w.views.slide.images.step(-1), "A PgUp",
-            "slide", repeats=True),
+    Command("next_image", _LABEL, "Next image or case", lambda w: w.views.step(+1), "D PgDown",
+            "slide or case", repeats=True),
+    Command("previous_image", _LABEL, "Previous image or case", lambda w: w.views.step(-1), "A PgUp",
+            "slide or case", repeats=True),
 
+    Command("queue", _LABEL, "Label what teaches most", lambda w: w.aids.queue(), "Ctrl+L", "images", True,
+            reveals=True),
+    Command("suggest", _LABEL, "Review confident suggestions", lambda w: w.aids.suggest(), "Ctrl+G", "model",
+            reveals=True),
+    Command("strike", _LABEL, "Strike the suggestion", lambda w: w.aids.strike(), "X", "gallery", reveals=True),
+    Command("accept", _LABEL, "Accept the page", lambda w: w.aids.accept(), "Y", "gallery", reveals=True),
+    Command("alike", _LABEL, "Find cells like this one", lambda w: w.aids.alike(), "K", "one cell"),
+    Command("check", _LABEL, "Check these labels", lambda w: w.aids.check(), "", "model", reveals=True),
+    Command("edit_case", _CASE, "Go to the case's form", lambda w: w.views.case.form.setFocus(), "C", "case"),
+    Command("pass_on", _CASE, "Pass the case on", lambda w: w.cases.pass_on(), "Ctrl+P", "case"),
+    Command("sign", _CASE, "Sign…", lambda w: w.cases.sign(), "Ctrl+Return", "case"),
+    Command("amend", _CASE, "Amend…", lambda w: w.cases.amend(), "", "case"),
+    Command("report", _CASE, "Save the report…", lambda w: w.cases.save_report(), "Ctrl+R", "case", True),
     Command("find", _CELLS, "Find cells…", lambda w: w.analysis.find_cells(), "Ctrl+F", "idle images"),
     Command("measure", _CELLS, "Measure all cells", lambda w: w.analysis.measure_all(), "", "idle images"),
     Command("brush", _CELLS, "Correct the outline…", lambda w: w.analysis.correct_outline(), "B", "one cell", True),
@@ -115,12 +135,16 @@ _COMMANDS = (
     Command("ruler", _PROJECT, "Draw along a scale bar…", lambda w: w.edits.draw_along_scale_bar(), "", "slide"),
     Command("crop_size", _PROJECT, "Set the crop size…", lambda w: w.edits.set_crop_size()),
     Command("remove_images", _PROJECT, "Remove the selected images…", lambda w: w.edits.remove_images(), "", "slide"),
-    Command("reader", _PROJECT, "Change the reader…", lambda w: w.edits.change_reader(), "", "project", True),
+    Command("reader", _PROJECT, "Readers…", lambda w: w.team.choose_reader(), "Ctrl+U", "project", True),
+    Command("blind", _PROJECT, "Start or stop reading blind", lambda w: w.team.toggle_blind(), "Ctrl+B"),
+    Command("merge", _PROJECT, "Merge another copy…", lambda w: w.team.merge()),
 
     Command("train", _MODEL, "Train", lambda w: w.open.training.train(), "Ctrl+T", "idle"),
     Command("score", _MODEL, "Score all cells", lambda w: w.open.training.score(), "P", "idle model"),
     Command("cancel", _MODEL, "Cancel", lambda w: w.open.training.runner.cancel(), "", "running"),
     Command("prevalence", _MODEL, "Set the prevalence…", lambda w: w.edits.set_prevalence(), "", "model"),
+    Command("auto_train", _MODEL, "Retrain by itself…", lambda w: w.aids.set_up_retraining()),
+    Command("curve", _MODEL, "Do more labels help?", lambda w: w.aids.learning_curve(), "", "idle"),
     Command("fit_cascade", _MODEL, "Fit a screening cascade", lambda w: w.screening.fit(), "", "idle model", True),
     Command("screen", _MODEL, "Screen slides…", lambda w: w.screening.screen(), "", "idle model"),
     Command("cascade_study", _MODEL, "Compare kinds of cascade…", lambda w: w.screening.compare(), "", "idle"),
@@ -192,9 +216,9 @@ class Commands:
             menu.deleteLater()
 
     def refresh(self) -> None:
-        met = self._met_needs()
+        met, is_blind = self._met_needs(), bool(self._window.context and self._window.context.session.is_blind)
         for command in self._commands:
-            self.actions[command.name].setEnabled(command.needs in met)
+            self.actions[command.name].setEnabled(command.needs in met and not (is_blind and command.reveals))
         if context := self._window.context:
             for name, edit in (("undo", context.session.next_undo), ("redo", context.session.next_redo)):
                 self.actions[name].setText(no_mnemonic(f"{name.title()}: {edit.description}" if edit else name.title()))
@@ -214,7 +238,7 @@ class Commands:
             return {""}
         session, running = context.session, context.training.runner.running
         has_images, has_model = bool(session.snapshot.images), session.model.scores is not None
-        in_view = has_images and view in ("slide", "gallery")
+        in_view = has_images and view in CELL_VIEWS
         needs: dict[Need, bool] = {
             "": True,
             "project": True,
@@ -225,6 +249,9 @@ class Commands:
             "selection": in_view and bool(len(context.selection.ids) or session.unsaved),
             "undo": bool(session.next_undo or session.unsaved),
             "redo": bool(session.next_redo or session.unsaved),
+            "slide or case": has_images and view in ("slide", "case"),
+            "case": has_images and view == "case",
+            "gallery": has_images and view == "gallery",
             "idle": not running,
             "running": running,
             "model": has_model,

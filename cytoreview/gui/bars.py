@@ -4,11 +4,11 @@ from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QButtonGroup, QFrame, QLabel, QProgressBar, QStatusBar
 
 from cytoreview import DISCLAIMER
-from cytoreview.gui.actions import VIEWS
 from cytoreview.gui.context import Context
 from cytoreview.gui.theme import app_icon, colours
 from cytoreview.gui.widgets import STRETCH, ActionButton, ElidedText, column, frame, no_mnemonic, restyle, row, text
 
+_TABS = ("case", "slide", "gallery", "agreement", "training", "calibration", "screening", "models", "study")
 _MESSAGE_MS = 12_000
 
 
@@ -24,7 +24,7 @@ class Header(QFrame):
             name.addWidget(text("Synthetic data", "muted"))
         project = frame(row(logo, name, STRETCH, spacing=10, margins=(12, 4, 8, 4)))
         project.setFixedWidth(236)
-        self.tabs = {view: ActionButton(actions[f"view:{view}"], role="tab") for view in VIEWS}
+        self.tabs = {view: ActionButton(actions[f"view:{view}"], role="tab") for view in _TABS}
         group = QButtonGroup(self)
         for tab in self.tabs.values():
             tab.setCheckable(True)
@@ -90,7 +90,7 @@ class StatusBar(QStatusBar):
 
     def refresh(self) -> None:
         session = self._session
-        self._reader.setText(no_mnemonic(f"Reader: {session.reader[:24]}"))
+        self._reader.setText(no_mnemonic(f"{'Reading blind' if session.is_blind else 'Reader'}: {session.reader[:24]}"))
         self.saved.setText(
             "Saving…" if session.unsaved else "Last edit not saved" if session.last_save_failed else "All changes saved"
         )

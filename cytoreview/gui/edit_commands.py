@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from PySide6.QtWidgets import QLineEdit
-
 from cytoreview.gui.dialogs.history import HistoryDialog
 from cytoreview.gui.dialogs.messages import Dialog, confirm
 from cytoreview.gui.dialogs.patients import Assignments, PatientsDialog
@@ -41,7 +39,9 @@ class EditCommands:
 
     def show_history(self) -> None:
         session, cell = self._window.open.session, self._window.open.selection.cell
-        if cell:
+        if cell and session.hides(cell):
+            self._window.say("The history is hidden until you have answered.")
+        elif cell:
             session.read(
                 lambda project: project.history(cell.id),
                 lambda events: HistoryDialog(self._window, events, session.scheme),
@@ -129,13 +129,6 @@ class EditCommands:
             "Remove",
             lambda: context.editor.save(f"Remove {what}", steps),
         )
-
-    def change_reader(self) -> None:
-        dialog, name = Dialog(self._window, "Who is reading?"), QLineEdit(self._window.open.session.reader)
-        name.textChanged.connect(lambda typed: dialog.accept_button.setEnabled(bool(typed.strip())))
-        dialog.accepted.connect(lambda: self._window.set_reader(name.text().strip()))
-        dialog.present(text("This name is saved with each label that you give.", "muted"), name, width=400)
-        name.selectAll()
 
     def _selected_images(self) -> list[Image]:
         images = self._window.open.session.snapshot.images

@@ -15,11 +15,13 @@ from cytoreview.wording import counted
 
 class Editor(QObject):
     said = Signal(str)
+    labelled = Signal(int)  # how many cells
 
     def __init__(self, session: Session, selection: Selection) -> None:
         super().__init__(session)
         self._session, self._selection = session, selection
         self._being_labelled: set[int] = set()
+        self.chosen_by_score: set[int] = set()  # by the queue
         self._just_added: int | None = None
         # Keys pressed while a new cell is still being saved are meant for that cell.
         self._keys_for_new_cell: list[Callable[[], None]] | None = None
@@ -71,15 +73,17 @@ class Editor(QObject):
         if self._held_back(lambda: self.label_selected(name)) or not ids:
             return
         what, title = counted(len(ids), "cell"), self._session.scheme.title(name)
+        is_blind, queued = self._session.is_blind, self.chosen_by_score.intersection(ids)
         was_unlabelled = self._selection.labels == {None}
 
         def label(edit: Edit) -> None:
             for cell_id in ids:
-                edit.set_label(cell_id, name, "window")
+                edit.set_label(cell_id, name, "blind" if is_blind else "queue" if cell_id in queued else "window")
 
         def saved(_: None) -> None:
             self._being_labelled.difference_update(ids)
             self._selection.release()
+            self.labelled.emit(len(ids) if name else 0)
             self.said.emit(f"Saved: {title} for {what}.{ending}")
 
         def not_saved() -> None:

@@ -100,6 +100,7 @@ class FileCommands(QObject):
             ImportDialog(self._window, paths, lambda options, find: self._preview(paths, options, find))
 
     def import_screened(self, summary: Path) -> None:
+        self._window.show_view("case" if not self._window.open.session.is_blind else "slide")
         self._import([summary], ImportOptions())
 
     def export_table(self) -> None:
@@ -125,6 +126,9 @@ class FileCommands(QObject):
     def export_masks(self) -> None:
         self._export_to_folder("masks")
 
+    def export_for_sharing(self) -> None:
+        self._export_to_folder("sharing")
+
     def export_annotations(self) -> None:
         ExportDialog(self._window, self._export_to_folder)
 
@@ -132,9 +136,10 @@ class FileCommands(QObject):
         def work(project: Project) -> Work[tuple[int, list[str]]]:
             from cytoreview.workflows.export_annotations import export_annotations, export_folders
             from cytoreview.workflows.mask_files import export_masks
+            from cytoreview.workflows.sharing import export_for_sharing
 
-            if kind in ("masks", "folders"):
-                return (export_masks if kind == "masks" else export_folders)(project, Path(folder))
+            if export := {"masks": export_masks, "folders": export_folders, "sharing": export_for_sharing}.get(kind):
+                return export(project, Path(folder))
             return export_annotations(project, Path(folder), kind)
 
         def exported(result: tuple[int, list[str]] | None) -> None:
@@ -142,7 +147,7 @@ class FileCommands(QObject):
             self._window.say(" ".join(done) or "The export was cancelled.")
 
         if folder := QFileDialog.getExistingDirectory(self._window, "The folder to export to"):
-            self._with_progress("Exporting", work, exported, "The export failed")
+            self.with_progress("Exporting", work, exported, "The export failed")
 
     def save_screenshot(self) -> None:
         picture = self._window.grab()
@@ -193,7 +198,7 @@ class FileCommands(QObject):
             elif survey:
                 self._import(paths, options, find_cells)
 
-        self._with_progress("Importing", work, surveyed, "The import failed")
+        self.with_progress("Importing", work, surveyed, "The import failed")
 
     def _import(
         self, paths: Sequence[Path], options: ImportOptions, find_cells: bool = False, *, again: bool = False
@@ -220,9 +225,9 @@ class FileCommands(QObject):
             if result and (result.problems or result.unknown_labels or (result.warnings and not again)):
                 ImportReportDialog(self._window, result, session.scheme, import_mapped)
 
-        self._with_progress("Importing", work, ended, "The import failed")
+        self.with_progress("Importing", work, ended, "The import failed")
 
-    def _with_progress(
+    def with_progress(
         self,
         title: str,
         work: Callable[[Project], Work[_Result]],

@@ -67,7 +67,7 @@ class HeatMapSource(QObject):
     def _wanted(self) -> HeatMapRequest | None:
         """For the class that the overlay shows, or else the cell's most likely one."""
         cell, scores, target = self._selection.cell, self._session.model.scores, self._overlay.target
-        if not self.shown or cell is None or scores is None:
+        if not self.shown or cell is None or scores is None or self._session.hides(cell):
             return None
         if target is None:
             probabilities = self._session.probabilities(cell)

@@ -9,13 +9,16 @@ from PySide6.QtWidgets import QMainWindow
 from cytoreview.gui.actions import Commands
 from cytoreview.gui.analysis_commands import AnalysisCommands
 from cytoreview.gui.bars import Header, StatusBar
+from cytoreview.gui.cases.commands import CaseCommands
 from cytoreview.gui.context import Context
 from cytoreview.gui.dialogs.messages import Message, confirm, show_error
 from cytoreview.gui.edit_commands import EditCommands
 from cytoreview.gui.file_commands import FileCommands
+from cytoreview.gui.label_aids import LabelAids
 from cytoreview.gui.preferences import Preferences
 from cytoreview.gui.screening.commands import ScreeningCommands
 from cytoreview.gui.session import Session
+from cytoreview.gui.team.commands import TeamCommands
 from cytoreview.gui.theme import app_icon, apply_theme
 from cytoreview.gui.training.control import LastRun
 from cytoreview.gui.views import Views
@@ -32,6 +35,9 @@ class MainWindow(QMainWindow):
     edits: EditCommands
     analysis: AnalysisCommands
     screening: ScreeningCommands
+    team: TeamCommands
+    cases: CaseCommands
+    aids: LabelAids
     header: Header
     views: Views
     status: StatusBar
@@ -43,7 +49,7 @@ class MainWindow(QMainWindow):
         self.opening: Session | None = None
         self.view_name = "slide"
         self.files, self.edits, self.analysis = FileCommands(self), EditCommands(self), AnalysisCommands(self)
-        self.screening = ScreeningCommands(self)
+        self.screening, self.team, self.cases = ScreeningCommands(self), TeamCommands(self), CaseCommands(self)
         self._wants_to_close = False
         apply_theme(preferences.get("theme", "light"))
         self.setWindowIcon(app_icon())
@@ -95,6 +101,8 @@ class MainWindow(QMainWindow):
     def set_reader(self, name: str) -> None:
         self.preferences.set("reader", name)
         self.open.session.reader = name
+        if self.open.session.is_blind:
+            self.open.session.set_blind(True)
         self.status.refresh()
 
     def switch_theme(self) -> None:
@@ -158,6 +166,7 @@ class MainWindow(QMainWindow):
         self.commands = Commands(self, session)
         context = self.context = Context.around(session, self.preferences, self.commands.actions)
         self.preferences.set("last_project", str(session.folder))
+        self.aids = LabelAids(self, context)
         self.view_name = "slide"
         self._build_pages()
         for signal in (
@@ -196,6 +205,8 @@ class MainWindow(QMainWindow):
                 self.close()
 
     def _job_ended(self, last_run: LastRun) -> None:
+        if self.aids.take(last_run):
+            return
         self.say(" ".join([last_run.headline.rstrip(".") + ".", *last_run.details[:1]]))
         selection = self.open.selection
         if self.view_name == "slide" and selection.image and selection.cell is None:

@@ -154,9 +154,9 @@ class OverlayBar(QFrame):
         shown = overlay.probabilities(self._session.snapshot.present(self._cell_ids))
         self.flagged.setText(
             f"{np.count_nonzero(shown >= overlay.threshold):,} of {len(shown):,} flagged{basis}"
-            if len(shown) and overlay.visible and overlay.target is not None
+            if len(shown) and overlay.visible and overlay.target is not None and not self._session.is_blind
             else ""
         )
         unscored = int(np.isnan(shown).sum())
         self._score_rest.setText(f"Score {unscored:,} new")
-        self._score_rest.setVisible(unscored > 0)
+        self._score_rest.setVisible(unscored > 0 and not self._session.is_blind)

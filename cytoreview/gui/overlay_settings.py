@@ -1,14 +1,13 @@
 """Which of the model's numbers the views show, and from where on a cell is flagged."""
 
 import math
-import zlib
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from PySide6.QtCore import QObject, Signal
 
-from cytoreview.gui.preferences import Preferences
+from cytoreview.gui.preferences import Preferences, project_key
 from cytoreview.gui.session import Session
 from cytoreview.project.cell_columns import Ids
 from cytoreview.wording import percent
@@ -33,7 +32,7 @@ class OverlaySettings(QObject):
         super().__init__(session)
         self._session = session
         self.visible = True
-        self._preferences, self._key = preferences, f"thresholds/{zlib.crc32(bytes(session.folder))}"
+        self._preferences, self._key = preferences, project_key("thresholds", session.folder)
         remembered = preferences.get(self._key)
         self.threshold = min(max(int(remembered), 1), 99) / 100 if remembered.isdecimal() else 0.5
         self._chosen: str | None = None

@@ -1,5 +1,8 @@
 """What the window remembers between sittings, for this user."""
 
+import zlib
+from pathlib import Path
+
 from PySide6.QtCore import QSettings
 
 
@@ -18,3 +21,8 @@ class Preferences:
         self._values[key] = value
         if self._settings:
             self._settings.setValue(key, value)
+
+
+def project_key(name: str, folder: Path) -> str:
+    """For what is remembered about one project."""
+    return f"{name}/{zlib.crc32(bytes(folder))}"

@@ -26,8 +26,9 @@ class Selection(QObject):
         self._image_id: int | None = None
         self.ids = NO_IDS
         self.plane = 0
-        # The gallery sets this while it is in view, so that "next" follows its filter and sorting.
+        # That of a grid of cells while it is in view, so that "next" follows its filter and sorting.
         self.custom_order: Callable[[], Order] | None = None
+        self._followed: QObject | None = None
         self._image_order = Order(NO_IDS)
         self._held = QTimer(self, singleShot=True, interval=_HELD_MS)
         self._held.timeout.connect(self.changed)
@@ -54,13 +55,22 @@ class Selection(QObject):
         return bool(len(ticks) and ticks.all())
 
     def select(self, cell_ids: Iterable[int] | Ids) -> None:
-        """Only the gallery can show several selected cells, so elsewhere a key never reaches more than one."""
+        """Only a grid can show several selected cells, so elsewhere a key never reaches more than one."""
         present = self._session.snapshot.present(cell_ids)
         self.ids = present if self.custom_order else present[-1:]
         if cell := self.cell:
             self._image_id, self.plane = cell.image_id, cell.plane
         if not self._held.isActive():
             self.changed.emit()
+
+    def follow(self, view: QObject, order: Callable[[], Order]) -> None:
+        self._followed, self.custom_order = view, order
+
+    def unfollow(self, view: QObject) -> None:
+        if view is self._followed:
+            self._followed = self.custom_order = None
+            if len(self.ids) > 1:
+                self.select(self.ids)
 
     def hold(self) -> None:
         """Keep changes quiet until `release`, or for a moment, so that a label and the step after it share a frame."""

@@ -44,6 +44,7 @@ class Session(QObject):
     def __init__(self, reader: str, parent: QObject | None = None) -> None:
         super().__init__(parent)
         self.reader = reader
+        self.is_blind = False
         self.model = ModelState()
         self.score_table: ScoreTable | None = None
         self.next_undo: EditSummary | None = None
@@ -92,7 +93,16 @@ class Session(QObject):
         return self.snapshot.images[cell.image_id]
 
     def probabilities(self, cell: Cell) -> Floats | None:
-        return self.model.scores.of(cell, self.image_of(cell)) if self.model.scores else None
+        return self.model.scores.of(cell, self.image_of(cell)) if self.model.scores and not self.hides(cell) else None
+
+    def hides(self, cell: Cell) -> bool:
+        """Whether the reader must answer before seeing what others think of it."""
+        return self.is_blind and cell.label is None
+
+    def set_blind(self, is_blind: bool, then: Callable[[], object] = lambda: None) -> None:
+        self.is_blind, reader = is_blind, self.reader if is_blind else None
+        self.worker.run(lambda: setattr(self._opened, "blind_reader", reader), lambda _: None, lambda _: None)
+        self.reload(then)
 
     def read(self, query: Callable[[Project], _Result], then: Callable[[_Result], object], failure: str) -> None:
         self.read_or(query, then, lambda error: self.failed.emit(failure, explain(error)))
@@ -156,6 +166,10 @@ class Session(QObject):
 
         self._count_write(+1, failed=self.last_save_failed)
         self.worker.run(save, saved, refused)
+
+    def record(self, change: Callable[[Project], object], then: Callable[[], object] = lambda: None) -> None:
+        """Save what touches no cell and cannot be undone. `then` follows a failure too, to show what stands."""
+        self.write(lambda project: (Touched(), change(project)), lambda _: then(), then)
 
     def reload(self, then: Callable[[], object] = lambda: None) -> None:
         def reloaded(update: Update) -> None:

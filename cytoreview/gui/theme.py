@@ -3,6 +3,8 @@
 import tomllib
 from dataclasses import asdict, dataclass
 from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
 from string import Template
 
 import font_roboto
@@ -36,6 +38,9 @@ class Colours:
 
 
 _current = ""
+# The later ones stand in for other scripts, on a computer that has no font for them.
+_FAMILIES = ["Roboto", "Noto Sans", "Noto Sans Arabic", "Noto Sans Thai", "Noto Sans CJK SC"]
+_FONT_PACKAGES = ("fontpkg_noto_sans", "fontpkg_noto_sans_arabic", "fontpkg_noto_sans_thai", "noto_cjk_sans_otc")
 
 
 @cache
@@ -49,7 +54,7 @@ def colours() -> Colours:
 
 
 def font(size: int = 13, weight: QFont.Weight = QFont.Weight.Normal) -> QFont:
-    chosen = QFont("Roboto")
+    chosen = QFont(_FAMILIES)
     chosen.setPixelSize(size)
     chosen.setWeight(weight)
     return chosen
@@ -64,6 +69,15 @@ def app_icon() -> QIcon:
     return QIcon(str(resource_path("icons/app.svg")))
 
 
+@cache
+def load_fonts() -> None:
+    for face in ("Roboto", "RobotoMedium", "RobotoBold"):
+        QFontDatabase.addApplicationFont(font_roboto.font_files[face])
+    for package in filter(None, map(find_spec, _FONT_PACKAGES)):
+        for path in sorted(Path(str(package.origin)).parent.rglob("*.tt[fc]")):
+            QFontDatabase.addApplicationFont(str(path))
+
+
 def apply_theme(name: str) -> None:
     """Views read their colours as they are built, so build them again afterwards."""
     global _current
@@ -72,8 +86,7 @@ def apply_theme(name: str) -> None:
     if name == _current:
         return
     if not _current:
-        for face in ("Roboto", "RobotoMedium", "RobotoBold"):
-            QFontDatabase.addApplicationFont(font_roboto.font_files[face])
+        load_fonts()
         application.setStyle("Fusion")
         application.setFont(font())
     _current = name if name in _themes() else "light"

@@ -6,7 +6,9 @@ from typing import TypeVar
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
+from cytoreview.gui.actions import CELL_VIEWS
 from cytoreview.gui.calibration.view import CalibrationView
+from cytoreview.gui.cases.view import CaseView
 from cytoreview.gui.context import Context
 from cytoreview.gui.gallery.view import GalleryView
 from cytoreview.gui.inspector.panel import Inspector
@@ -14,6 +16,7 @@ from cytoreview.gui.models_view import ModelsView
 from cytoreview.gui.screening.view import ScreeningView
 from cytoreview.gui.slide.view import SlideView
 from cytoreview.gui.study.view import StudyView
+from cytoreview.gui.team.view import AgreementView
 from cytoreview.gui.training.view import TrainingView
 from cytoreview.gui.widgets import ActionButton, EmptyState, row
 
@@ -26,7 +29,8 @@ class Views(QWidget):
         super().__init__()
         self._context = context
         self._name = "slide"
-        self.slide, self.inspector = SlideView(context), Inspector(context)
+        self.slide: SlideView = SlideView(context)
+        self.inspector: Inspector = Inspector(context)
         self.no_images = EmptyState(
             "image-multiple-outline",
             "Add your microscope images",
@@ -71,6 +75,22 @@ class Views(QWidget):
     def screening(self) -> ScreeningView:
         return self._add(ScreeningView(self._context))
 
+    @cached_property
+    def case(self) -> CaseView:
+        view = self._add(CaseView(self._context))
+        view.cell_opened.connect(self.open_on_slide)
+        return view
+
+    @cached_property
+    def agreement(self) -> AgreementView:
+        view = self._add(AgreementView(self._context))
+        view.tiles.opened.connect(self.open_on_slide)
+        return view
+
+    def step(self, step: int) -> None:
+        """To another case, or another image."""
+        (self.case.worklist if self._name == "case" else self.slide.images).step(step)
+
     def show_view(self, name: str) -> None:
         self._name = name
         self._turn_page()
@@ -80,11 +100,11 @@ class Views(QWidget):
         self.slide.go_to_selected()
 
     def _turn_page(self) -> None:
-        shows_cells = self._name in ("slide", "gallery")
+        shows_cells = self._name in CELL_VIEWS
         page = (
             self.no_images if shows_cells and not self._context.session.snapshot.images else getattr(self, self._name)
         )
-        self.inspector.setVisible(shows_cells and page is not self.no_images)
+        self.inspector.setVisible(shows_cells and page is not self.no_images and self._name != "case")
         if page is not self._pages.currentWidget():
             self._pages.setCurrentWidget(page)
             page.setFocus()

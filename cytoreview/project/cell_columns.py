@@ -37,6 +37,7 @@ _FIELDS = {
     "coarseness": "<f8",
     "flags": "u1",
     "in_cluster": "?",
+    "is_disputed": "?",
 }
 _BLOCK_TYPE = np.dtype([(name, kind, (BLOCK,)) for name, kind in _FIELDS.items()])
 LABEL_ORIGINS: tuple[LabelOrigin | None, ...] = (None, *get_args(LabelOrigin))
@@ -85,6 +86,10 @@ class CellColumns:
     def label_codes(self, names: Iterable[str | None]) -> list[int]:
         return [self._label_codes[name] for name in names if name in self._label_codes]
 
+    def are_confirmed(self, ids: Ids) -> NDArray[np.bool_]:
+        is_own = self.label_origin[ids] != LABEL_ORIGINS.index("accepted")
+        return np.asarray((self.label[ids] > 0) & is_own & ~self.is_disputed[ids])
+
     def packed(self, block: int) -> bytes:
         return b"".join(array[block * BLOCK : (block + 1) * BLOCK].tobytes() for array in self._arrays.values())
 
@@ -105,7 +110,7 @@ class CellColumns:
                 array[ids] = np.array(values, array.dtype)
 
     def remove(self, ids: Ids) -> None:
-        for name in ("image", "label", "outline_origin", "is_reference"):
+        for name in ("image", "label", "outline_origin", "is_reference", "is_disputed"):
             self._arrays[name][ids] = 0
 
     def cell(self, cell_id: int) -> Cell:
@@ -125,12 +130,12 @@ class CellColumns:
             *(cell.found_score, cell.found_size, cell.is_untouched, cell.is_reference),
             *(OUTLINE_ORIGINS.index(cell.outline_origin), measured.nucleus_area, measured.cell_area),
             *(measured.density, measured.irregularity, measured.coarseness),
-            *(_FLAG_CODES[frozenset(measured.flags)], measured.in_cluster),
+            *(_FLAG_CODES[frozenset(measured.flags)], measured.in_cluster, cell.is_disputed),
         )
 
     def _decoded(self, cell_id: int, *values: Any) -> Cell:
         image, uid, x, y, plane, label, origin, reader, features, score, size, untouched, reference = values[:13]
-        outlined, nucleus, area, density, irregularity, coarseness, flags, in_cluster = values[13:]
+        outlined, nucleus, area, density, irregularity, coarseness, flags, in_cluster, is_disputed = values[13:]
         measurements = None
         if outlined:
             texture = _number(density), _number(irregularity), _number(coarseness)
@@ -138,7 +143,7 @@ class CellColumns:
         return Cell(
             *(cell_id, uid.decode(), image, x, y, self.labels[label], LABEL_ORIGINS[origin], self._readers[reader]),
             *(_FEATURE_SETS[features], _number(score), _number(size), untouched, reference),
-            *(OUTLINE_ORIGINS[outlined], measurements, plane),
+            *(OUTLINE_ORIGINS[outlined], measurements, plane, is_disputed),
         )
 
 

@@ -18,10 +18,10 @@ _CELLS = f"""
         found_score, found_size,
         found_score IS NOT NULL AND label_id IS NULL AND features = '' AND cells.x = first_x AND cells.y = first_y
             AND outline_id IS NULL AND NOT is_reference,
-        is_reference, plane, outlines.origin, outlines.measurements, model_outlines.measurements
+        is_reference, plane, is_disputed, outlines.origin, outlines.measurements, model_outlines.measurements
     FROM cells JOIN images ON images.id = image_id
     LEFT JOIN labels ON labels.id = label_id AND labels.name IS NOT NULL
-    LEFT JOIN edits ON edits.id = labels.edit_id LEFT JOIN readers ON readers.id = reader_id
+    LEFT JOIN edits ON edits.id = labels.edit_id LEFT JOIN readers ON readers.id = coalesce(author_id, reader_id)
     {outlines.JOINS}
     WHERE NOT cells.removed
 """
@@ -50,24 +50,9 @@ def store_blocks(database: Database, columns: CellColumns, blocks: Sequence[int]
 
 
 def _cell(row: Row) -> Cell:
-    (
-        cell_id,
-        uid,
-        image_id,
-        x,
-        y,
-        label,
-        origin,
-        reader,
-        features,
-        score,
-        size,
-        untouched,
-        reference,
-        plane,
-        *outline,
-    ) = row
+    cell_id, uid, image_id, x, y, label, origin, reader, features, score, size, untouched, *rest = row
+    reference, plane, disputed, *outline = rest
     return Cell(
         *(cell_id, uid, image_id, x, y, label, origin, reader, frozenset(features.split())),
-        *(score, size, bool(untouched), bool(reference), *outlines.standing(*outline), plane),
+        *(score, size, bool(untouched), bool(reference), *outlines.standing(*outline), plane, bool(disputed)),
     )

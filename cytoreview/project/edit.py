@@ -8,9 +8,9 @@ from pathlib import Path
 
 from cytoreview.errors import UserError
 from cytoreview.outline import Outline
-from cytoreview.project import outlines
+from cytoreview.project import answers, outlines
 from cytoreview.project.database import Database
-from cytoreview.project.journal import JournalEntry
+from cytoreview.project.journal import JournalEntry, reader_id
 from cytoreview.project.labels import FEATURES, LabelScheme
 from cytoreview.project.paths import stored_path
 from cytoreview.project.records import ImageFile, ImageKind, LabelOrigin, OutlineOrigin, Touched
@@ -172,11 +172,47 @@ class Edit:
         """Add a label to the cell's history and make it the one that stands. None clears the label."""
         if name is not None and name not in (label.name for label in self._scheme.labels):
             raise UserError(f'"{name}" is not one of this project\'s labels.')
-        label_id = self._database.insert(
+        was_disputed = self._database.number("SELECT is_disputed FROM cells WHERE id = ?", cell_id)
+        if was_disputed and name and origin in ("window", "queue"):
+            origin = "settled"
+        label_id: int | None = self._database.insert(
             "INSERT INTO labels (uid, cell_id, name, origin, edit_id) VALUES (?, ?, ?, ?, ?)",
             *(str(uuid.uuid4()), cell_id, name, origin, self._entry.begin()),
         )
+        if origin == "blind":  # it overrules nobody
+            given = answers.latest(self._database, [cell_id], None, own_only=False)
+            label_id = label_id if name else next(reversed(given), label_id)
+            self.set_disputed(cell_id, self._scheme.disagree(each.label for each in given.values()))
+        elif origin == "settled" or name is None:
+            self.set_disputed(cell_id, False)
+        self.let_stand(cell_id, label_id)
+
+    def let_stand(self, cell_id: int, label_id: int | None) -> None:
         self._entry.change("cells.label_id", cell_id, label_id)
+
+    def set_disputed(self, cell_id: int, is_disputed: bool) -> None:
+        self._entry.change("cells.is_disputed", cell_id, int(is_disputed))
+
+    def copy_label(self, cell_id: int, name: str | None, origin: LabelOrigin, reader: str, time: str, uid: str) -> int:
+        """Add to the cell's history what was given in another copy of the project."""
+        return self._database.insert(
+            "INSERT INTO labels (uid, cell_id, name, origin, edit_id, first_uid, author_id, given)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            *(
+                str(uuid.uuid4()),
+                cell_id,
+                name,
+                origin,
+                self._entry.begin(),
+                uid,
+                reader_id(self._database, reader),
+                time,
+            ),
+        )
+
+    def restore_cell(self, cell_id: int) -> None:
+        self._entry.change("cells.removed", cell_id, 0)
+        self._entry.change("cells.dismissed", cell_id, 0)
 
     def set_features(self, cell_id: int, features: Iterable[str]) -> None:
         self._entry.change("cells.features", cell_id, " ".join(sorted(set(features), key=FEATURES.index)))

@@ -8,7 +8,7 @@ from cytoreview.project.records import EditSummary, Touched
 _EDITABLE = {
     "settings": ("crop_um", "crop_px", "prevalence"),
     "images": ("mpp", "kind", "patient_id", "specimen_id", "removed"),
-    "cells": ("x", "y", "label_id", "features", "removed", "outline_id", "is_reference", "dismissed"),
+    "cells": ("x", "y", "label_id", "features", "removed", "outline_id", "is_reference", "dismissed", "is_disputed"),
 }
 # Statements come from this table alone, so a field name read from a file never becomes SQL.
 _STATEMENTS = {

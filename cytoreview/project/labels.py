@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -95,3 +95,8 @@ class LabelScheme:
 
     def trains_as(self, name: str | None) -> str | None:
         return self._by_name[name].trains_as if name else None
+
+    def disagree(self, names: Iterable[str]) -> bool:
+        """A class and one of its grades agree. Two grades do not."""
+        labels = [self._by_name[name] for name in set(names)]
+        return len({each.trains_as for each in labels}) > 1 or sum(each.is_grade for each in labels) > 1

@@ -20,10 +20,12 @@ class Predictions:
     boxes: Floats = field(default_factory=lambda: np.zeros((0, 3)))
     probabilities: Floats = field(default_factory=lambda: np.zeros((0, 0)))
     stages: Integers = field(default_factory=lambda: np.zeros(0, np.int64))  # at which each left a cascade, from 0
+    disagreement: Floats = field(default_factory=lambda: np.zeros(0))  # of the exits
 
     def __post_init__(self) -> None:
-        if len(self.stages) != len(self.cells):
-            object.__setattr__(self, "stages", np.zeros(len(self.cells), np.int8))
+        for name in ("stages", "disagreement"):  # which not all scores have
+            if len(getattr(self, name)) != len(self.cells):
+                object.__setattr__(self, name, np.zeros(len(self.cells), np.int8))
 
     def only(self, rows: NDArray[np.bool_]) -> "Predictions":
         return Predictions(*(each[rows] for each in vars(self).values()))
@@ -42,11 +44,7 @@ class Predictions:
         """A missing or damaged file holds no scores: scoring again restores them."""
         try:
             with path.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
-                return cls(
-                    arrays["cells"],
-                    arrays["boxes"],
-                    arrays["probabilities"],
-                    arrays.get("stages", np.zeros(0, np.int64)),
-                )
+                later = {name: arrays[name] for name in ("stages", "disagreement") if name in arrays}
+                return cls(arrays["cells"], arrays["boxes"], arrays["probabilities"], **later)
         except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
             return cls()

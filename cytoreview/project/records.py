@@ -9,7 +9,8 @@ from cytoreview.project.labels import LabelScheme
 from training.splits import Side
 
 ImageKind = Literal["field", "cell"]
-LabelOrigin = Literal["window", "table", "annotation", "folder", "synthetic"]
+LabelOrigin = Literal["window", "table", "annotation", "folder", "synthetic", "queue", "accepted", "blind", "settled"]
+FROM_THE_WINDOW: tuple[LabelOrigin, ...] = ("window", "queue", "accepted", "blind", "settled")
 OutlineOrigin = Literal["window", "import", "model"]
 
 
@@ -107,6 +108,22 @@ class Cell:
     outline_origin: OutlineOrigin | None = None
     measurements: Measurements | None = None
     plane: int = 0
+    is_disputed: bool = False
+
+    @property
+    def is_confirmed(self) -> bool:
+        """A person has judged it, and nobody contradicts them."""
+        return self.label is not None and self.label_origin != "accepted" and not self.is_disputed
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    """A reader's own latest label for a cell."""
+
+    cell_id: int
+    reader: str
+    label: str
+    origin: LabelOrigin
 
 
 @dataclass(frozen=True, slots=True)

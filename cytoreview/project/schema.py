@@ -148,6 +148,29 @@ CREATE TABLE seen (
     PRIMARY KEY (image_id, reader_id)
 );
 
+-- Readers who answered apart from each other disagree, and nobody has settled it. Such a cell never trains.
+ALTER TABLE cells ADD COLUMN is_disputed INTEGER NOT NULL DEFAULT 0;
+-- For a label that was merged in: its id in the copy where it was given, and who gave it when.
+ALTER TABLE labels ADD COLUMN first_uid TEXT;
+ALTER TABLE labels ADD COLUMN author_id INTEGER REFERENCES readers;
+ALTER TABLE labels ADD COLUMN given TEXT;
+ALTER TABLE readers ADD COLUMN may_sign INTEGER NOT NULL DEFAULT 0;
+-- Append-only, and outside undo.
+CREATE TABLE case_events (
+    uid TEXT PRIMARY KEY,
+    patient TEXT NOT NULL,
+    specimen TEXT NOT NULL,
+    action TEXT NOT NULL,         -- note, pass, sign or amend
+    reader TEXT NOT NULL,
+    time TEXT NOT NULL,
+    notes TEXT NOT NULL,          -- JSON: all of the case's, as they then stood
+    report BLOB                   -- the PDF that was signed
+);
+CREATE TRIGGER case_events_never_change BEFORE UPDATE ON case_events
+    BEGIN SELECT RAISE(ABORT, 'case events are append-only'); END;
+CREATE TRIGGER case_events_never_vanish BEFORE DELETE ON case_events
+    BEGIN SELECT RAISE(ABORT, 'case events are append-only'); END;
+
 -- Copies of the cells' rows, by the 1,024, for a quick start. Any of them may be deleted.
 CREATE TABLE cell_blocks (block INTEGER PRIMARY KEY, columns BLOB NOT NULL);
 CREATE TRIGGER cell_added AFTER INSERT ON cells

@@ -13,12 +13,14 @@ from typing import Self
 
 from cytoreview.errors import UserError
 from cytoreview.outline import Mask, Outline
-from cytoreview.project import cell_rows, journal, outlines
+from cytoreview.project import answers, cell_rows, journal, outlines
+from cytoreview.project.cases import CaseStore
 from cytoreview.project.database import Database, now
 from cytoreview.project.edit import Edit
 from cytoreview.project.labels import LabelScheme
 from cytoreview.project.paths import full_path, reading_order, unique_names
 from cytoreview.project.records import (
+    Answer,
     Cell,
     EditSummary,
     Image,
@@ -44,8 +46,8 @@ _IMAGES = """
     LEFT JOIN specimens ON specimens.id = specimen_id WHERE NOT removed
 """
 _HISTORY = """
-    SELECT 'label', labels.name, origin, readers.name, time FROM labels
-    JOIN edits ON edits.id = edit_id JOIN readers ON readers.id = reader_id WHERE cell_id = ?
+    SELECT 'label', labels.name, origin, readers.name, coalesce(given, time) AS time FROM labels
+    JOIN edits ON edits.id = edit_id JOIN readers ON readers.id = coalesce(author_id, reader_id) WHERE cell_id = ?
     UNION ALL
     SELECT action, labels.name, origin, readers.name, time FROM labels
     JOIN reversals USING (edit_id) JOIN readers ON readers.id = reader_id WHERE cell_id = ?
@@ -81,7 +83,8 @@ class Project:
             )
         self.folder = folder.resolve()
         self.cache_folder = self.folder / "cache"
-        self._database = Database(self.folder / DATABASE_NAME)
+        self.database = Database(self.folder / DATABASE_NAME)  # for this package alone
+        self.cases = CaseStore(self.database)
 
     @classmethod
     def create(cls, folder: Path, scheme: LabelScheme | None = None, *, synthetic: bool = False) -> Self:
@@ -114,67 +117,65 @@ class Project:
         self.close()
 
     def close(self) -> None:
-        self._database.close()
+        self.database.close()
 
     def snapshot(self) -> Snapshot:
-        may_pack = not self._database.in_transaction
-        with self._database.reading():
+        may_pack = not self.database.in_transaction
+        with self.database.reading():
             settings, models, revision = self.settings(), self.models(), self.outside_revision()
-            image_rows = self._database.execute(_IMAGES).fetchall()
-            columns, unpacked = cell_rows.read_columns(self._database, settings.scheme)
+            image_rows = self.database.execute(_IMAGES).fetchall()
+            columns, unpacked = cell_rows.read_columns(self.database, settings.scheme)
         if may_pack and len(unpacked) >= _WORTH_PACKING:
-            with suppress(UserError), self._database.writing(patient=False):  # only a shortcut for the next time
+            with suppress(UserError), self.database.writing(patient=False):  # only a shortcut for the next time
                 if self.outside_revision() == revision:
-                    cell_rows.store_blocks(self._database, columns, unpacked)
+                    cell_rows.store_blocks(self.database, columns, unpacked)
         return Snapshot(settings, self._images(image_rows), columns, models)
 
     def images(self) -> dict[int, Image]:
-        with self._database.reading():
-            return self._images(self._database.execute(_IMAGES).fetchall())
+        with self.database.reading():
+            return self._images(self.database.execute(_IMAGES).fetchall())
 
     def settings(self) -> Settings:
-        with self._database.reading():
-            row = self._database.execute("SELECT * FROM settings").fetchone()
+        with self.database.reading():
+            row = self.database.execute("SELECT * FROM settings").fetchone()
         scheme = LabelScheme(tuple(json.loads(row["own_classes"])))
         return Settings(
             scheme, row["crop_um"], row["crop_px"], bool(row["synthetic"]), row["prevalence"], row["detector"]
         )
 
     def cells(self, cell_ids: Collection[int]) -> dict[int, Cell]:
-        with self._database.reading():
-            return cell_rows.read_cells(self._database, cell_ids)
+        with self.database.reading():
+            return cell_rows.read_cells(self.database, cell_ids)
 
     def masks(self, image_id: int, among: Collection[int] | None = None) -> dict[int, Mask]:
         """The outline that stands, for each of an image's cells that has one."""
-        with self._database.reading():
-            return outlines.masks(self._database, image_id, among)
+        with self.database.reading():
+            return outlines.masks(self.database, image_id, among)
 
     def seen(self, image_id: int, reader: str) -> bytes:
         """A bit for each square of the image that this reader has had in view."""
-        with self._database.reading():
+        with self.database.reading():
             query = "SELECT squares FROM seen JOIN readers ON readers.id = reader_id WHERE image_id = ? AND name = ?"
-            row = self._database.execute(query, image_id, reader).fetchone()
+            row = self.database.execute(query, image_id, reader).fetchone()
         return zlib.decompress(row[0]) if row else b""
 
     def add_seen(self, image_id: int, reader: str, squares: bytes) -> None:
         """No edit: what was seen cannot be undone."""
-        with self._database.writing():
+        with self.database.writing():
             both = int.from_bytes(squares) | int.from_bytes(self.seen(image_id, reader))
-            values = image_id, journal.reader_id(self._database, reader), zlib.compress(both.to_bytes(len(squares)))
-            self._database.execute("INSERT OR REPLACE INTO seen VALUES (?, ?, ?)", *values)
+            values = image_id, journal.reader_id(self.database, reader), zlib.compress(both.to_bytes(len(squares)))
+            self.database.execute("INSERT OR REPLACE INTO seen VALUES (?, ?, ?)", *values)
 
     def store_model_outlines(self, drawn: Iterable[tuple[Cell, Outline]], detector: str) -> None:
         """Like a prediction, a detector's outline is no edit: it is replaced, and never undone."""
-        with self._database.writing():
-            outlines.store_model_outlines(self._database, drawn, detector)
+        with self.database.writing():
+            outlines.store_model_outlines(self.database, drawn, detector)
 
     def dismissed_places(self) -> dict[int, list[tuple[float, float]]]:
         """For each image, where a person has deleted a cell that a detector found."""
         places = defaultdict(list)
-        with self._database.reading():
-            for image_id, x, y in self._database.execute(
-                "SELECT image_id, x, y FROM cells WHERE removed AND dismissed"
-            ):
+        with self.database.reading():
+            for image_id, x, y in self.database.execute("SELECT image_id, x, y FROM cells WHERE removed AND dismissed"):
                 places[image_id].append((x, y))
         return dict(places)
 
@@ -182,51 +183,57 @@ class Project:
         return detector_path(self.folder, uid)
 
     def use_detector(self, uid: str | None) -> None:
-        with self._database.writing():
-            self._database.execute("UPDATE settings SET detector = ?", uid)
+        with self.database.writing():
+            self.database.execute("UPDATE settings SET detector = ?", uid)
 
     def first_positions(self) -> dict[int, tuple[float, float]]:
         """Where each cell that has been moved was first put."""
-        with self._database.reading():
-            rows = self._database.execute("SELECT id, first_x, first_y FROM cells WHERE x != first_x OR y != first_y")
+        with self.database.reading():
+            rows = self.database.execute("SELECT id, first_x, first_y FROM cells WHERE x != first_x OR y != first_y")
             return {cell_id: (x, y) for cell_id, x, y in rows}
 
     def image_copies(self) -> dict[Path, int]:
-        with self._database.reading():
-            rows = self._database.execute(
+        with self.database.reading():
+            rows = self.database.execute(
                 "SELECT image_copies.path, id FROM image_copies JOIN images ON id = image_id WHERE NOT removed"
             )
             return {full_path(path, self.folder): image_id for path, image_id in rows}
 
     def history(self, cell_id: int) -> list[LabelEvent]:
-        with self._database.reading():
-            return [LabelEvent(*row) for row in self._database.execute(_HISTORY, cell_id, cell_id)]
+        with self.database.reading():
+            return [LabelEvent(*row) for row in self.database.execute(_HISTORY, cell_id, cell_id)]
+
+    def answers(
+        self, cell_ids: Collection[int] | None = None, reader: str | None = None, *, own_only: bool = False
+    ) -> list[Answer]:
+        with self.database.reading():
+            return list(answers.latest(self.database, cell_ids, reader, own_only=own_only).values())
 
     def outside_revision(self) -> int | None:
         """A number that changes whenever another connection writes to the project."""
-        with self._database.reading():
-            return self._database.number("PRAGMA data_version")
+        with self.database.reading():
+            return self.database.number("PRAGMA data_version")
 
     @contextmanager
     def edit(self, description: str, reader: str) -> Iterator[Edit]:
         """One undoable edit, which is on disk when the block ends."""
-        with self._database.writing():
-            entry = journal.JournalEntry(self._database, description, reader)
-            yield Edit(self._database, entry, self.folder, self.settings().scheme)
+        with self.database.writing():
+            entry = journal.JournalEntry(self.database, description, reader)
+            yield Edit(self.database, entry, self.folder, self.settings().scheme)
 
     def next_edit(self, direction: journal.Direction) -> EditSummary | None:
-        with self._database.reading():
-            return journal.next_edit(self._database, direction)
+        with self.database.reading():
+            return journal.next_edit(self.database, direction)
 
     def reverse(self, direction: journal.Direction, reader: str) -> Touched:
         """Undo the last edit, or redo the last one undone."""
-        with self._database.writing():
-            return journal.reverse(self._database, direction, reader)
+        with self.database.writing():
+            return journal.reverse(self.database, direction, reader)
 
     def models(self) -> list[StoredModel]:
-        with self._database.reading():
-            in_use = self._database.number("SELECT model_id FROM settings")
-            rows = self._database.execute("SELECT id, uid, chosen FROM models ORDER BY id").fetchall()
+        with self.database.reading():
+            in_use = self.database.number("SELECT model_id FROM settings")
+            rows = self.database.execute("SELECT id, uid, chosen FROM models ORDER BY id").fetchall()
         return [StoredModel(key, uid, self.model_path(uid), key == in_use, bool(chosen)) for key, uid, chosen in rows]
 
     def model_path(self, uid: str) -> Path:
@@ -234,8 +241,8 @@ class Project:
 
     def add_model(self, uid: str, image_sides: Mapping[int, Side], *, use: bool = True) -> None:
         """List the model whose files are in place, and store the split that it was trained with."""
-        with self._database.writing():
-            self._database.execute(
+        with self.database.writing():
+            self.database.execute(
                 "INSERT INTO models (uid, time) SELECT ?, ? WHERE ? NOT IN (SELECT uid FROM models)", uid, now(), uid
             )
             self.store_split(image_sides)
@@ -244,22 +251,22 @@ class Project:
 
     def store_split(self, image_sides: Mapping[int, Side]) -> None:
         sides = [(side, image_id) for image_id, side in image_sides.items()]
-        with self._database.writing():
-            self._database.execute_many("UPDATE images SET side = ? WHERE id = ?", sides)
-            self._database.execute_many(
+        with self.database.writing():
+            self.database.execute_many("UPDATE images SET side = ? WHERE id = ?", sides)
+            self.database.execute_many(
                 "UPDATE patients SET side = ? WHERE id = (SELECT patient_id FROM images WHERE id = ?)", sides
             )
 
     def use_model(self, uid: str, *, chosen: bool = False) -> None:
-        with self._database.writing():
-            self._database.execute("UPDATE settings SET model_id = (SELECT id FROM models WHERE uid = ?)", uid)
-            self._database.execute("UPDATE models SET chosen = chosen OR ? WHERE uid = ?", chosen, uid)
+        with self.database.writing():
+            self.database.execute("UPDATE settings SET model_id = (SELECT id FROM models WHERE uid = ?)", uid)
+            self.database.execute("UPDATE models SET chosen = chosen OR ? WHERE uid = ?", chosen, uid)
 
     def forget_model(self, uid: str) -> None:
-        with self._database.writing():
+        with self.database.writing():
             if any(model.in_use and model.uid == uid for model in self.models()):
                 raise UserError("The model in use cannot be deleted. Put another one in use first.")
-            self._database.execute("DELETE FROM models WHERE uid = ?", uid)
+            self.database.execute("DELETE FROM models WHERE uid = ?", uid)
 
     def _images(self, rows: list[Row]) -> dict[int, Image]:
         paths = {row["id"]: full_path(row["path"], self.folder) for row in rows}

@@ -84,7 +84,7 @@ def _plan(snapshot: Snapshot, model: Model, path: Path) -> TrainingPlan:
         raise UserError(
             f'{path} has no class that screening looks for. A cascade needs two classes, or one called "abnormal".'
         )
-    plan = plan_training(snapshot, model.card.recipe.seed)
+    plan = plan_training(snapshot, model.card.recipe.seed).confirmed()
     plan = plan.only([scheme.trains_as(cell.label) in classes.names for cell in plan.cells])
     labels = [classes.names.index(scheme.trains_as(cell.label)) for cell in plan.cells]
     if classes.positive not in labels or len({plan.sides[each] == "test" for each in plan.groups}) < 2:

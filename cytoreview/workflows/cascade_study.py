@@ -40,7 +40,7 @@ def _cell_table(folder: Path, weights_folder: str | None) -> Work[tuple[FeatureT
 
     with Project(folder) as project:
         snapshot = project.snapshot()
-    plan = plan_training(snapshot)
+    plan = plan_training(snapshot).confirmed()
     if plan.classes.positive is None:
         raise UserError(
             f'{folder} has no class that screening looks for. It needs two classes, or one called "abnormal".'

@@ -64,6 +64,16 @@ def _work(job: jobs.Job, requests: Iterator[Any]) -> Generator[Any, None, Any]:
             from cytoreview.workflows.screening.screen import screen
 
             return (yield from screen(job))
+        case jobs.LooksJob():
+            from cytoreview.workflows.learning import take_looks
+
+            with Project(Path(job.project)) as project:
+                yield from take_looks(project, job.also)
+        case jobs.CurveJob():
+            from cytoreview.workflows.learning import learning_curve
+
+            with Project(Path(job.project)) as project:
+                return (yield from learning_curve(project, job.weights_folder))
         case jobs.DemoJob():
             from cytoreview.workflows.demo import make_demo
 

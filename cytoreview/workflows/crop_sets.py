@@ -37,6 +37,7 @@ def build_crop_set(
         grades=np.array([grades.index(cell.label) if cell.label in grades else UNGRADED for cell in plan.cells]),
         patients=np.unique(plan.groups, return_inverse=True)[1],
         sides=np.array([SIDES.index(plan.sides[group]) for group in plan.groups]),
+        suggested=tuple(row for row, cell in enumerate(plan.cells) if not cell.is_confirmed),
     )
 
 
@@ -44,7 +45,7 @@ def export_crop_set(project: Project, path: Path) -> Work[tuple[int, list[str]]]
     """For `python -m training`. The split is stored, since whatever trains on the file has seen those cells."""
     snapshot = project.snapshot()
     refuse_project_file(project, snapshot, path)
-    plan = plan_training(snapshot)
+    plan = plan_training(snapshot).confirmed()
     data = yield from build_crop_set(snapshot, plan, PRESETS["paper"].input_size)
     save_crop_set(path, data, plan.source, tuple(plan.warnings))
     project.store_split(plan.image_sides)

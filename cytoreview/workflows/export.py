@@ -51,7 +51,7 @@ class Findings:
         except UserError as error:
             rules = load_rules()
             self.warnings.append(f"{error} The export follows the standard rules.")
-        self.worksheets = Worksheets(self.snapshot, rules)
+        self.rules, self.worksheets = rules, Worksheets(self.snapshot, rules)
 
     def predicted(self, cell: Cell) -> str | None:
         scores = self.scores
@@ -94,7 +94,7 @@ def write_cell_table(
                 *(image.name, _tidy(cell.x), _tidy(cell.y), cell.label, image.patient, image.specimen),
                 *(features, cell.reader, cell.label_origin, *answer, image.split, cell.uid),
                 *_measurements(cell, worksheets.of(cell), is_paris),
-                *(cell.found_score, cell.plane, None if stage is None else stage + 1),
+                *(cell.found_score, cell.plane, None if stage is None else stage + 1, int(cell.is_disputed)),
             ]
 
     columns = [
@@ -107,6 +107,7 @@ def write_cell_table(
         "detection_score",
         "focal_plane",
         "cascade_stage",
+        "disputed",
     ]
     write_table(path, columns, rows(), file_format)
 

@@ -39,7 +39,7 @@ def export_annotations(project: Project, out: Path, format_name: str) -> Work[tu
                 "QuPath would put all these cells on one image. For a file for each, name a folder."
             )
     else:
-        _require_empty(out)
+        require_empty(out)
         names, folder = names_beside(snapshot.images.values(), kind.suffix), out
         files = (
             {out / "annotations.json": images} if format_name == "coco" else {out / names[i.id]: [i] for i in images}
@@ -73,7 +73,7 @@ def export_folders(project: Project, out: Path) -> Work[tuple[int, list[str]]]:
     findings = Findings(project)
     snapshot, names = findings.snapshot, names_beside(findings.snapshot.images.values(), ".png")
     written, problems = 0, list[str]()
-    _require_empty(out)
+    require_empty(out)
     for (image, _, _, _, ids), source in with_sources(parts_of(snapshot, snapshot.cells.ids)):
         if isinstance(source, UserError):
             problems.append(str(source))
@@ -99,7 +99,7 @@ def export_folders(project: Project, out: Path) -> Work[tuple[int, list[str]]]:
     return written, findings.warnings
 
 
-def _require_empty(folder: Path) -> None:
+def require_empty(folder: Path) -> None:
     """Files from before would be overwritten, or be taken for part of this export."""
     if folder.is_file() or (folder.is_dir() and any(not each.name.startswith(".") for each in folder.iterdir())):
         raise UserError(f"{folder} is not an empty folder. Name a new one.")

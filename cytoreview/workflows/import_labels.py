@@ -1,7 +1,7 @@
 """Decides whether an imported label may take the place of the one that a cell has."""
 
 from cytoreview.project.edit import Edit
-from cytoreview.project.records import Cell, LabelOrigin
+from cytoreview.project.records import FROM_THE_WINDOW, Cell, LabelOrigin
 from cytoreview.wording import counted, listed
 from cytoreview.workflows.import_report import ImportReport
 
@@ -26,7 +26,7 @@ class LabelImporter:
         self._given[cell_id] = label
         if before and before.label == label:
             return
-        if before and before.label_origin == "window" and not self._replace:
+        if before and before.label_origin in FROM_THE_WINDOW and not self._replace:
             self._kept.append(place)
             return
         if before and before.label:

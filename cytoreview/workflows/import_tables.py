@@ -170,6 +170,7 @@ class TableImporter:
                 self._edit.set_features(cell_id, features)
             if label := self._options.find_label(row.label, scheme):
                 origin: LabelOrigin = "table" if unit == "row" else "annotation"
+                origin = "accepted" if row.label_origin == "accepted" else origin  # it must stay out of every test
                 self._labels.give(cell_id, before, label.name, origin, f"{path.name} {unit} {row.number}")
             elif row.label and not target:
                 self._unknown[row.label].append(place)

@@ -21,6 +21,7 @@ from cytoreview.workflows.outcomes import (
     DetectRequest,
     HeatMapRequest,
     HeatMaps,
+    LearningCurve,
     MeasuringOutcome,
     ScoringOutcome,
     ScreeningOutcome,
@@ -76,6 +77,18 @@ class CascadeJob:
 
 
 @dataclass(frozen=True)
+class LooksJob:
+    project: str
+    also: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class CurveJob:
+    project: str
+    weights_folder: str | None = None
+
+
+@dataclass(frozen=True)
 class DemoJob:
     project: str
 
@@ -114,6 +127,8 @@ Job = (
     | CascadeJob
     | CascadeStudyRequest
     | ScreenRequest
+    | LooksJob
+    | CurveJob
     | DemoJob
     | HeatMapJob
     | HardwareJob
@@ -128,6 +143,7 @@ Ending = (
     | CascadeOutcome
     | CascadeStudyOutcome
     | ScreeningOutcome
+    | LearningCurve
     | Done
     | Failure
 )

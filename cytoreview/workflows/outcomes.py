@@ -247,3 +247,30 @@ def parse_groups(texts: Sequence[str], label: str) -> tuple[FeatureGroup, ...]:
     if groups and not any(each.cost for each in groups):
         raise ValueError("At least one group must cost more than 0.")
     return tuple(groups)
+
+
+@dataclass(frozen=True)
+class CurvePoint:
+    labels: int
+    accuracy: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class LearningCurve:
+    points: list[CurvePoint]
+    cells: int  # that it was judged on
+    is_rising: bool
+
+    @property
+    def verdict(self) -> str:
+        if len(self.points) < 2:
+            return "There are too few labels for a curve. More will help."
+        step = f"Going from {self.points[-2].labels:,} to {self.points[-1].labels:,} labels"
+        if self.is_rising:
+            return f"More labels still help. {step} clearly improved the probabilities."
+        return (
+            f"{step} made no clear difference on these {self.cells:,} cells. New patients, or checking labels, may "
+            "help more."
+        )

@@ -4,6 +4,7 @@ import math
 import tomllib
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Annotated
 
 import msgspec
 
@@ -43,9 +44,20 @@ class Grade:
 
 
 @dataclass(frozen=True)
+class CaseRules:
+    """The defaults are for a lab's copy that has none."""
+
+    many_voided: Annotated[int, msgspec.Meta(ge=1)] = 5
+    many_instrumented: Annotated[int, msgspec.Meta(ge=1)] = 10
+    top_cells: Annotated[int, msgspec.Meta(ge=1)] = 20
+    least_voided_ml: float = 25
+
+
+@dataclass(frozen=True)
 class ParisRules:
     features: dict[str, Feature]
     grades: list[Grade]
+    case: CaseRules = CaseRules()
 
     def grade_of(self, nc_ratio: float, features: int) -> Grade:
         """The most severe grade whose criteria are all met, or else the least severe."""

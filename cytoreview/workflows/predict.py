@@ -14,12 +14,13 @@ from cytoreview.project.snapshot import NO_IDS, Snapshot
 from cytoreview.project.store import Project
 from cytoreview.workflows.boxes import crop_boxes
 from cytoreview.workflows.cropping import cut_cells
+from cytoreview.workflows.familiarity import unfamiliar_images
 from cytoreview.workflows.models import copy_model
 from cytoreview.workflows.outcomes import ScoringOutcome
 from cytoreview.workflows.scores import check_classes, mismatch_warnings
 from training.device import find_hardware
 from training.events import Notice, Progress, Work, as_part_of
-from training.model import Model
+from training.model import Model, Opinions
 from training.recipe import DeviceChoice
 
 _CELLS_AT_ONCE = 512
@@ -54,14 +55,21 @@ def predict(project: Project, model_file: Path | None = None, device: DeviceChoi
     project.add_model(stored.uid, {}, use=False)
     if named:
         project.use_model(stored.uid, chosen=True)
-    return ScoringOutcome(len(predictions.cells), time.perf_counter() - started, warnings, problems)
+    seconds = time.perf_counter() - started
+    unlike = yield from unfamiliar_images(project.cache_folder, model.card, list(snapshot.images.values()))
+    yield from map(Notice, unlike)
+    return ScoringOutcome(len(predictions.cells), seconds, warnings + unlike, problems)
 
 
 def score_cells(project: Project, snapshot: Snapshot, model: Model, ids: Ids) -> Work[tuple[Predictions, list[str]]]:
     """Scores for the cells that can be read, and a sentence for each image that has others."""
     card, problems, done = model.card, dict[int, str](), 0
     cache = model.feature_cache(project.cache_folder) if len(ids) else None
-    scored, answers, waiting = [NO_IDS], [(np.zeros((0, card.classes.outputs)), NO_IDS)], list[NDArray[np.uint8]]()
+    scored, answers, waiting = (
+        [NO_IDS],
+        [Opinions(np.zeros((0, card.classes.outputs)), NO_IDS, np.zeros(0))],
+        list[NDArray[np.uint8]](),
+    )
     for cut in cut_cells(snapshot, ids, card.source, card.recipe.input_size):
         if cut.problem:
             problems.setdefault(cut.part.image.id, str(cut.problem))
@@ -69,10 +77,12 @@ def score_cells(project: Project, snapshot: Snapshot, model: Model, ids: Ids) ->
         waiting.append(cut.crops)
         done, count = done + len(cut.part.ids), sum(map(len, waiting))
         if count >= _CELLS_AT_ONCE or (count and done == len(ids)):
-            work = model.predict_by_stage(np.concatenate(waiting), cache)
+            work = model.examine(np.concatenate(waiting), cache)
             answers.append((yield from as_part_of(work, "Scoring cells", done - count, count, len(ids))))
             waiting = []
     cells = np.concatenate(scored)
-    probabilities, stages = map(np.concatenate, zip(*answers, strict=True))
+    probabilities, stages, disagreement = map(np.concatenate, zip(*answers, strict=True))
     boxes = crop_boxes(snapshot, cells, card.source)
-    return Predictions(cells, boxes, probabilities, stages.astype(np.int8)), list(problems.values())
+    return Predictions(cells, boxes, probabilities, stages.astype(np.int8), disagreement.astype(np.float16)), list(
+        problems.values()
+    )

@@ -27,7 +27,7 @@ class Scores:
         self.classes = self.card.classes
         self.columns = (*self.classes.names, *self.classes.grades)
         stored = stored or Predictions.load(model.predictions_path)
-        self._stages = stored.stages
+        self._stages, self._disagreement = stored.stages, stored.disagreement
         self._rows = np.full(stored.cells.max(initial=0) + 2, -1)  # the last stands for all later cells
         self._rows[stored.cells] = np.arange(len(stored.cells))
         self._boxes = stored.boxes
@@ -45,6 +45,10 @@ class Scores:
         """At which a scored cell left the cascade, from 0. None for a model that has none."""
         return int(self._stages[self._rows[cell.id]]) if self.card.cascade else None
 
+    def disagreement(self, ids: Ids) -> Floats:
+        """Of the exits, for scored cells."""
+        return self._disagreement[self._rows[ids]].astype(float)
+
     def table(self, snapshot: Snapshot, ids: Ids) -> Floats:
         """The same for many: (columns, cells), with NaN for None."""
         rows = self._rows[np.minimum(ids, len(self._rows) - 1)]
@@ -60,8 +64,8 @@ class Scores:
 class ScoreTable:
     """The scores of a snapshot's cells: `values` is (columns, cell ids), with NaN where there is none."""
 
-    def __init__(self, scores: Scores, snapshot: Snapshot) -> None:
-        self._scores, self._snapshot = scores, snapshot
+    def __init__(self, scores: Scores, snapshot: Snapshot, *, labelled_only: bool = False) -> None:
+        self.scores, self._snapshot, self._labelled_only = scores, snapshot, labelled_only
         self.values = np.zeros((len(scores.columns), 0))
         self.refresh(snapshot.cells.ids)
 
@@ -70,11 +74,28 @@ class ScoreTable:
             self.values = np.pad(self.values, ((0, 0), (0, missing)), constant_values=np.nan)
         for start in range(0, len(ids), _AT_ONCE):
             some = ids[start : start + _AT_ONCE]
-            self.values[:, some] = self._scores.table(self._snapshot, some)
+            self.values[:, some] = self.scores.table(self._snapshot, some)
+            if self._labelled_only:
+                self.values[:, some[self._snapshot.columns.label[some] == 0]] = np.nan
+
+    def positive(self, ids: Ids) -> Floats:
+        """All NaN for a model with no positive class."""
+        column = self.scores.classes.positive
+        return np.full(len(ids), np.nan) if column is None else self.values[column][ids]
+
+    def classes_of_labels(self) -> Ids:
+        """The model's class for each of the snapshot's label codes, or -1."""
+        names, scheme = self.scores.classes.names, self._snapshot.settings.scheme
+        return np.array(
+            [
+                names.index(each) if each in names else -1
+                for each in map(scheme.trains_as, self._snapshot.columns.labels)
+            ]
+        )
 
     def most_likely(self, ids: Ids) -> tuple[Ids, Floats]:
         """Each cell's class, and its probability."""
-        classes = self.values[: len(self._scores.classes.names), ids]
+        classes = self.values[: len(self.scores.classes.names), ids]
         return classes.argmax(0), classes.max(0)
 
 

@@ -22,7 +22,7 @@ _ONE_IN = 5  # of the patients outside a given test folder validates
 def study(project: Project, request: StudyRequest) -> Work[StudyOutcome]:
     """Its networks are only measured. None of them becomes one of the project's models."""
     snapshot, folder = project.snapshot(), StudyFolder(Path(request.folder).resolve())
-    plan = plan_training(snapshot, request.recipe.seed)
+    plan = plan_training(snapshot, request.recipe.seed).confirmed()
     if request.test_folder:
         plan = _split_by_folder(plan, snapshot, request.test_folder)
     plan.require_separate_sides()

@@ -10,6 +10,7 @@ from cytoreview.project.records import StoredModel
 from cytoreview.project.store import Project
 from cytoreview.workflows.boxes import crop_boxes
 from cytoreview.workflows.crop_sets import build_crop_set
+from cytoreview.workflows.familiarity import learn_familiar
 from cytoreview.workflows.models import drop_old_quick_models
 from cytoreview.workflows.outcomes import ScoringOutcome, TrainingOutcome, TrainRequest
 from cytoreview.workflows.predict import score_cells
@@ -37,7 +38,11 @@ def train(project: Project, request: TrainRequest) -> Work[TrainingOutcome]:
     fitted = yield from fit(
         data, recipe, hardware, plan.source, weights, project.cache_folder, tuple(plan.warnings), partner
     )
-    model, card = fitted.model, fitted.model.card
+    learnt = [snapshot.images[key] for key, side in plan.image_sides.items() if side != "test"]
+    card = replace(
+        fitted.model.card, familiar=(yield from learn_familiar(project.cache_folder, plan.source.mpp, learnt))
+    )
+    model = replace(fitted.model, card=card)
 
     comparison = yield from compare_with_model_in_use(
         project, snapshot, plan, card, fitted.results.validation, hardware.device

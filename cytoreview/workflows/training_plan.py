@@ -46,6 +46,9 @@ class TrainingPlan:
         )
         return replace(self, cells=list(cells), labels=list(labels), groups=list(groups))
 
+    def confirmed(self) -> "TrainingPlan":
+        return self.only([cell.is_confirmed for cell in self.cells])
+
     def groups_on(self, side: Side) -> list[str]:
         return [group for group, place in self.sides.items() if place == side]
 
@@ -67,6 +70,11 @@ def plan_training(snapshot: Snapshot, seed: int = 0) -> TrainingPlan:
     scheme, warnings = snapshot.settings.scheme, list[str]()
     classes = _choose_classes(snapshot, warnings)
     cells = [cell for cell in snapshot.labelled_in_image_order() if scheme.trains_as(cell.label) in classes.names]
+    if disputed := sum(cell.is_disputed for cell in cells):
+        warnings.append(
+            f"Readers disagree on {counted(disputed, 'cell')}. Such cells are left out until that is settled."
+        )
+        cells = [cell for cell in cells if not cell.is_disputed]
     labels = [classes.names.index(scheme.trains_as(cell.label)) for cell in cells]
     groups = [snapshot.images[cell.image_id].group for cell in cells]
     counts: dict[str, list[int]] = defaultdict(lambda: [0] * len(classes.names))
@@ -80,8 +88,15 @@ def plan_training(snapshot: Snapshot, seed: int = 0) -> TrainingPlan:
             "3 patients: training, calibration and the test each need their own."
         )
 
-    sides = split_patients(counts, _settled_sides(snapshot, set(counts), warnings), seed)
+    settled = _settled_sides(snapshot, set(counts), warnings)
+    # A patient whose cells a model chose, or labelled, is no fair sample for a test.
+    chosen = {group for cell, group in zip(cells, groups, strict=True) if cell.label_origin in ("queue", "accepted")}
+    settled = {group: settled.get(group, "train") for group in chosen | settled.keys()}
+    sides = split_patients(counts, settled, seed)
     plan = TrainingPlan(classes, cells, labels, groups, sides, source, warnings)
+    plan = plan.only([cell.is_confirmed or sides[group] == "train" for cell, group in zip(cells, groups, strict=True)])
+    kept = set(plan.groups)
+    plan = replace(plan, sides={group: side for group, side in sides.items() if group in kept})
     if not plan.groups_on("test"):
         raise UserError(
             "Every patient has cells that an earlier model trained on, so none is left for an honest test. Label "

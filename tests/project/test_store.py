@@ -74,7 +74,7 @@ def test_a_failed_edit_changes_nothing_and_keeps_redo(project, cell, step, messa
 
 def test_a_full_disk_is_explained_and_harms_nothing(project, cell):
     before = project.snapshot()
-    project._database.execute("PRAGMA max_page_count = 1")  # SQLite then answers as a full disk makes it
+    project.database.execute("PRAGMA max_page_count = 1")  # SQLite then answers as a full disk makes it
     with pytest.raises(UserError, match="disk is full"), project.edit("Add", "Ana") as edit:
         edit.set_label(cell, "abnormal", "window")
         for _ in range(1000):
@@ -90,7 +90,7 @@ from cytoreview.project.store import Project
 project = Project(Path(sys.argv[1]))
 with project.edit("Label", "Bo") as edit:
     edit.set_label(1, "high-grade", "window")
-project._database.execute("PRAGMA cache_size = 1")  # so that the unfinished edit reaches the file
+project.database.execute("PRAGMA cache_size = 1")  # so that the unfinished edit reaches the file
 with project.edit("Unfinished", "Bo") as edit:
     edit.set_label(1, "cant-tell", "window")
     for _ in range(1000):

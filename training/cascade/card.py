@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-DEFAULT_SENSITIVITY = 0.995
+DEFAULT_SENSITIVITY = 0.99
 FLAGGED_FROM = 0.5
 PASSES_ALL = -1e30  # JSON has no infinity
 

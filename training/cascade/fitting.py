@@ -34,7 +34,7 @@ from training.quick import kernel_basis
 from training.splits import patient_folds
 
 DEFAULT_BETA = 1.0
-_DIAL = (0.8, 0.85, 0.9, 0.93, 0.95, 0.97, 0.98, 0.99, DEFAULT_SENSITIVITY, 0.998, 1.0)
+_DIAL = (0.8, 0.85, 0.9, 0.93, 0.95, 0.97, 0.98, DEFAULT_SENSITIVITY, 0.995, 0.998, 1.0)
 _FOLDS, _LANDMARKS, _TIMED_CELLS = 4, 800, 64
 _PENALTIES = (0.02, 0.06, 0.2, 1.0)
 _FEWEST_CAUGHT, _ENOUGH_CAUGHT = 5, 100
@@ -142,7 +142,7 @@ def settle(
     card, classes, positive = model.card, len(model.card.classes.names), model.card.classes.positive
     assert card.cascade is not None and positive is not None
     cascade = replace(card.cascade, sensitivity=replace(card.cascade, sensitivity=sensitivity).setting.sensitivity)
-    answers, stages = yield from replace(model, card=replace(card, cascade=cascade)).predict_by_stage(crops)
+    answers, stages, _ = yield from replace(model, card=replace(card, cascade=cascade)).examine(crops)
     judged = Judged(test.labels, test.patients, images, card.class_probabilities(test.logits)[:, -1], positive)
     seconds = cascade.crop_seconds + np.cumsum([stage.seconds for stage in cascade.stages])
     probabilities, logits = answers[:, :classes], test.logits.copy()

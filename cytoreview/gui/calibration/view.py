@@ -3,6 +3,7 @@
 from functools import cached_property
 from typing import TypeVar
 
+import shiboken6
 from PySide6.QtCore import QEvent, Signal
 from PySide6.QtWidgets import QGridLayout, QStackedWidget
 
@@ -29,6 +30,7 @@ from cytoreview.gui.widgets import (
     tooltip,
 )
 from cytoreview.wording import local_time
+from cytoreview.workflows.drift import Drift, drift_of
 from cytoreview.workflows.model_text import test_size
 from cytoreview.workflows.review import Review
 
@@ -55,7 +57,8 @@ class CalibrationView(QStackedWidget):
             grid.setColumnStretch(position % 3, 1)
             grid.setRowStretch(position // 3, 1)
         heading = row(self.heading, STRETCH, self._subheading)
-        page = column(heading, self._figures, self.warnings, grid, spacing=10, margins=(14, 10, 14, 12))
+        self.drift = text(role="small", wrap=True)
+        page = column(heading, self._figures, self.warnings, grid, self.drift, spacing=10, margins=(14, 10, 14, 12))
         page.setStretch(3, 1)
         self.addWidget(self._empty)
         self.addWidget(scrolled(page))
@@ -102,6 +105,19 @@ class CalibrationView(QStackedWidget):
             chosen.connect(self.cells_chosen)
         return chart
 
+    def _check_drift(self, review: Review) -> None:
+        session = self._context.session
+
+        def show(drift: Drift) -> None:
+            if shiboken6.isValid(self):
+                self.drift.setText(drift.words)
+                self.drift.setVisible(not drift.has_drifted)
+                if drift.has_drifted and drift.words not in (shown := self.warnings.label.text()):
+                    self.warnings.show_messages([drift.words, *shown.splitlines()])
+
+        if table := session.score_table:
+            self._context.searches.run(lambda: drift_of(session.snapshot, table, review), show, lambda _: None)
+
     def _refresh(self) -> None:
         if not self.isVisible():
             return
@@ -125,6 +141,7 @@ class CalibrationView(QStackedWidget):
             "All else here is at the test's own prevalence."
         )
         self.warnings.show_messages([*review.card.warnings, *([corrected] if prevalence else [])])
+        self._check_drift(review)
         if review is not self._shown:
             self._shown = review
             self._context.later.add(

@@ -1,7 +1,6 @@
 """The settings for finding cells, with their effect shown at once on the open image."""
 
 import re
-import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +17,7 @@ from cytoreview.gui.dialogs.messages import Dialog
 from cytoreview.gui.marks import INK
 from cytoreview.gui.outline_shapes import NUCLEUS_COLOUR
 from cytoreview.gui.pictures import to_qimage
+from cytoreview.gui.preferences import project_key
 from cytoreview.gui.theme import colours
 from cytoreview.gui.widgets import described, row, text
 from cytoreview.project.records import Image
@@ -111,7 +111,7 @@ class FindDialog(Dialog):
         self.nucleus.setToolTip(
             "For images without a pixel size. The rings should be about as wide as a benign nucleus."
         )
-        self._key = f"finding/{zlib.crc32(bytes(context.session.folder))}"
+        self._key = project_key("finding", context.session.folder)
         if remembered := re.fullmatch(r"(\d{1,3}) (\d{1,3})", context.training.preferences.get(self._key)):
             self.sensitivity.setValue(int(remembered[1]))
             self.nucleus.setValue(int(remembered[2]))

@@ -16,6 +16,10 @@ _HOW = {
     "annotation": "Imported from annotations",
     "folder": "Imported by folder name",
     "synthetic": "Generated",
+    "queue": "Given in the queue",
+    "accepted": "Accepted as the model suggested",
+    "blind": "Given blind",
+    "settled": "Settled a disagreement",
     "undo": "Undone",
     "redo": "Redone",
 }

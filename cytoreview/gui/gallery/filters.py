@@ -63,12 +63,12 @@ class Filters(QWidget):
         )
 
     def reset(self) -> None:
-        for chooser in (self.label, self.patient, self.opinion, self.outline):
+        for chooser in (self.label, self.patient, self.opinion, self.outline, self.order):
             chooser.setCurrentIndex(0)
         self.least.clear()
         self.most.clear()
 
-    def query(self, among: frozenset[int] | None) -> Query:
+    def query(self, among: tuple[int, ...] | None) -> Query:
         """Also brings the choices up to date with the project."""
         snapshot, has_model = self._session.snapshot, self._session.model.scores is not None
         labels = {label.name: label.title for label in snapshot.settings.scheme.labels}

@@ -38,6 +38,11 @@ class CellGrid(QAbstractScrollArea):
     def selected_ids(self) -> Ids:
         return self.order.ids[self._selected]
 
+    @property
+    def capacity(self) -> int:
+        """How many tiles are in view at once."""
+        return self._across * max(self.viewport().height() // self._side, 1)
+
     def set_order(self, order: Order) -> None:
         self.order, self._selected, self._pressed, self._band = order, order.positions(self.selected_ids), None, None
         self._anchor = int(self._selected[-1]) if len(self._selected) else 0
@@ -118,7 +123,7 @@ class CellGrid(QAbstractScrollArea):
             self.opened.emit()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        keys, page = Qt.Key, max(self.viewport().height() // self._side, 1) * self._across
+        keys, page = Qt.Key, self.capacity
         steps: dict[int, int] = {
             keys.Key_Left: -1,
             keys.Key_Up: -self._across,

@@ -47,7 +47,7 @@ class Query:
     patient: str = ""
     opinion: str = "any"
     order: str = "image"
-    among: frozenset[int] | None = None
+    among: tuple[int, ...] | None = None  # whose order takes the place of the images'
     quantity: str = "nc_ratio"
     least: float | None = None
     most: float | None = None
@@ -63,7 +63,8 @@ class Query:
 
     def run(self, context: Context) -> Ids:
         """On any thread. Cells with no label, score or measurement come last."""
-        ids = context.session.snapshot.ids_in_image_order
+        snapshot = context.session.snapshot
+        ids = snapshot.ids_in_image_order if self.among is None else snapshot.present(self.among)
         for test in (self._is_among, self._has_opinion, self._measures_up):
             if (passes := test(ids, context)) is not None:
                 ids = ids[passes]
@@ -71,8 +72,6 @@ class Query:
 
     def _is_among(self, ids: Ids, context: Context) -> NDArray[np.bool_] | None:
         snapshot, scheme, tests = context.session.snapshot, context.session.scheme, []
-        if self.among is not None:
-            tests.append(np.isin(ids, list(self.among)))
         if self.label:
             fits = [self.label in (name or UNLABELLED, scheme.trains_as(name)) for name in snapshot.columns.labels]
             tests.append(np.array(fits)[snapshot.columns.label[ids]])
@@ -93,8 +92,7 @@ class Query:
             return np.zeros(len(ids), bool)
         is_scored = ~np.isnan(table.values[0][ids])
         if self.opinion == "disagrees":
-            names, trained = scores.classes.names, map(session.scheme.trains_as, columns.labels)
-            readers = np.array([names.index(name) if name in names else -1 for name in trained])[columns.label[ids]]
+            readers = table.classes_of_labels()[columns.label[ids]]
             return np.asarray(is_scored & (readers >= 0) & (readers != table.most_likely(ids)[0]))
         return np.asarray(is_scored & (context.overlay.flagged(ids) == (self.opinion == "flagged")))
 

@@ -4,12 +4,13 @@ from collections.abc import Callable, Collection
 
 import numpy as np
 import shiboken6
-from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
+from PySide6.QtCore import QEvent, QPointF, QRectF, Signal
 from PySide6.QtGui import QColor, QPainter, QPen
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from cytoreview.errors import explain
 from cytoreview.gui import marks
+from cytoreview.gui.cell_tiles import CellTiles
 from cytoreview.gui.context import Context
 from cytoreview.gui.gallery.filters import Filters
 from cytoreview.gui.gallery.grid import CellGrid
@@ -17,14 +18,10 @@ from cytoreview.gui.gallery.query import Query
 from cytoreview.gui.gallery.scatter import Points, Scatter, points_of
 from cytoreview.gui.order import Order
 from cytoreview.gui.overlay_bar import OverlayBar
-from cytoreview.gui.slide.image_list import describe_patient
-from cytoreview.gui.stamps import Stamps
-from cytoreview.gui.theme import colours
 from cytoreview.gui.widgets import ActionButton, Banner, EmptyState, button, column, frame
 from cytoreview.project.cell_columns import Ids
 from cytoreview.project.snapshot import MANY_CELLS, NO_IDS
 from cytoreview.wording import counted, not_across
-from cytoreview.workflows.boxes import crop_box
 from cytoreview.workflows.worksheet import QUANTITIES
 
 _TILE = 120
@@ -36,11 +33,12 @@ class GalleryView(QWidget):
     def __init__(self, context: Context) -> None:
         super().__init__()
         self._context = context
-        self._among: frozenset[int] | None = None
+        self.listed: tuple[int, ...] | None = None
         self._description: list[str] = []
         self._known_cells = np.zeros(0, bool)  # by id
         self._boxed: Ids | None = None
-        self._request, self._stamps = 0, Stamps()
+        self._request, self._painter = 0, CellTiles(context)
+        self.struck: set[int] = set()
         self._query = Query()
         self.filters = Filters(context.session)
         self.scatter: Scatter | None = None
@@ -71,7 +69,8 @@ class GalleryView(QWidget):
         context.pictures.crops_ready.connect(self._repaint)
 
     def show_only(self, cell_ids: Collection[int], description: str) -> None:
-        self._limit(frozenset(cell_ids), [description])
+        self._limit(tuple(cell_ids), [description])
+        self._back_to_top()
         self._run_query(lambda: self._context.selection.select(self.tiles.order.ids[:1]))
 
     def show_all(self) -> None:
@@ -79,22 +78,20 @@ class GalleryView(QWidget):
         self._run_query()
 
     def showEvent(self, event: QEvent) -> None:
-        self._context.selection.custom_order = lambda: self.tiles.order
+        self._context.selection.follow(self, lambda: self.tiles.order)
         self._drop_deleted()
         self._run_query()
 
     def hideEvent(self, event: QEvent) -> None:
-        selection = self._context.selection
-        selection.custom_order = None
-        if len(selection.ids) > 1:
-            selection.select(selection.ids)
+        self._context.selection.unfollow(self)
 
     def _back_to_top(self) -> None:
         self.tiles.verticalScrollBar().setValue(0)
 
-    def _limit(self, among: frozenset[int] | None, description: list[str]) -> None:
-        self._among, self._description, self._boxed = among, description, None
+    def _limit(self, among: tuple[int, ...] | None, description: list[str]) -> None:
+        self.listed, self._description, self._boxed = among, description, None
         self.filters.reset()
+        self.struck.clear()
 
     def _filters_changed(self) -> None:
         self._boxed = None
@@ -112,14 +109,16 @@ class GalleryView(QWidget):
     def _project_changed(self) -> None:
         if self.isVisible():
             self._drop_deleted()
-            self._run_query()
+            self._repaint()
+            if not self._context.training.quiet_job:  # cells must not jump because a retrain ended
+                self._run_query()
 
     def _run_query(self, then: Callable[[], object] = lambda: None) -> None:
         """Many cells are searched in the background. Until that ends, the grid keeps what it shows."""
         if not self.isVisible():
             return
         context, boxed, plotting = self._context, self._boxed, self.filters.plot.isChecked()
-        query, snapshot = self.filters.query(self._among), context.session.snapshot
+        query, snapshot = self.filters.query(self.listed), context.session.snapshot
         self._request = request = self._request + 1
         self._known_cells = snapshot.columns.image > 0
 
@@ -227,44 +226,24 @@ class GalleryView(QWidget):
         self.tiles.viewport().update()
 
     def _describe(self, cell_id: int) -> str:
-        session = self._context.session
-        cell = session.snapshot.cells[cell_id]
-        image = session.image_of(cell)
-        lines = (session.scheme.title(cell.label), image.name, describe_patient(image))
-        doubt = (
-            ["? marks an unreliable outline."]
-            if self._query.uses_quantity and cell.measurements and cell.measurements.flags
-            else []
-        )
-        return "\n".join([*lines, *doubt, "Double-click to see it on the slide."])
+        is_doubtful = self._query.uses_quantity and self._context.session.snapshot.columns.flags[cell_id]
+        return self._painter.describe(cell_id, *["? marks an unreliable outline."] * bool(is_doubtful))
 
     def _paint_tile(self, painter: QPainter, area: QRectF, cell_id: int, selected: bool) -> None:
-        session, overlay = self._context.session, self._context.overlay
-        cell = session.snapshot.cells[cell_id]
-        image, square = session.image_of(cell), area.adjusted(4, 4, -4, -4)
-        pixels = round(square.width() * self.devicePixelRatioF())
-        crop = self._context.pictures.crop(image, cell.plane, crop_box(cell, image, session.snapshot.settings), pixels)
-        if crop is None or crop.isNull():
-            painter.fillRect(square, QColor(colours().canvas))
-            painter.setPen(QColor(colours().muted))
-            painter.drawText(square, Qt.AlignmentFlag.AlignCenter, "" if crop is None else "Cannot be read")
-        else:
-            painter.drawImage(square, crop)
-        if selected:
-            painter.setPen(QPen(QColor(colours().accent_text), 4, j=Qt.PenJoinStyle.MiterJoin))
-            painter.drawRect(area.adjusted(2, 2, -2, -2))
-        if score := overlay.score_of(cell_id) if overlay.visible else None:
-            x, y = round(square.center().x()), round(square.center().y())
-            self._stamps.brackets(painter, int(square.width() / 2 - 4), [[x, y]] * score.flagged, arm=9)
-            self._stamps.tag(painter, score, x, round(square.bottom() - marks.TAG_HEIGHT / 2 - 2))
-        if cell.label:
-            look = marks.label_look(session.scheme, cell.label)
-            self._stamps.badge(painter, look, int(square.left()) + 17, int(square.top()) + 17)
-        if self._query.uses_quantity and (value := self._query.value(cell, self._context)) is not None:
+        self._painter.paint(painter, area, cell_id, selected)
+        session, square = self._context.session, area.adjusted(4, 4, -4, -4)
+        if cell_id in self.struck:
+            painter.fillRect(square, QColor(255, 255, 255, 120))
+            painter.setPen(QPen(marks.INK, 3))
+            painter.drawLines([square.topLeft(), square.bottomRight(), square.topRight(), square.bottomLeft()])
+        if (
+            self._query.uses_quantity
+            and (value := self._query.value(session.snapshot.cells[cell_id], self._context)) is not None
+        ):
             shown = not_across(value, QUANTITIES[self._query.quantity].decimals, session.rules.nc_marks)
             marks.draw_value(
                 painter,
                 square.topRight() + QPointF(-7, 8),
                 shown,
-                reliable=not (cell.measurements and cell.measurements.flags),
+                reliable=not session.snapshot.columns.flags[cell_id],
             )

@@ -65,6 +65,8 @@ class ModelOpinion(QWidget):
         session = self._context.session
         if cell is None:
             return "Select one cell."
+        if session.hides(cell):
+            return "Hidden until you have answered."
         if not scored:
             return "New, moved or rescaled: press P to score it."
         if session.model.review is None:

@@ -72,7 +72,10 @@ class Inspector(QFrame):
         else:
             self.title.setText(f"{counted(len(cells), 'cell')} selected" if len(cells) else "No cell selected")
         self._place.setText(session.image_of(cell).name if cell else "")
-        self._who.setText(f"by {cell.reader}" if cell and cell.label else "")
+        remark = (
+            ", disputed" if cell and cell.is_disputed else ", as suggested" if cell and not cell.is_confirmed else ""
+        )
+        self._who.setText(f"by {cell.reader}{remark}" if cell and cell.label else "")
         self._close_up.update()
         self.labels.refresh()
         self.reference.setText("Let the app choose" if cell and cell.is_reference else "Use as reference")

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import shiboken6
 from PySide6.QtCore import QPoint, Qt, Signal
 from PySide6.QtWidgets import QCheckBox, QMenu, QStackedWidget, QWidget
 
@@ -41,6 +42,8 @@ class SlideView(QWidget):
         self._requested: tuple[object, ...] = ()
         self._revealed: object = None
         self._wants_close_up = False
+        self._compared: tuple[object, ...] = ()
+        self._unlike: list[str] = []
         self.images, self.canvas, self.overlay_bar = ImageList(context), Canvas(context), OverlayBar(context)
         self._name, self._details, self.banner = ElidedText(role="strong"), ElidedText(role="small"), Banner()
         self.unreadable = EmptyState("image-broken-variant", "", "", button("Try again", self._try_again))
@@ -136,9 +139,34 @@ class SlideView(QWidget):
         cells = session.snapshot.cells_of(image.id)
         self._name.setText(image.name)
         self._details.setText(self._describe(image, bool(cells)))
+        self._compare(image)
         self._show_warnings()
         self.lenses.refresh()
         self.overlay_bar.count_among(cells.ids)
+
+    def _compare(self, image: Image) -> None:
+        """With the model's training images, once the picture is up."""
+        session, card = self._context.session, scores.card if (scores := self._context.session.model.scores) else None
+        if (key := (image.id, image.mpp, card and card.uid, bool(self.canvas.markers.image))) == self._compared:
+            return
+        self._compared, self._unlike = key, []
+
+        def check() -> list[str]:
+            from cytoreview.analysis.appearance import unlike
+            from cytoreview.workflows.familiarity import appearance, describe_unlike
+
+            if card is None or key != self._compared:
+                return []
+            aspects = unlike(appearance(session.folder / "cache", card.source.mpp, image), card.familiar)
+            return [describe_unlike(aspects)] if aspects else []
+
+        def checked(warnings: list[str]) -> None:
+            if warnings and shiboken6.isValid(self) and key == self._compared:
+                self._unlike = warnings
+                self._show_warnings()
+
+        if card and card.familiar and self.canvas.markers.image:
+            self._context.outlines.worker.run(check, checked, lambda _: None)
 
     def _show_warnings(self) -> None:
         model, image, pyramid = (
@@ -148,6 +176,7 @@ class SlideView(QWidget):
         )
         shows_scores = model.scores and self._context.overlay.visible
         warnings = mismatch_warnings(model.scores.card, [image]) if model.scores and shows_scores and image else []
+        warnings += self._unlike if shows_scores else []
         if pyramid and pyramid.source.damaged:
             warnings.append("The hatched parts of this slide cannot be read. Copy it again, or scan it again.")
         if self.canvas.box.measuring:

@@ -1,6 +1,6 @@
 """Starts the long work on a project, and keeps how the last run ended."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +26,7 @@ from cytoreview.workflows.outcomes import (
     CascadeStudyOutcome,
     CascadeStudyRequest,
     DetectionOutcome,
+    LearningCurve,
     MeasuringOutcome,
     ScoringOutcome,
     ScreeningOutcome,
@@ -49,6 +50,8 @@ _TITLES = {
     jobs.CascadeJob: "Fitting the cascade",
     CascadeStudyRequest: "The comparison",
     ScreenRequest: "Screening",
+    jobs.LooksJob: "Looking at the cells",
+    jobs.CurveJob: "The learning curve",
 }
 
 
@@ -61,6 +64,7 @@ class LastRun:
     set_aside: bool = False  # the new model was worse, and is not in use
     is_news: bool = False  # the details are shown nowhere else
     outcome: object = None
+    job: jobs.Job | None = None
 
 
 class TrainingControl(QObject):
@@ -76,6 +80,7 @@ class TrainingControl(QObject):
         self.device: DeviceChoice = "auto"
         self.last_run: LastRun | None = None
         self._model_before: object = None
+        self.quiet_job: jobs.Job | None = None  # one that nobody asked for, and that must disturb nobody
         self.runner.changed.connect(self.changed)
         self.probe.changed.connect(self.changed)
         self.runner.ended.connect(self._job_ended)
@@ -120,13 +125,13 @@ class TrainingControl(QObject):
 
     def _launch(self, job: jobs.Job, obstacle: str | None) -> None:
         if obstacle:
-            self._report(LastRun("There is not enough to train on yet", (obstacle,), failed=True))
+            self._report(LastRun("There is not enough to train on yet", (obstacle,), failed=True, job=job))
         else:
             self.runner.start(job)
 
     def _job_ended(self, job: jobs.Job, ending: jobs.Ending | None) -> None:
         def reloaded() -> None:
-            self._report(self._describe(job, ending))
+            self._report(replace(self._describe(job, ending), job=job))
             if isinstance(ending, DetectionOutcome) and ending.added and self._session.model.scores:
                 self.score()
 
@@ -161,6 +166,10 @@ class TrainingControl(QObject):
                 return LastRun(headline, tuple(ending.problems), failed=bool(ending.problems))
             case CascadeStudyOutcome():
                 return LastRun("The comparison finished", outcome=ending)
+            case LearningCurve():
+                return LastRun("The learning curve is ready", outcome=ending)
+            case jobs.Done():
+                return LastRun(f"{work} finished", outcome=ending)
             case ScreeningOutcome():
                 details = (*ending.problems[:5], *map(without_flags, ending.warnings))
                 return LastRun(describe_screening(ending), details, outcome=ending)

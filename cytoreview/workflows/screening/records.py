@@ -44,6 +44,7 @@ class Survey:
     typical: float
     blocks: int
     other_images: int = 0
+    unlike: tuple[str, ...] = ()  # the aspects in which it differs from the model's training images
 
 
 class FoundCell(msgspec.Struct, array_like=True, frozen=True):

@@ -76,6 +76,10 @@ def screen(request: ScreenRequest) -> Work[ScreeningOutcome]:
         outcome.warnings.append(
             f"The scale of {counted(unscaled, 'image')} was estimated. If you know it, give it (--mpp)."
         )
+    if unlike := sum(bool(each.survey and each.survey.unlike) for each in results):
+        outcome.warnings.append(
+            f"Unlike the model's training images in stain, scale or focus: {counted(unlike, 'image')}."
+        )
     if empty := sum(bool(each.survey) and not each.cells for each in results):
         outcome.warnings.append(f"No cell was found on {counted(empty, 'image')}. That is no negative result.")
     outcome.seconds = time.perf_counter() - started

@@ -39,6 +39,7 @@ _SUMMARY_COLUMNS = (
     "table",
     "path",
     "problem",
+    "unlike_training",
 )
 _NO_CELLS = "No cell was found. That is no negative result: check the image and its pixel size."
 
@@ -131,6 +132,7 @@ def write_summary(out: ResultsFolder, results: Iterable[Result]) -> None:
             *(each.name, each.patient, each.specimen, each.status),
             *((each.cells, each.flagged, each.suspicion, each.table) if each.survey else (None,) * 4),
             *(each.path, each.problem or (_NO_CELLS if each.survey and not each.cells else "")),
+            " ".join(each.survey.unlike) if each.survey else "",
         ]
         for each in ordered
     )

@@ -16,6 +16,7 @@ import numpy as np
 import torch
 from msgspec.structs import replace
 
+from cytoreview.analysis.appearance import appearance_of, unlike
 from cytoreview.analysis.detector import Detector
 from cytoreview.analysis.finding import Tile, tiles_of
 from cytoreview.analysis.scale import estimate_typical, sample_of
@@ -28,9 +29,11 @@ from cytoreview.project.edit import MPP_RANGE
 from cytoreview.project.records import Cell, Image
 from cytoreview.workflows.boxes import box_at
 from cytoreview.workflows.cropping import cut_boxes
+from cytoreview.workflows.familiarity import zoom_to
 from cytoreview.workflows.measure import outline_cells
 from cytoreview.workflows.screening.records import Block, FoundCell, ResultsFolder, Settings, Survey
 from cytoreview.workflows.screening.tables import image_of
+from training.card import read_card
 from training.detector.design import TYPICAL_NUCLEUS_UM
 from training.detector.file import read_detector
 from training.device import find_hardware
@@ -80,6 +83,10 @@ def survey_image(job: Job, path: str, guesses: Guesses, finished: str) -> tuple[
     guessed = None if source.is_slide else guesses.get(max(source.width, source.height))
     typical = known or guessed or estimate_typical(detector, [sample_of(source)])
     blocks = len(_blocks(source, typical)) if source.is_slide else 1
+    card = read_card(ResultsFolder(Path(job.folder)).model_path)
+    differing = (
+        tuple(unlike(appearance_of(source, zoom_to(card.source.mpp, mpp)), card.familiar)) if card.familiar else ()
+    )
     survey = Survey(
         file_hash(Path(path), is_slide=source.is_slide),
         source.width,
@@ -89,6 +96,7 @@ def survey_image(job: Job, path: str, guesses: Guesses, finished: str) -> tuple[
         typical,
         blocks,
         source.other_images,
+        differing,
     )
     return survey, None if source.is_slide else _screen(job, path, source, survey, known, None)
 
@@ -147,7 +155,7 @@ def _scored(job: Job, source: ImageSource, image: Image, found: list[FoundCell])
             [box_at(each.x, each.y, image, model.card.source) for each in found[start : start + _CROPS_AT_ONCE]]
         )
         read, crops, _ = cut_boxes(source, boxes, model.card.recipe.input_size)
-        answers = zip(read, *finish(model.predict_by_stage(crops)), strict=True) if read else ()
+        answers = zip(read, *finish(model.examine(crops))[:2], strict=True) if read else ()
         for row, probabilities, stage in answers:
             found[start + row] = replace(
                 found[start + row], probabilities=tuple(probabilities.tolist()), stage=int(stage)

@@ -1,0 +1,111 @@
+"""Commands about cases and readers."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cytoreview.cli.console import JsonFlag, ProjectArgument, columns, report, run
+from cytoreview.cli.window_commands import require_qt
+from cytoreview.project.store import Project, default_reader
+from cytoreview.wording import counted
+
+
+def cases(project: ProjectArgument, as_json: JsonFlag = False) -> None:
+    """List the cases, most suspicious first, and say whether the model's calibration has drifted."""
+    from cytoreview.workflows.cases import worklist
+    from cytoreview.workflows.drift import drift_of
+    from cytoreview.workflows.export import Findings
+    from cytoreview.workflows.review import review_model
+    from cytoreview.workflows.scores import ScoreTable
+
+    with Project(project) as opened:
+        known, records = Findings(opened), opened.cases.records()
+    table = ScoreTable(known.scores, known.snapshot) if known.scores else None
+    drift = drift_of(known.snapshot, table, review_model(table.scores.model, table.scores.card)) if table else None
+    entries = [
+        {
+            "case": case.name,
+            "state": case.state,
+            "cells": len(case.ids),
+            "flagged": None if case.suspicion is None else case.flagged,
+            "suspicion": None if case.suspicion is None else round(case.suspicion, 4),
+            "category": case.record.notes.category or None,
+        }
+        for case in worklist(known.snapshot, table, records)
+    ]
+    rows = [["" if value is None else str(value) for value in entry.values()] for entry in entries]
+    lines = columns([list(entries[0]), *rows]) if entries else ["No cases yet."]
+    document = {"cases": entries, "drift": asdict(drift) if drift else None}
+    report(as_json, document, "\n".join([*lines, *([drift.words] if drift else [])]), known.warnings)
+
+
+def case_report(
+    project: ProjectArgument,
+    case: Annotated[
+        str, typer.Option(metavar="ID", help="The patient's id, or PATIENT/SPECIMEN if there are several.")
+    ],
+    out: Annotated[Path, typer.Option(metavar="FILE.pdf", help="The report to write.")],
+    draft: Annotated[bool, typer.Option("--draft", help="A draft of today's state, even of a signed case.")] = False,
+    signed: Annotated[int | None, typer.Option(metavar="N", min=1, help="The case's Nth signed report.")] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Write a case's report: the signed one if it is signed, and otherwise a draft."""
+    with Project(project) as opened:
+        require_qt(for_window=False)
+        from cytoreview.gui.application import make_application
+        from cytoreview.gui.cases.report_file import write_report
+        from cytoreview.gui.theme import load_fonts
+
+        make_application()
+        load_fonts()
+        is_signed, warnings = write_report(opened, case, out, draft=draft, version=signed)
+    document = {"file": str(out), "signed": is_signed, "warnings": warnings}
+    report(as_json, document, f"Wrote the {'signed report' if is_signed else 'draft'} to {out}.", warnings)
+
+
+def merge(
+    project: ProjectArgument,
+    other: Annotated[Path, typer.Argument(metavar="OTHER", help="The other copy's folder.")],
+    as_json: JsonFlag = False,
+) -> None:
+    """Take over the cells, labels and case notes of another copy of the project."""
+    from cytoreview.project.merging import merge as merge_copies
+
+    with Project(project) as opened, Project(other) as copy:
+        merged = run(merge_copies(opened, copy, default_reader()))
+    report(as_json, asdict(merged), merged.summary, merged.warnings)
+
+
+def agreement(
+    project: ProjectArgument,
+    grades: Annotated[bool, typer.Option("--grades", help="Tell the grades of abnormal cells apart.")] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Cohen's and Fleiss' kappa, between readers and against the model."""
+    from cytoreview.workflows.agreement import HEADINGS
+    from cytoreview.workflows.agreement import agreement as workflow
+
+    with Project(project) as opened:
+        figures = workflow(opened, by_grade=grades)
+    lines = columns([HEADINGS, *figures.rows()]) if figures.rows() else ["No two readers have labelled the same cell."]
+    report(as_json, asdict(figures), "\n".join([*lines, f"{counted(figures.disputed, 'cell')} to settle."]))
+
+
+def share(
+    project: ProjectArgument,
+    out: Annotated[Path, typer.Argument(metavar="OUT", help="A new folder.")],
+    as_json: JsonFlag = False,
+) -> None:
+    """Export the labelled cells without patient ids, file names, image metadata or slide labels."""
+    from cytoreview.workflows.sharing import export_for_sharing
+
+    with Project(project) as opened:
+        cells, warnings = run(export_for_sharing(opened, out))
+    report(
+        as_json,
+        {"file": str(out), "cells": cells, "warnings": warnings},
+        f"Wrote {counted(cells, 'cell')} to {out}.",
+        warnings,
+    )

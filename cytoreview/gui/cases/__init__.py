@@ -1,0 +1,1 @@
+"""The worklist, one case with its sign-out form, and its report."""

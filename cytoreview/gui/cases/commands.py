@@ -1,0 +1,102 @@
+"""What the Case menu does: pass a case on, sign it, amend it, and save its report."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from PySide6.QtWidgets import QLineEdit
+
+from cytoreview.gui.dialogs.messages import Dialog, confirm
+from cytoreview.gui.widgets import described, text
+from cytoreview.project.cases import CaseRecord
+from cytoreview.project.store import Project
+from cytoreview.wording import counted
+from cytoreview.workflows.case_findings import CATEGORIES
+from cytoreview.workflows.cases import Case
+
+if TYPE_CHECKING:
+    from cytoreview.gui.main_window import MainWindow
+
+
+class CaseCommands:
+    def __init__(self, window: "MainWindow") -> None:
+        self._window = window
+
+    def pass_on(self) -> None:
+        if case := self._open_case():
+            reader = self._window.open.session.reader
+            self._record(
+                lambda project: project.cases.add(case.key, "pass", reader, project.cases.record(case.key).notes)
+            )
+
+    def sign(self) -> None:
+        session, case = self._window.open.session, self._open_case()
+        if case is None:
+            return
+        reader = session.reader
+
+        def read(project: Project) -> CaseRecord:
+            record = project.cases.record(case.key)
+            project.cases.check(case.key, "sign", reader, record.notes)
+            return record
+
+        def ask(record: CaseRecord) -> None:
+            from cytoreview.gui.cases.report_file import sign_case
+
+            abnormal = f" It has {counted(case.confirmed_abnormal, 'confirmed abnormal cell')}." * bool(
+                case.confirmed_abnormal
+            )
+            detail = (
+                f"{CATEGORIES.get(record.notes.category)}.{abnormal}\n\nThe report is frozen, and any later change is "
+                "an amendment."
+            )
+            confirm(
+                *(self._window, f"Sign {case.name} as {reader}?", detail, "Sign"),
+                lambda: self._record(lambda project: sign_case(project, case.name, reader, record.notes)),
+            )
+
+        session.read(read, ask, "This case cannot be signed")
+
+    def amend(self) -> None:
+        case, reader = self._open_case(), self._window.open.session.reader
+        if case is None or not case.record.signed:
+            self._window.say("Only a signed case can be amended.")
+            return
+        dialog, reason = (
+            Dialog(self._window, f"Amend {case.name}", "Amend"),
+            described(QLineEdit(placeholderText="The reason"), "Reason"),
+        )
+        dialog.accept_button.setEnabled(False)
+        reason.textChanged.connect(lambda typed: dialog.accept_button.setEnabled(bool(typed.strip())))
+
+        def start() -> None:
+            notes = replace(case.record.notes, amendment=reason.text().strip())
+            self._record(lambda project: project.cases.add(case.key, "amend", reader, notes))
+
+        dialog.accepted.connect(start)
+        dialog.present(
+            text("The signed report is kept. The next one names it, and gives this reason.", "muted", wrap=True), reason
+        )
+
+    def save_report(self) -> None:
+        from cytoreview.gui.cases.report_file import write_report
+
+        case = self._open_case()
+        suggestion = re.sub(r"[^\w-]+", "_", case.name) + ".pdf" if case else ""
+        if case and (path := self._window.files.ask_where("Save the report", suggestion, "PDF (*.pdf)", (".pdf",))):
+
+            def saved(result: tuple[bool, list[str]]) -> None:
+                self._window.say(f"Saved the {'signed report' if result[0] else 'draft'} as {path}.")
+
+            self._window.open.session.read(
+                lambda project: write_report(project, case.name, path), saved, "The report was not saved"
+            )
+
+    def _open_case(self) -> Case | None:
+        view = self._window.views.case
+        view.form.save()
+        return view.worklist.case
+
+    def _record(self, change: Callable[[Project], object]) -> None:
+        self._window.open.session.record(change, self._window.views.case.refresh)

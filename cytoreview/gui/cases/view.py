@@ -1,0 +1,231 @@
+"""The case view: the worklist, the open case's most suspicious cells and numbers, and its form."""
+
+import numpy as np
+import pyqtgraph as pg
+import shiboken6
+from PySide6.QtCore import QEvent, QPointF, QRectF, Signal
+from PySide6.QtGui import QPainter
+from PySide6.QtWidgets import QWidget
+
+from cytoreview.errors import explain
+from cytoreview.gui import marks
+from cytoreview.gui.cases.form import CaseForm
+from cytoreview.gui.cases.worklist import Worklist, describe_state
+from cytoreview.gui.cell_tiles import CellTiles
+from cytoreview.gui.context import Context
+from cytoreview.gui.gallery.grid import CellGrid
+from cytoreview.gui.order import Order
+from cytoreview.gui.plots import PlotCard, dashed, percent_ticks
+from cytoreview.gui.slide.scale_bar import draw_scale_bar
+from cytoreview.gui.theme import colours
+from cytoreview.gui.widgets import STRETCH, Banner, ElidedText, column, frame, row, text
+from cytoreview.project.cases import CaseKey, CaseRecord
+from cytoreview.project.snapshot import NO_IDS
+from cytoreview.wording import counted, not_across
+from cytoreview.workflows.boxes import crop_box
+from cytoreview.workflows.case_findings import CaseFindings, describe_remaining, findings_of
+from cytoreview.workflows.cases import Case, labels_digest, worklist
+from cytoreview.workflows.scores import mismatch_warnings
+from training.calibration import Floats
+from training.events import finish
+
+_BINS = 20
+
+
+class _Spread(PlotCard):
+    """On a logarithmic scale, or the few cells that matter would not show beside the thousands that do not."""
+
+    def __init__(self, title: str, marks_at: list[float]) -> None:
+        super().__init__(title, "", "", f"How many of the case's cells have each {title}. Each step up is tenfold.")
+        self._marks_at = marks_at
+        self.setFixedHeight(176)
+        self.view.setMinimumHeight(150)
+
+    def show_values(self, values: Floats, noun: str) -> None:
+        counts = np.histogram(values, _BINS, (0, 1))[0]
+        heights, decades = np.where(counts > 0, np.log10(np.maximum(counts, 1)) + 0.3, 0), len(str(counts.max()))
+        self.plot.clear()
+        self.plot.addItem(
+            pg.BarGraphItem(
+                x0=np.arange(_BINS) / _BINS, width=0.9 / _BINS, height=heights, brush=colours().series, pen=None
+            )
+        )
+        for mark in self._marks_at:
+            self.plot.addItem(pg.InfiniteLine(mark, pen=dashed(colours().muted)))
+        self.plot.getAxis("left").setTicks([[(power + 0.3, f"{10**power:,}") for power in range(decades + 1)]])
+        self.plot.setRange(xRange=(0, 1), yRange=(0, decades + 0.3), padding=0.02)
+        self.set_caption(counted(len(values), noun))
+
+
+class CaseView(QWidget):
+    cell_opened = Signal()
+
+    def __init__(self, context: Context) -> None:
+        super().__init__()
+        self._context, self._painter = context, CellTiles(context)
+        self._request, self._is_new_list = 0, True
+        self._ranked_for: object = None
+        self.worklist, self.form = Worklist(), CaseForm(context)
+        self.name, self._details, self.banner = (
+            ElidedText(role="title"),
+            ElidedText(role="small", keep_end=False),
+            Banner(),
+        )
+        self.tiles = CellGrid(
+            120, self._paint_tile, lambda key: self._painter.describe(key, "The white number is its N:C.")
+        )
+        self.tiles.setAccessibleName("The case's cells, most suspicious first")
+        self.counts, self.remaining = text(wrap=True), text(role="muted", wrap=True)
+        self._ratios, self._scores = _Spread("N:C ratio", context.session.rules.nc_marks), _Spread("Probability", [0.5])
+        self._scores.plot.getAxis("bottom").setTicks(percent_ticks(step=25))
+        top = frame(
+            column(row(self.name, self._details, STRETCH, spacing=12), self.banner, spacing=6, margins=(12, 8, 12, 8)),
+            "topBar",
+        )
+        numbers = column(
+            self.counts, self.remaining, row(self._ratios, self._scores), spacing=4, margins=(12, 8, 12, 10)
+        )
+        middle = column(top, frame(column(self.tiles, margins=(8, 8, 0, 4))), frame(numbers, "bottomBar"), spacing=0)
+        middle.setStretch(1, 1)
+        self.setLayout(row(self.worklist, middle, self.form, spacing=0))
+        self.setFocusProxy(self.tiles)
+        self.setTabOrder(self.tiles, self.form)
+        self.tiles.picked.connect(context.selection.select)
+        self.tiles.opened.connect(self.cell_opened)
+        for signal in (self.worklist.opened, self.form.saved, context.session.cells_changed):
+            signal.connect(self.refresh)
+        for signal in (self.worklist.rows.clicked, self.worklist.search.returnPressed):
+            signal.connect(self._focus_tiles)
+        context.session.project_changed.connect(self._start_again)
+        context.selection.changed.connect(self._follow_selection)
+        context.pictures.crops_ready.connect(self._repaint)
+
+    def showEvent(self, event: QEvent) -> None:
+        self._context.selection.follow(self, lambda: self.tiles.order)
+        self._start_again()
+
+    def hideEvent(self, event: QEvent) -> None:
+        self._context.selection.unfollow(self)
+
+    def refresh(self) -> None:
+        if not self.isVisible():
+            return
+        context, session = self._context, self._context.session
+        self._drop_deleted()
+        self._request = request = self._request + 1
+        wanted = self.worklist.case.key if self.worklist.case else None
+        if self._ranked_for and wanted != self._ranked_for:  # until the new case is here, no key may reach the last
+            self._ranked_for = None
+            self.tiles.set_order(Order(NO_IDS))
+            context.selection.select([])
+
+        def work(records: dict[CaseKey, CaseRecord]) -> tuple[list[Case], Case, CaseFindings, bool] | None:
+            snapshot = session.snapshot
+            if request != self._request or not (cases := worklist(snapshot, session.score_table, records)):
+                return None
+            case = next((each for each in cases if each.key == wanted), cases[0])
+            is_stale = bool(case.record.signed) and case.record.notes.labels_digest != labels_digest(snapshot, case)
+            return (
+                cases,
+                case,
+                findings_of(snapshot, session.score_table, session.rules, case, case.record.notes),
+                is_stale,
+            )
+
+        def show(found: tuple[list[Case], Case, CaseFindings, bool] | None) -> None:
+            if found and shiboken6.isValid(self) and request == self._request and self.isVisible():
+                self._show(*found)
+
+        def failed(error: Exception) -> None:
+            if request == self._request:
+                session.failed.emit("The cases cannot be shown", explain(error))
+
+        session.read_or(
+            lambda project: project.cases.records(),
+            lambda records: context.searches.run(lambda: work(records), show, failed),
+            failed,
+        )
+
+    def _start_again(self) -> None:
+        self._is_new_list = self._is_new_list or not self._context.training.quiet_job
+        self.refresh()
+
+    def _drop_deleted(self) -> None:
+        if len(present := self._context.session.snapshot.present(self.tiles.order.ids)) < len(self.tiles.order):
+            self.tiles.set_order(Order(present))
+        self._repaint()
+
+    def _show(self, cases: list[Case], case: Case, found: CaseFindings, is_stale: bool) -> None:
+        session, selection, scores = self._context.session, self._context.selection, self._context.session.model.scores
+        self.worklist.show_cases(cases, keep_order=not self._is_new_list)
+        if self._is_new_list or self._ranked_for != case.key or len(found.ranked) != len(self.tiles.order):
+            self.tiles.set_order(Order(session.snapshot.present(found.ranked)))
+            self._warn(case)
+            if not len(self.tiles.order.positions(selection.ids)):
+                selection.select([])
+                if not selection.next_unlabelled():
+                    selection.select(self.tiles.order.ids[:1])
+        self._is_new_list, self._ranked_for = False, case.key
+        self.name.setText(case.name)
+        self._details.setText(
+            f"{describe_state(case)} · {counted(len(case.images), 'image')} · {counted(len(case.ids), 'cell')}, most "
+            "suspicious first"
+        )
+        confirmed = " · ".join(
+            f"{count:,} {session.scheme.title(name).lower()}" for name, count in found.counts.items()
+        )
+        self.counts.setText(
+            f"Confirmed: {confirmed}" if confirmed else "No cell is confirmed yet. A digit labels the selected one."
+        )
+        self.remaining.setText(
+            describe_remaining(found, scores.classes.names[scores.classes.positive or 0] if scores else "")
+        )
+        self._ratios.show_values(found.nc_ratios, "measured cell")
+        self._scores.show_values(found.probabilities, "scored cell")
+        self.form.show_record(case.key, case.record, found.suggestion, is_stale=is_stale)
+        self._follow_selection()
+
+    def _warn(self, case: Case) -> None:
+        session, scores = self._context.session, self._context.session.model.scores
+        known = mismatch_warnings(scores.card, list(case.images)) if scores else []
+        if len({bool(image.mpp) for image in case.images}) > 1:
+            known.append("Only some of these images have a pixel size, so the cells are not all at one scale.")
+        self.banner.show_messages(known)
+
+        def check() -> list[str]:
+            from cytoreview.workflows.familiarity import unfamiliar_images
+
+            is_open = self._ranked_for == case.key or self.worklist.case is case
+            return (
+                finish(unfamiliar_images(session.folder / "cache", scores.card, case.images))
+                if scores and is_open
+                else []
+            )
+
+        def checked(unlike: list[str]) -> None:
+            if shiboken6.isValid(self) and self._ranked_for == case.key:
+                self.banner.show_messages([*known, *unlike])
+
+        self._context.outlines.worker.run(check, checked, lambda _: None)
+
+    def _focus_tiles(self) -> None:
+        self.tiles.setFocus()
+
+    def _follow_selection(self) -> None:
+        if self.isVisible():
+            self.tiles.show_selection(self._context.selection.ids)
+
+    def _repaint(self) -> None:
+        self.tiles.viewport().update()
+
+    def _paint_tile(self, painter: QPainter, area: QRectF, cell_id: int, selected: bool) -> None:
+        self._painter.paint(painter, area, cell_id, selected)
+        session, square = self._context.session, area.adjusted(4, 4, -4, -4)
+        cell = session.snapshot.cells[cell_id]
+        if cell.measurements and (ratio := cell.measurements.nc_ratio) is not None:
+            shown = not_across(ratio, 2, session.rules.nc_marks)
+            marks.draw_value(painter, square.topRight() + QPointF(-7, 8), shown, reliable=not cell.measurements.flags)
+        if selected:
+            image = session.image_of(cell)
+            zoom = square.width() / crop_box(cell, image, session.snapshot.settings).side
+            draw_scale_bar(painter, square.bottomLeft() + QPointF(2, -2), zoom, image.mpp, square.width() / 4.5)

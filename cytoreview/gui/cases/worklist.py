@@ -1,0 +1,112 @@
+"""The project's cases, most suspicious first."""
+
+from PySide6.QtCore import QRectF, QSize, Qt, Signal
+from PySide6.QtGui import QColor, QFont, QPainter
+from PySide6.QtWidgets import QFrame, QLineEdit
+
+from cytoreview.gui.rows import IdList
+from cytoreview.gui.theme import colours, font
+from cytoreview.gui.widgets import column, described, section, text
+from cytoreview.wording import counted
+from cytoreview.workflows.case_findings import SHORT_CATEGORIES
+from cytoreview.workflows.cases import Case
+
+
+def describe_state(case: Case) -> str:
+    if case.state == "in review" and case.record.signings:
+        return "Being amended"
+    return "Passed on" if case.state == "in review" and case.record.passed else case.state.capitalize()
+
+
+class Worklist(QFrame):
+    opened = Signal()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.cases: list[Case] = []
+        self.case: Case | None = None
+        self.setObjectName("leftPanel")
+        self.setFixedWidth(236)
+        self._heading, self._total = section(""), text(role="small")
+        self.search = described(
+            QLineEdit(placeholderText="Find a case or state", clearButtonEnabled=True), "Find a case"
+        )
+        self.rows = described(IdList(QSize(100, 50), self._paint_row, self._describe), "Cases")
+        self.rows.setSelectionMode(IdList.SelectionMode.SingleSelection)
+        self.rows.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        top = column(self._heading, self._total, self.search, spacing=6, margins=(12, 12, 12, 4))
+        self.setLayout(column(top, self.rows, spacing=4, margins=(0, 0, 1, 0)))
+        self.search.textChanged.connect(self._fill)
+        self.search.returnPressed.connect(lambda: self._open(self.rows.ids[:1]))
+        self.rows.picked.connect(self._open)
+
+    def show_cases(self, cases: list[Case], *, keep_order: bool) -> None:
+        """While a reader works, cases keep their places, so that the next one is not a surprise."""
+        places = {case.key: place for place, case in enumerate(self.cases)} if keep_order else {}
+        self.cases = sorted(cases, key=lambda case: places.get(case.key, len(places)))
+        self.case = next((each for each in cases if self.case and each.key == self.case.key), next(iter(cases), None))
+        self._total.setText(f"{sum(case.state != 'signed' for case in cases):,} open, most suspicious first")
+        self._fill()
+
+    def step(self, step: int) -> None:
+        here = self.cases.index(self.case) if self.case else -1
+        position = self.rows.ids.index(here) + step if here in self.rows.ids else 0
+        self._open(self.rows.ids[position : position + 1] if position >= 0 else [])
+
+    def _fill(self) -> None:
+        wanted = self.search.text().strip().casefold()
+        self.rows.set_ids(
+            [
+                row
+                for row, case in enumerate(self.cases)
+                if wanted in f"{case.name} {case.state} {describe_state(case)}".casefold()
+            ]
+        )
+        self._heading.setText(f"CASES ({len(self.rows.ids):,})")
+        self.rows.show_selection([self.cases.index(self.case)] if self.case else [])
+
+    def _open(self, rows: list[int]) -> None:
+        if rows and self.cases[rows[-1]] is not self.case:
+            self.case = self.cases[rows[-1]]
+            self.rows.show_selection(rows[-1:])
+            self.opened.emit()
+
+    def _describe(self, row: int) -> str:
+        case = self.cases[row]
+        ranking = (
+            ""
+            if case.suspicion is None
+            else f"\nOf its ten highest-scoring cells, {case.suspicion:.1f} are expected to be abnormal."
+        )
+        return f"{case.name}\n{counted(len(case.images), 'image')}, {counted(len(case.ids), 'cell')}{ranking}"
+
+    def _paint_row(self, painter: QPainter, area: QRectF, row: int, selected: bool) -> None:
+        case, theme, align, inner = self.cases[row], colours(), Qt.AlignmentFlag, area.adjusted(12, 7, -10, -8)
+        if selected:
+            painter.fillRect(area, QColor(theme.accent_soft))
+            painter.fillRect(QRectF(area.left(), area.top(), 3, area.height()), QColor(theme.accent_text))
+        painter.setFont(font(13, QFont.Weight.Medium if selected else QFont.Weight.Normal))
+        painter.setPen(QColor(theme.text))
+        painter.drawText(
+            inner,
+            align.AlignTop,
+            painter.fontMetrics().elidedText(case.name, Qt.TextElideMode.ElideMiddle, int(inner.width()) - 50),
+        )
+        painter.setFont(font(11))
+        painter.setPen(QColor(theme.accent_text if case.state == "signed" else theme.muted))
+        painter.drawText(inner, align.AlignBottom, describe_state(case))
+        flagged = (
+            f"{case.flagged:,} flagged of {len(case.ids):,}"
+            if case.suspicion is not None
+            else counted(len(case.ids), "cell")
+        )
+        painter.drawText(
+            inner,
+            align.AlignBottom | align.AlignRight,
+            SHORT_CATEGORIES.get(case.record.notes.category, "") if case.state == "signed" else flagged,
+        )
+        if case.suspicion is not None and case.state != "signed":
+            bar = QRectF(inner.right() - 40, inner.top() + 7, 40, 4)
+            painter.fillRect(bar, QColor(theme.border))
+            bar.setWidth(4 * case.suspicion)
+            painter.fillRect(bar, QColor(theme.second_series))

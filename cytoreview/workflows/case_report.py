@@ -1,0 +1,161 @@
+"""Gathers all that a case's report says, as plain text and pictures."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cytoreview import __version__
+from cytoreview.errors import UserError
+from cytoreview.imaging.crops import cut_square
+from cytoreview.imaging.source import Pixels
+from cytoreview.project.cases import CaseRecord, Notes
+from cytoreview.project.labels import ABNORMAL
+from cytoreview.project.records import Cell
+from cytoreview.project.store import Project
+from cytoreview.wording import counted, listed, local_time, not_across, percent
+from cytoreview.workflows.boxes import crop_box
+from cytoreview.workflows.case_findings import (
+    ADEQUACIES,
+    CATEGORIES,
+    FINDINGS,
+    KINDS,
+    SHORT_CATEGORIES,
+    describe_remaining,
+    findings_of,
+)
+from cytoreview.workflows.cases import Case, find_case, labels_digest, worklist
+from cytoreview.workflows.drift import drift_of
+from cytoreview.workflows.export import Findings
+from cytoreview.workflows.familiarity import unfamiliar_images
+from cytoreview.workflows.images import load_image
+from cytoreview.workflows.model_text import figure_texts, test_size
+from cytoreview.workflows.review import review_model
+from cytoreview.workflows.scores import ScoreTable, mismatch_warnings
+from training.events import finish
+
+_TOP_CELLS, _PIXELS = 8, 320
+
+
+@dataclass(frozen=True, eq=False)
+class ReportCell:
+    pixels: Pixels | None
+    side: float  # in the image's pixels
+    mpp: float | None
+    lines: tuple[str, ...]  # a heading, and then its numbers
+
+
+@dataclass(frozen=True)
+class CaseReport:
+    case: Case
+    notes: Notes
+    facts: dict[str, str]
+    suggestion: str
+    warnings: list[str]
+    cells: list[ReportCell]
+    counts: dict[str, str]
+    model: dict[str, str]
+    labels_digest: str
+
+    @property
+    def record(self) -> CaseRecord:
+        return self.case.record
+
+
+def case_report(project: Project, name: str) -> CaseReport:
+    known = Findings(project)
+    snapshot, scores, warnings = known.snapshot, known.scores, list(known.warnings)
+    table = ScoreTable(scores, snapshot) if scores else None
+    case = find_case(worklist(snapshot, table, project.cases.records()), name)
+    notes, scheme, columns = case.record.notes, snapshot.settings.scheme, snapshot.columns
+    found = findings_of(snapshot, table, known.rules, case, notes)
+    volume = f"{notes.volume_ml:g} mL" if notes.volume_ml else ""
+    facts = {
+        "Patient": case.key[0] or "No patient id",
+        "Specimen": ", ".join(filter(None, [case.key[0] and case.key[1], KINDS.get(notes.kind), volume]))
+        or "Not recorded",
+        "Adequacy": ADEQUACIES.get(notes.adequacy, "Not recorded"),
+        "Images": listed([image.name for image in case.images], 4),
+        **({"Also noted": listed([FINDINGS.get(each, each) for each in notes.findings])} if notes.findings else {}),
+    }
+    confirmed = ", ".join(f"{count:,} {scheme.title(label).lower()}" for label, count in found.counts.items())
+    counts = {"Detected": counted(len(case.ids), "cell"), "Confirmed by a reader": confirmed or "None"}
+    model = {"Model": "None was used."}
+    if scores and table:
+        card = scores.card
+        positive = card.classes.names[card.classes.positive or 0]
+        counts |= {
+            "Flagged by the model": f"{case.flagged:,}, at 50% or more",
+            "Not reviewed": describe_remaining(found, positive),
+        }
+        figures = "; ".join(f"{each.title} {each.value} ({each.interval})" for each in figure_texts(card)[:5])
+        kind = card.recipe.preset + (
+            f", with a cascade set to keep {card.cascade.sensitivity * 100:g}%" if card.cascade else ""
+        )
+        corrected = (
+            f" Probabilities are corrected to a prevalence of {scores.prevalence:.1%}." if scores.prevalence else ""
+        )
+        model = {
+            "Model": f"{card.uid} ({kind}), of {local_time(card.created)}.{corrected}",
+            "Its test": f"On {test_size(card)}, with 95% intervals: {figures}.",
+        }
+        review = review_model(scores.model, card)
+        drift = drift_of(snapshot, table, review)
+        warnings += mismatch_warnings(card, list(case.images)) + finish(
+            unfamiliar_images(project.cache_folder, card, case.images)
+        )
+        warnings += [drift.words] * drift.has_drifted
+        if review and any(image.split in ("train", "validation") for image in case.images):
+            warnings.append("The model trained on this patient, so its probabilities may be too sure.")
+        if card.source.synthetic:
+            warnings.append("The model learnt from synthetic cells. Its probabilities mean nothing on real ones.")
+        if not card.familiar:
+            model["Not checked"] = "This model has no record of its training images' stain, scale and focus."
+    ranked = found.ranked
+    is_abnormal = np.array([scheme.trains_as(label) == ABNORMAL for label in columns.labels])[columns.label[ranked]]
+    top = ranked[np.argsort(~(is_abnormal & columns.are_confirmed(ranked)), kind="stable")[:_TOP_CELLS]]
+    cells = [_report_cell(known, table, cell, warnings) for cell in columns.cells(top)]
+    category = SHORT_CATEGORIES.get(found.suggestion.category or "", "None")
+    suggestion = " ".join([f"{category}.", *found.suggestion.reasons])
+    model["Software"] = f"CytoReview {__version__}"
+    return CaseReport(
+        case,
+        notes,
+        facts,
+        suggestion,
+        list(dict.fromkeys(warnings)),
+        cells,
+        counts,
+        model,
+        labels_digest(snapshot, case),
+    )
+
+
+def describe_category(notes: Notes) -> tuple[str, str]:
+    """The category, and who chose it."""
+    if not notes.category:
+        return "No category has been chosen yet", ""
+    return CATEGORIES.get(notes.category, notes.category), f"Chosen by {notes.chosen_by}"
+
+
+def _report_cell(known: Findings, table: ScoreTable | None, cell: Cell, warnings: list[str]) -> ReportCell:
+    image, scheme = known.snapshot.images[cell.image_id], known.snapshot.settings.scheme
+    box, pixels, sheet = crop_box(cell, image, known.snapshot.settings), None, known.worksheets.of(cell)
+    try:
+        pixels = cut_square(load_image(image, cell.plane), *box, _PIXELS, 228)
+    except UserError:
+        warnings.append(f"{image.name} cannot be read, so the pictures of its cells are missing.")
+    lines = [scheme.title(cell.label) if cell.is_confirmed else "Disputed" if cell.is_disputed else "Not reviewed"]
+    if table and not np.isnan(score := table.positive(np.array([cell.id]))[0]):
+        lines.append(f"Model: {percent(score)} {table.scores.classes.names[table.scores.classes.positive or 0]}")
+    if sheet is None or sheet.measured.nc_ratio is None:
+        return ReportCell(pixels, box.side, image.mpp, (*lines, "Not measured"))
+    diameter, measured = sheet.in_microns(sheet.measured.nucleus_diameter), sheet.measured
+    width = f"{diameter:.1f} µm" if diameter else f"{measured.nucleus_diameter:.0f} px"
+    lines.append(f"N:C {not_across(sheet.measured.nc_ratio, 2, known.rules.nc_marks)}, nucleus {width}")
+    numbers = (
+        ("Hyperchromasia {:.2f}×", sheet.hyperchromasia),
+        ("Coarseness {:.3f}", measured.coarseness),
+        ("Irregularity {:.3f}", measured.irregularity),
+    )
+    lines += [form.format(value) for form, value in numbers if value is not None]
+    return ReportCell(pixels, box.side, image.mpp, (*lines, *["Outline unreliable"] * bool(measured.flags)))
