@@ -16,29 +16,34 @@ def cases(project: ProjectArgument, as_json: JsonFlag = False) -> None:
     """List the cases, most suspicious first, and say whether the model's calibration has drifted."""
     from cytoreview.workflows.cases import worklist
     from cytoreview.workflows.drift import drift_of
-    from cytoreview.workflows.export import Findings
     from cytoreview.workflows.review import review_model
-    from cytoreview.workflows.scores import ScoreTable
+    from cytoreview.workflows.scores import ScoreTable, scores_in_use
+    from training.errors import TrainingError
 
     with Project(project) as opened:
-        known, records = Findings(opened), opened.cases.records()
-    table = ScoreTable(known.scores, known.snapshot) if known.scores else None
-    drift = drift_of(known.snapshot, table, review_model(table.scores.model, table.scores.card)) if table else None
+        snapshot, records = opened.snapshot(), opened.cases.records()
+    table, drift, warnings = None, None, []
+    try:
+        if scores := scores_in_use(snapshot):
+            table = ScoreTable(scores, snapshot)
+            drift = drift_of(snapshot, table, review_model(scores.model, scores.card))
+    except TrainingError as error:
+        warnings.append(str(error))
     entries = [
         {
             "case": case.name,
             "state": case.state,
             "cells": len(case.ids),
-            "flagged": None if case.suspicion is None else case.flagged,
+            "flagged": case.flagged if case.is_scored else None,
             "suspicion": None if case.suspicion is None else round(case.suspicion, 4),
             "category": case.record.notes.category or None,
         }
-        for case in worklist(known.snapshot, table, records)
+        for case in worklist(snapshot, table, records)
     ]
     rows = [["" if value is None else str(value) for value in entry.values()] for entry in entries]
     lines = columns([list(entries[0]), *rows]) if entries else ["No cases yet."]
     document = {"cases": entries, "drift": asdict(drift) if drift else None}
-    report(as_json, document, "\n".join([*lines, *([drift.words] if drift else [])]), known.warnings)
+    report(as_json, document, "\n".join([*lines, *([drift.words] if drift else [])]), warnings)
 
 
 def case_report(
@@ -90,7 +95,12 @@ def agreement(
     with Project(project) as opened:
         figures = workflow(opened, by_grade=grades)
     lines = columns([HEADINGS, *figures.rows()]) if figures.rows() else ["No two readers have labelled the same cell."]
-    report(as_json, asdict(figures), "\n".join([*lines, f"{counted(figures.disputed, 'cell')} to settle."]))
+    report(
+        as_json,
+        asdict(figures),
+        "\n".join([*lines, f"{counted(figures.disputed, 'cell')} to settle."]),
+        figures.warnings,
+    )
 
 
 def share(

@@ -1,13 +1,15 @@
 """Takes over the work that was done on another copy of a project. Nothing of this copy's is lost."""
 
+import math
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from sqlite3 import Row
 
 from cytoreview.errors import UserError
 from cytoreview.outline import Outline
 from cytoreview.places import Places
 from cytoreview.project.answers import GIVEN_LABELS
+from cytoreview.project.cases import CaseKey, CaseRecord, Notes
 from cytoreview.project.edit import Edit
 from cytoreview.project.records import Cell, Image, ImageFile
 from cytoreview.project.store import Project
@@ -15,6 +17,7 @@ from cytoreview.wording import counted, listed
 from training.events import Progress, Work
 
 _SAME_NUCLEUS_UM, _SAME_NUCLEUS_PX = 3.0, 8.0  # between two people's marks
+_TITLE = "Merge "  # of the edit
 
 
 @dataclass
@@ -25,15 +28,16 @@ class MergeReport:
     disputed: int = 0
     case_events: int = 0
     warnings: list[str] = field(default_factory=list)
+    has_changed: bool = False
 
     @property
     def summary(self) -> str:
         added = [(self.images, "image"), (self.cells, "cell"), (self.labels, "label"), (self.case_events, "case note")]
         parts = [counted(count, noun) for count, noun in added if count]
+        if not parts:
+            return "Merged corrections to images or cells." if self.has_changed else "The other copy has nothing new."
         disputed = f" The copies disagree on {counted(self.disputed, 'cell')}: settle that under Agreement."
-        return (f"Merged {listed(parts)}." if parts else "The other copy has nothing new.") + disputed * bool(
-            self.disputed
-        )
+        return f"Merged {listed(parts)}.{disputed if self.disputed else ''}"
 
 
 def merge(project: Project, other: Project, reader: str) -> Work[MergeReport]:
@@ -42,14 +46,23 @@ def merge(project: Project, other: Project, reader: str) -> Work[MergeReport]:
         raise UserError(f"{other.folder} is this project. Name the other copy.")
     if other.settings().scheme != project.settings().scheme:
         raise UserError(f"{other.folder} has other classes than this project. Export its cell table, and import that.")
-    with other.database.reading(), project.edit(f"Merge {other.folder.name}", reader) as edit:
+    with other.database.reading(), project.edit(_TITLE + other.folder.name, reader) as edit:
         merger = _Merger(project, other, edit)
+        if not merger.are_related():
+            raise UserError(
+                f"{other.folder} is no copy of this project, and has none of its pictures. Name the other copy, or "
+                "import that project's images and cell table."
+            )
         for done, image in enumerate(merger.theirs.images.values()):
             yield Progress("Merging", done, len(merger.theirs.images))
             merger.take_image(image)
-        for row in other.database.execute("SELECT * FROM case_events ORDER BY rowid"):
-            query = "INSERT OR IGNORE INTO case_events VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
-            merger.report.case_events += project.database.execute(query, *row).rowcount
+        merger.take_cases(reader)
+        merger.report.has_changed = edit.id is not None or merger.report.case_events > 0
+    if merger.left_behind:
+        merger.report.warnings.append(
+            f"The files of {counted(merger.left_behind, 'image')} are still in {other.folder}. Before that folder "
+            "goes, copy them to this computer and import them again."
+        )
     return merger.report
 
 
@@ -61,13 +74,63 @@ class _History:
         # A label that was undone here must not come back from a copy that was made before the undo.
         self.known = {uid for (uid,) in project.database.execute("SELECT uid FROM labels")}
         self.known |= {row["uid"] for rows in self.given.values() for row in rows}
-        self.cells = {
-            row["uid"]: row for row in project.database.execute("SELECT id, uid, removed, label_id FROM cells")
-        }
+        query = "SELECT id, uid, image_id, x, y, first_x, first_y, removed, label_id FROM cells"
+        self.cells = {row["uid"]: row for row in project.database.execute(query)}
+        self.by_image: dict[int, list[Row]] = defaultdict(list)
+        for row in self.cells.values():
+            self.by_image[row["image_id"]].append(row)
         self.moved = project.first_positions()
+        (self.uid,) = project.database.execute("SELECT uid FROM settings").fetchone()
+        # By field, the rows that a standing edit has changed, and those that an undone merge had.
+        self.changed: dict[str, set[int]] = defaultdict(set)
+        self._unmerged: dict[str, set[int]] = defaultdict(set)
+        query = "SELECT field, row_id, state, description FROM changes JOIN edits ON edits.id = edit_id"
+        for name, row_id, state, description in project.database.execute(query):
+            if state == "done":
+                self.changed[name].add(row_id)
+            elif description.startswith(_TITLE):
+                self._unmerged[name].add(row_id)
+
+    def has(self, uid: str) -> bool:
+        return uid in self.cells and not self.cells[uid]["removed"]
+
+    def is_unwanted(self, name: str, row_id: int) -> bool:
+        """Of a removed image or cell. One that went with an undone merge comes back with the next."""
+        return row_id in self.changed[name] or row_id not in self._unmerged[name]
 
     def standing(self, cell_id: int, uid: str) -> Row | None:
         return next((row for row in self.given[cell_id] if row["id"] == self.cells[uid]["label_id"]), None)
+
+
+def _twins(ours: list[Row], theirs: list[Row], reach: float) -> dict[str, str]:
+    """Our uid for each of theirs that marks the same nucleus, or did before a move. The closest pair up, one to one."""
+    places, pairs = Places[tuple[str, float, float]](2 * reach), []
+    for row in ours:
+        for x, y in _positions(row):
+            places.add(x, y, reach, (row["uid"], x, y))
+    for row in theirs:
+        for x, y in _positions(row):
+            if near := places.nearest(x, y):
+                pairs.append((math.dist((x, y), near[1:]), row["uid"], near[0]))
+    twins, taken = dict[str, str](), set[str]()
+    for _, their_uid, our_uid in sorted(pairs):
+        if their_uid not in twins and our_uid not in taken:
+            twins[their_uid] = our_uid
+            taken.add(our_uid)
+    return twins
+
+
+def _positions(row: Row) -> set[tuple[float, float]]:
+    return {(row["x"], row["y"]), (row["first_x"], row["first_y"])}
+
+
+def _joined(base: Notes, earlier: Notes, later: Notes) -> tuple[Notes, bool]:
+    """Each entry from the copy that changed it, and whether both changed one. Then the later stands."""
+    changes = {name: value for name, value in vars(earlier).items() if value != getattr(base, name)}
+    kept = {name: value for name, value in changes.items() if getattr(later, name) == getattr(base, name)}
+    joined = replace(later, **kept)
+    joined = replace(joined, chosen_by=(earlier if "category" in kept else later).chosen_by)
+    return joined, any(getattr(joined, name) != value for name, value in changes.items() if name != "chosen_by")
 
 
 class _Merger:
@@ -78,6 +141,37 @@ class _Merger:
         self._by_hash = {
             key: image for image in self.ours.images.values() for key in (image.pixel_hash, image.file_hash)
         }
+        self.left_behind = 0
+
+    def are_related(self) -> bool:
+        hashes = {key for image in self.theirs.images.values() for key in (image.pixel_hash, image.file_hash)}
+        return self._here.uid == self._there.uid or not hashes.isdisjoint(self._by_hash)
+
+    def take_cases(self, reader: str) -> None:
+        ours = self._project.cases.records()
+        for row in self._other.database.execute("SELECT * FROM case_events ORDER BY rowid"):
+            query = "INSERT OR IGNORE INTO case_events VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
+            self.report.case_events += self._project.database.execute(query, *row).rowcount
+        merged = self._project.cases.records()
+        for key, theirs in self._other.cases.records().items():
+            if key in ours:
+                self._join_notes(key, ours[key], theirs, merged[key], reader)
+
+    def _join_notes(self, key: CaseKey, ours: CaseRecord, theirs: CaseRecord, merged: CaseRecord, reader: str) -> None:
+        """An event holds all of a case's notes, so the later copy's would hide what the earlier one recorded."""
+        shared = tuple(each for each in ours.events if each in theirs.events)
+        if len(shared) in (len(ours.events), len(theirs.events)) or ours.notes == theirs.notes:
+            return
+        name = "/".join(filter(None, key)) if key[0] else "A case with no patient"
+        if merged.signed:
+            self.report.warnings.append(f"{name} was signed in one copy and changed in the other. The signing stands.")
+            return
+        earlier = theirs.notes if merged.notes == ours.notes else ours.notes
+        notes, have_clashed = _joined(CaseRecord(shared).notes, earlier, merged.notes)
+        if notes != merged.notes:
+            self._project.cases.add(key, "note", reader, notes)
+        if have_clashed:
+            self.report.warnings.append(f"{name} has other notes in each copy. The later ones stand: check them.")
 
     def take_image(self, image: Image) -> None:
         own, edit = self._by_hash.get(image.pixel_hash) or self._by_hash.get(image.file_hash), self._edit
@@ -86,6 +180,7 @@ class _Merger:
             was_removed = self._project.database.number("SELECT id FROM images WHERE pixel_hash = ?", image.pixel_hash)
             if (
                 was_removed
+                and self._here.is_unwanted("images.removed", was_removed)
                 and self._here.cells.keys() >= {c.uid for c in cells}
                 and not any(map(self._new_labels, cells))
             ):
@@ -96,6 +191,8 @@ class _Merger:
             )
             image_id = edit.add_image(file, image.kind)
             self.report.images += 1
+            self.left_behind += path.is_relative_to(self._other.folder) and path.exists()
+            own = self._project.images()[image_id] if was_removed else None
         else:
             image_id = own.id
         if image.patient and not (own and own.patient):
@@ -107,31 +204,36 @@ class _Merger:
         if image.mpp and not (own and own.mpp):
             edit.set_mpp(image_id, image.mpp)
         reach = _SAME_NUCLEUS_UM / image.mpp if image.mpp else _SAME_NUCLEUS_PX
-        only_here = Places[Cell](2 * reach)
-        for cell in self.ours.cells_of(image_id).values():
-            if cell.uid not in self._there.cells:
-                only_here.add(cell.x, cell.y, reach, cell)
+        only_here = [row for row in self._here.by_image[image_id] if not self._there.has(row["uid"])]
+        only_there = [self._there.cells[cell.uid] for cell in cells if not self._here.has(cell.uid)]
+        twins = _twins([row for row in only_here if not row["removed"]], only_there, reach)
+        deleted = [row for row in only_here if row["removed"] and row["id"] in self._here.changed["cells.removed"]]
+        unknown = [row for row in only_there if row["uid"] not in twins and row["uid"] not in self._here.cells]
+        twins |= _twins(deleted, unknown, reach)
         for cell in cells:
-            self._take_cell(cell, image_id, None if cell.uid in self._here.cells else only_here.nearest(cell.x, cell.y))
+            self._take_cell(cell, image_id, twins.get(cell.uid))
 
     def _new_labels(self, cell: Cell) -> list[Row]:
         return [row for row in self._there.given[cell.id] if row["uid"] not in self._here.known]
 
-    def _take_cell(self, cell: Cell, image_id: int, twin: Cell | None) -> None:
-        edit, uid, new = self._edit, twin.uid if twin else cell.uid, self._new_labels(cell)
+    def _take_cell(self, cell: Cell, image_id: int, twin: str | None) -> None:
+        edit, uid, new = self._edit, twin or cell.uid, self._new_labels(cell)
         if (row := self._here.cells.get(uid)) is None:
             cell_id = edit.add_cell(image_id, cell.x, cell.y, cell.found_score, cell.found_size, cell.plane, uid)
             self.report.cells += 1
-        elif row["removed"] and not new:
-            return
-        else:
+        elif not row["removed"]:
+            cell_id = row["id"]
+        elif new or not self._here.is_unwanted("cells.removed", row["id"]):
             edit.restore_cell(cell_id := row["id"])
-        own = self.ours.cells.get(cell_id)
+            self.report.cells += 1
+        else:
+            return
+        own = (self.ours.cells.get(cell_id) or self._project.cells([cell_id])[cell_id]) if row else None
         if cell.id in self._there.moved and cell_id not in self._here.moved and twin is None:
             edit.move_cell(cell_id, cell.x, cell.y)
-        if cell.features and (new or not (own and own.features)):
+        if cell.features and (new or cell_id not in self._here.changed["cells.features"]):
             edit.set_features(cell_id, cell.features | (own.features if own else frozenset()))
-        if cell.outline_origin in ("window", "import") and not (own and own.outline_origin in ("window", "import")):
+        if cell.outline_origin in ("window", "import") and cell_id not in self._here.changed["cells.outline_id"]:
             assert cell.measurements is not None and cell.outline_origin is not None
             mask = self._other.masks(cell.image_id, [cell.id])[cell.id]
             edit.set_outline(cell_id, Outline(mask, cell.measurements), cell.outline_origin)
@@ -151,6 +253,9 @@ class _Merger:
         if ours is None or ours["uid"] in self._there.known:  # they have seen ours
             edit.let_stand(cell_id, ids[theirs["uid"]])
             edit.set_disputed(cell_id, cell.is_disputed)
+            self.report.disputed += cell.is_disputed
+            return
+        if theirs["uid"] in self._here.known and not cell.is_disputed:  # we have seen theirs
             return
         # A person's label goes before an accepted suggestion or a cleared one, and otherwise the later stands.
         later = max(ours, theirs, key=lambda row: (bool(row["name"]), row["origin"] != "accepted", row["time"]))

@@ -1,13 +1,13 @@
 """How far a project's readers agree with each other, and with the model."""
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from cytoreview.project.store import Project
-from cytoreview.workflows.export import Findings
-from cytoreview.workflows.scores import ScoreTable
+from cytoreview.workflows.scores import ScoreTable, scores_in_use
+from training.errors import TrainingError
 from training.kappa import Kappa, cohen, fleiss, kappa_of
 
 
@@ -24,6 +24,7 @@ class Agreement:
     fleiss: Kappa | None
     model: list[Pair]
     disputed: int
+    warnings: list[str] = field(default_factory=list)
 
     def rows(self) -> list[tuple[str, ...]]:
         named = [(" and ".join(pair.readers), "Cohen", pair.figures) for pair in self.pairs]
@@ -48,8 +49,12 @@ HEADINGS = ("Between", "Cells", "Same answer", "Kappa", "95% interval")
 
 def agreement(project: Project, *, by_grade: bool = False) -> Agreement:
     """Of each reader's own latest answers. The model is compared by class, on patients that it has not trained on."""
-    findings = Findings(project)
-    snapshot, scheme = findings.snapshot, findings.snapshot.settings.scheme
+    snapshot = project.snapshot()
+    scheme, scores, warnings = snapshot.settings.scheme, None, []
+    try:
+        scores = scores_in_use(snapshot)
+    except TrainingError as error:
+        warnings.append(f"{error} The readers are not compared with it.")
     answers = [each for each in project.answers(own_only=True) if each.cell_id in snapshot.cells]
     readers, ids = (
         sorted({each.reader for each in answers}),
@@ -70,7 +75,7 @@ def agreement(project: Project, *, by_grade: bool = False) -> Agreement:
             pairs.append(
                 Pair((readers[one], readers[other]), kappa_of(cohen, ratings[both][:, [one, other]], patients[both]))
             )
-    if (scores := findings.scores) and len(ids):
+    if scores and len(ids):
         best, probability = ScoreTable(scores, snapshot).most_likely(ids)
         predicted = np.array([names.index(name) if name in names else len(names) for name in scores.classes.names])[
             best
@@ -83,4 +88,4 @@ def agreement(project: Project, *, by_grade: bool = False) -> Agreement:
     shared = (ratings >= 0).sum(1) >= 2
     together = kappa_of(fleiss, ratings[shared], patients[shared]) if shared.any() else None
     counts = dict(zip(readers, (given >= 0).sum(0).tolist(), strict=True))
-    return Agreement(counts, pairs, together, model, int(snapshot.columns.is_disputed.sum()))
+    return Agreement(counts, pairs, together, model, int(snapshot.columns.is_disputed.sum()), warnings)

@@ -130,7 +130,7 @@ def _suggest(abnormal: list[Cell], steps: list[str], rules: ParisRules, notes: N
         return Suggestion(None, (f"No abnormal cell is confirmed. For a suggestion, {listed(steps)}.",))
     if notes.adequacy == "inadequate":
         return Suggestion("nondiagnostic", ("The specimen is inadequate, and no abnormal cell is confirmed.",))
-    is_scant = notes.kind == "voided" and (notes.volume_ml or limits.least_voided_ml) < limits.least_voided_ml
+    is_scant = notes.kind == "voided" and notes.volume_ml is not None and notes.volume_ml < limits.least_voided_ml
     scant = [f"The volume is under {limits.least_voided_ml:g} mL: check the adequacy."] * is_scant
     return Suggestion("nhguc", ("The highest-scoring cells are reviewed, and no abnormal cell is confirmed.", *scant))
 

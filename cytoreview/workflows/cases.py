@@ -33,6 +33,7 @@ class Case:
     suspicion: float | None
     flagged: int
     confirmed_abnormal: int
+    is_scored: bool = False
 
 
 def key_of(image: Image) -> CaseKey:
@@ -68,15 +69,16 @@ def worklist(snapshot: Snapshot, table: ScoreTable | None, records: Mapping[Case
                 score,
                 int((scores >= FLAGGED_FROM).sum()),
                 int(confirmed.sum()),
+                is_scored,
             )
         )
-    cases.sort(key=lambda case: reading_order(case.name))
+    cases.sort(key=lambda case: (-case.confirmed_abnormal, -case.flagged, reading_order(case.name)))
     return sorted(cases, key=lambda case: (case.state == "signed", case.suspicion is None, -(case.suspicion or 0)))
 
 
 def find_case(cases: list[Case], name: str) -> Case:
     fitting = [case for case in cases if name == case.name] or [
-        case for case in cases if name in ("/".join(case.key), *case.key)
+        case for case in cases if name and name in ("/".join(case.key), *case.key)
     ]
     if len(fitting) != 1:
         names = listed([case.name for case in fitting or cases], 6)

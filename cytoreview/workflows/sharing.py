@@ -8,6 +8,7 @@ from PIL import Image as PillowImage
 
 from cytoreview.errors import UserError
 from cytoreview.exchange.tables import write_table
+from cytoreview.imaging.tiled import DamagedRegion
 from cytoreview.project.records import Cell
 from cytoreview.project.store import Project
 from cytoreview.workflows.cropping import parts_of, with_sources
@@ -56,17 +57,19 @@ def export_for_sharing(project: Project, out: Path) -> Work[tuple[int, list[str]
                     min(int(max(c.y for c in cells)) + _MARGIN, bottom),
                 )
             name = f"{chance.getrandbits(64):016x}.png"
+            try:
+                pixels = source.read_region(left, top, right - left, bottom - top)
+            except DamagedRegion as error:
+                raise UserError(f"{out} is incomplete: delete it. {error}") from error
             with replacing(out / "images" / name, durable=False) as draft:
-                PillowImage.fromarray(source.read_region(left, top, right - left, bottom - top)).save(
-                    draft, compress_level=3
-                )
+                PillowImage.fromarray(pixels).save(draft, compress_level=3)
             rows += [
                 (
                     name,
                     round(c.x - left, 2),
                     round(c.y - top, 2),
                     c.label,
-                    f"P{aliases[image.group]:04}",
+                    f"anon-{aliases[image.group]:04}",
                     " ".join(sorted(c.features)),
                     c.label_origin,
                     image.mpp,
