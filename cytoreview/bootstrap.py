@@ -15,6 +15,7 @@ from cytoreview.system_libraries import install_command, missing_libraries_messa
 _CHECKOUT = Path(__file__).resolve().parent.parent
 _ENVIRONMENT = _CHECKOUT / ".venv"
 _PYTHON = _ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+_ON_SEVERAL_CORES = ["--numprocesses=2", "--dist=worksteal"]
 
 
 def main(arguments: list[str]) -> int:
@@ -23,7 +24,7 @@ def main(arguments: list[str]) -> int:
     testing = arguments[:1] == ["test"]
     _install_system_libraries(for_window=not testing)
     _install_packages()
-    command = ["pytest", *arguments[1:]] if testing else ["cytoreview", *arguments]
+    command = ["pytest", *(arguments[1:] or _ON_SEVERAL_CORES)] if testing else ["cytoreview", *arguments]
     return subprocess.call([str(_PYTHON), "-m", *command], cwd=_CHECKOUT if testing else None)
 
 

@@ -57,6 +57,8 @@ def case_report(
     as_json: JsonFlag = False,
 ) -> None:
     """Write a case's report: the signed one if it is signed, and otherwise a draft."""
+    if draft and signed:
+        raise typer.BadParameter("Give --draft or --signed, and not both.")
     with Project(project) as opened:
         require_qt(for_window=False)
         from cytoreview.gui.application import make_application

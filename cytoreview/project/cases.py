@@ -13,6 +13,8 @@ from cytoreview.project.journal import reader_id
 
 CaseKey = tuple[str, str]  # the patient and the specimen. An image with no patient has "" and its pixel hash.
 Action = Literal["note", "pass", "sign", "amend"]
+_OWNERS = """SELECT pixel_hash, patients.name, coalesce(specimens.name, '') FROM images
+    JOIN patients ON patients.id = images.patient_id LEFT JOIN specimens ON specimens.id = specimen_id"""
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,11 @@ class CaseStore:
             for patient, specimen, uid, action, reader, time, notes in self._database.execute(query):
                 event = CaseEvent(uid, action, reader, time, msgspec.json.decode(notes, type=Notes))
                 events.setdefault((patient, specimen), []).append(event)
+            if any(not patient for patient, _ in events):
+                # What was noted on an image follows it to a patient who has no notes yet.
+                for pixel_hash, patient, specimen in self._database.execute(_OWNERS):
+                    if ("", pixel_hash) in events:
+                        events.setdefault((patient, specimen), events["", pixel_hash])
         return {key: CaseRecord(tuple(each)) for key, each in events.items()}
 
     def record(self, key: CaseKey) -> CaseRecord:

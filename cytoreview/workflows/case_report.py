@@ -84,7 +84,7 @@ def case_report(project: Project, name: str) -> CaseReport:
         card = scores.card
         positive = card.classes.names[card.classes.positive or 0]
         counts |= {
-            "Flagged by the model": f"{case.flagged:,}, at 50% or more",
+            "Flagged by the model": f"{case.flagged:,}, at 50% or more" if case.is_scored else "Not scored",
             "Not reviewed": describe_remaining(found, positive),
         }
         figures = "; ".join(f"{each.title} {each.value} ({each.interval})" for each in figure_texts(card)[:5])

@@ -59,7 +59,7 @@ def test_a_case_goes_from_import_to_a_signed_report_by_keyboard_alone(app, train
         app.press("PgDown")
         assert view.worklist.case.key != before.key
     assert view.form.suggestion.text() == "No suggestion"
-    app.press("3")
+    app.press("4")
     assert view.form.suggestion.text() == "Suggests: SHGUC"
 
     app.press("C", "Down")
@@ -129,3 +129,14 @@ def test_a_letter_that_cannot_print_stops_the_signing(case):
     with pytest.raises(UserError, match=r"U\+12000"):
         sign_case(project, case.name, "Signer", notes)
     assert not project.cases.record(case.key).signed
+
+
+def test_notes_follow_an_image_to_its_patient(case):
+    project, case = case
+    image = case.images[0]
+    with project.edit("Assign", "Signer") as edit:
+        edit.set_patient(image.id, None)
+    project.cases.add(("", image.pixel_hash), "note", "Signer", Notes(comment="Noted early"))
+    with project.edit("Assign", "Signer") as edit:
+        edit.set_patient(image.id, "New", "First")
+    assert project.cases.record(("New", "First")).notes.comment == "Noted early"

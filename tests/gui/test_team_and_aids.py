@@ -8,19 +8,20 @@ from cytoreview.workflows.label_aids import is_kept_for_testing
 
 def test_a_blind_reader_sees_nothing_until_answering_and_a_difference_is_settled(app, trained_project):
     app.open(trained_project)
-    cell = next(each for each in app.on_disk().cells_of(app.context.selection.image.id) if each.label == "normal")
+    cells = app.on_disk().cells_of(app.context.selection.image.id).values()
+    cell = next(each for each in cells if each.label == "normal")
     app.context.selection.select([cell.id])
     app.press("Ctrl+B")
     app.context.selection.select([cell.id])
     session = app.context.session
     assert app.cell.label is None and session.is_blind
     assert not app.window.commands.actions["view:case"].isEnabled()
-    app.press("3")
+    app.press("4")
     assert app.on_disk().cells[cell.id].is_disputed
     app.press("Ctrl+B", "Ctrl+9")
     view = app.views.agreement
     assert view.tiles.order.ids.tolist() == [cell.id] and "Reader A: Suspicious" in view.answers.text()
-    app.press("2")
+    app.press("3")
     settled = app.on_disk().cells[cell.id]
     assert (settled.label, settled.is_disputed) == ("atypical", False) and not len(view.tiles.order)
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtWidgets import QLineEdit
 
-from cytoreview.gui.dialogs.messages import Dialog, confirm
+from cytoreview.gui.dialogs.messages import Dialog, Message, confirm
 from cytoreview.gui.widgets import described, text
 from cytoreview.project.cases import CaseRecord
 from cytoreview.project.store import Project
@@ -88,6 +88,8 @@ class CaseCommands:
 
             def saved(result: tuple[bool, list[str]]) -> None:
                 self._window.say(f"Saved the {'signed report' if result[0] else 'draft'} as {path}.")
+                if result[1]:
+                    Message(self._window, "The draft is saved, with warnings", "\n\n".join(result[1]))
 
             self._window.open.session.read(
                 lambda project: write_report(project, case.name, path), saved, "The report was not saved"

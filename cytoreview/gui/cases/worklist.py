@@ -97,7 +97,7 @@ class Worklist(QFrame):
         painter.drawText(inner, align.AlignBottom, describe_state(case))
         flagged = (
             f"{case.flagged:,} flagged of {len(case.ids):,}"
-            if case.suspicion is not None
+            if case.is_scored
             else counted(len(case.ids), "cell")
         )
         painter.drawText(
