@@ -63,10 +63,8 @@ def case_report(
         require_qt(for_window=False)
         from cytoreview.gui.application import make_application
         from cytoreview.gui.cases.report_file import write_report
-        from cytoreview.gui.theme import load_fonts
 
         make_application()
-        load_fonts()
         is_signed, warnings = write_report(opened, case, out, draft=draft, version=signed)
     document = {"file": str(out), "signed": is_signed, "warnings": warnings}
     report(as_json, document, f"Wrote the {'signed report' if is_signed else 'draft'} to {out}.", warnings)

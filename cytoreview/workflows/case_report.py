@@ -1,5 +1,6 @@
 """Gathers all that a case's report says, as plain text and pictures."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,7 +29,9 @@ from cytoreview.workflows.drift import drift_of
 from cytoreview.workflows.export import Findings
 from cytoreview.workflows.familiarity import unfamiliar_images
 from cytoreview.workflows.images import load_image
+from cytoreview.workflows.measure import measure
 from cytoreview.workflows.model_text import figure_texts, test_size
+from cytoreview.workflows.outcomes import MeasureRequest
 from cytoreview.workflows.review import review_model
 from cytoreview.workflows.scores import ScoreTable, mismatch_warnings
 from training.events import finish
@@ -62,6 +65,16 @@ class CaseReport:
 
 
 def case_report(project: Project, name: str) -> CaseReport:
+    """Camera fields whose cells are shown are measured first, as they are when a reader opens them."""
+    report, unmeasured = _gather(project, name)
+    if unmeasured:
+        with suppress(UserError):  # as in a read-only folder. The cells then say that they are not measured.
+            finish(measure(project, MeasureRequest(images=unmeasured)))
+            return _gather(project, name)[0]
+    return report
+
+
+def _gather(project: Project, name: str) -> tuple[CaseReport, tuple[int, ...]]:
     known = Findings(project)
     snapshot, scores, warnings = known.snapshot, known.scores, list(known.warnings)
     table = ScoreTable(scores, snapshot) if scores else None
@@ -117,17 +130,10 @@ def case_report(project: Project, name: str) -> CaseReport:
     category = SHORT_CATEGORIES.get(found.suggestion.category or "", "None")
     suggestion = " ".join([f"{category}.", *found.suggestion.reasons])
     model["Software"] = f"CytoReview {__version__}"
-    return CaseReport(
-        case,
-        notes,
-        facts,
-        suggestion,
-        list(dict.fromkeys(warnings)),
-        cells,
-        counts,
-        model,
-        labels_digest(snapshot, case),
-    )
+    warnings, digest = list(dict.fromkeys(warnings)), labels_digest(snapshot, case)
+    unmeasured = {cell.image_id for cell in columns.cells(top) if cell.measurements is None}
+    fields = tuple(image.id for image in case.images if image.id in unmeasured and not image.layout.is_slide)
+    return CaseReport(case, notes, facts, suggestion, warnings, cells, counts, model, digest), fields
 
 
 def describe_category(notes: Notes) -> tuple[str, str]:

@@ -97,6 +97,7 @@ def test_a_draft_says_so_and_prints_any_script_as_typed(case, tmp_path):
     words = words_of(tmp_path / "draft.pdf")
     assert not is_signed and not [each for each in warnings if "font" in each]
     assert "DRAFT, not signed" in words and "No category has been chosen yet" in words
+    assert "N:C 0." in words and "Not measured" not in words
     assert typed.replace(" ", "") in words.replace(" ", "")
 
 

@@ -18,7 +18,8 @@ def test_a_blind_reader_sees_nothing_until_answering_and_a_difference_is_settled
     assert not app.window.commands.actions["view:case"].isEnabled()
     app.press("4")
     assert app.on_disk().cells[cell.id].is_disputed
-    app.press("Ctrl+B", "Ctrl+9")
+    app.press("Ctrl+B")
+    app.press("Ctrl+9")
     view = app.views.agreement
     assert view.tiles.order.ids.tolist() == [cell.id] and "Reader A: Suspicious" in view.answers.text()
     app.press("3")

@@ -10,7 +10,7 @@ from PySide6.QtGui import QColor, QImage, QPageSize, QPainter, QPdfWriter, QText
 from cytoreview import DISCLAIMER
 from cytoreview.gui.pictures import to_qimage
 from cytoreview.gui.slide.scale_bar import draw_scale_bar
-from cytoreview.gui.theme import font
+from cytoreview.gui.theme import font, load_fonts
 from cytoreview.wording import local_time
 from cytoreview.workflows.case_report import CaseReport, ReportCell, describe_category
 
@@ -21,6 +21,7 @@ _INK, _MUTED, _ACCENT, _WARNING = "#14181d", "#56616c", "#0f6e7a", "#8a4b00"
 
 def render_report(report: CaseReport, signature: tuple[str, str] | None) -> tuple[bytes, list[str]]:
     """The PDF, which is a draft without the signer's name and time, and a warning if some letter cannot be printed."""
+    load_fonts()
     buffer, document = QBuffer(), QTextDocument()
     buffer.open(QBuffer.OpenModeFlag.WriteOnly)
     writer = QPdfWriter(buffer)
@@ -93,7 +94,7 @@ def _typed(content: str) -> str:
 
 
 def _heading(title: str) -> str:
-    return f'<p style="margin: 12px 0 3px; font-size: 11px; font-weight: 700; color: {_ACCENT}">{title.upper()}</p>'
+    return f'<p style="margin: 12px 0 5px; font-size: 11px; font-weight: 700; color: {_ACCENT}">{title.upper()}</p>'
 
 
 def _facts(facts: Mapping[str, str], size: int = 12) -> str:
