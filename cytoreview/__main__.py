@@ -7,7 +7,7 @@ from pathlib import Path
 _here, _ours = Path.cwd().resolve(), Path(__file__).resolve().parent.parent
 sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != _here or _here == _ours]
 
-from cytoreview.cli.main import main  # noqa: E402
+from cytoreview.cli.entry import main  # noqa: E402
 
 if __name__ == "__main__":  # and not in a worker, which imports this again
     main()

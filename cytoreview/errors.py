@@ -1,5 +1,6 @@
 """The exceptions that are shown to users as they are."""
 
+from cytoreview.fault_log import record_fault
 from training.errors import TrainingError
 
 
@@ -11,7 +12,7 @@ EXPECTED_ERRORS = (UserError, TrainingError, OSError, MemoryError)
 
 
 def explain(error: BaseException) -> str:
-    """A sentence for any exception, without a traceback."""
+    """A sentence for any exception, without a traceback. A fault of our own goes in the log as it is explained."""
     if isinstance(error, UserError | TrainingError):
         return str(error)
     if isinstance(error, OSError):
@@ -21,4 +22,8 @@ def explain(error: BaseException) -> str:
         )
     if isinstance(error, MemoryError):
         return "The computer ran out of memory. Close other programs and try again."
-    return f"CytoReview met a fault of its own ({type(error).__name__}: {error}). Saved labels are safe."
+    record_fault(error)
+    return (
+        f"CytoReview met a fault of its own ({type(error).__name__}: {error}). Saved labels are safe. If it happens "
+        "again, send the log to whoever supports you (Help, Show the log). The log holds no patient ids."
+    )

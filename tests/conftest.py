@@ -11,6 +11,7 @@ os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 from hypothesis import settings
 
+from cytoreview import fault_log
 from cytoreview.project.store import Project
 from cytoreview.workflows.demo import add_synthetic_fields
 from cytoreview.workflows.outcomes import CascadeRequest, TrainRequest
@@ -20,6 +21,14 @@ from training.weights import FOLDER_VARIABLE
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def log_file(tmp_path_factory, request, monkeypatch):
+    """Faults that tests provoke stay out of the user's own log."""
+    folder = tmp_path_factory.getbasetemp() / "logs" / str(id(request.node))
+    monkeypatch.setenv(fault_log.FOLDER_VARIABLE, str(folder))
+    return fault_log.log_path()
 
 
 @pytest.fixture(scope="session")

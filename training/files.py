@@ -1,10 +1,15 @@
 """Writes a file so that it is either whole or not there."""
 
 import os
+import sys
+import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+
+# Windows replaces no file that is open, and a virus scanner or another of our processes often has it for a moment.
+_PAUSES_SECONDS = (0.02, 0.05, 0.1, 0.3, 0.5, 1.0) if sys.platform == "win32" else ()
 
 
 @contextmanager
@@ -20,7 +25,16 @@ def replacing(path: Path, *, durable: bool = True) -> Iterator[Path]:
         if durable:
             with draft.open("r+b") as written:
                 os.fsync(written.fileno())
-        draft.replace(path)
+        _replace(draft, path)
     finally:
         with suppress(OSError):
             draft.unlink()
+
+
+def _replace(draft: Path, path: Path) -> None:
+    for pause in _PAUSES_SECONDS:
+        with suppress(PermissionError):
+            draft.replace(path)
+            return
+        time.sleep(pause)
+    draft.replace(path)

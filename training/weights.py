@@ -10,10 +10,31 @@ FOLDER_VARIABLE = "CYTOREVIEW_WEIGHTS"
 _FILE_NAME = "model.safetensors"
 
 
+def weights_folder(given: Path | None = None) -> Path | None:
+    if given is None and os.environ.get(FOLDER_VARIABLE):
+        return Path(os.environ[FOLDER_VARIABLE])
+    return given
+
+
+def weights_on_disk(hub_name: str, folder: Path | None) -> Path | None:
+    """In the folder, or without one in the download cache. It never uses the network."""
+    if folder is not None:
+        short_name = hub_name.rpartition("/")[2]
+        places = (f"{short_name}.safetensors", f"{short_name}/{_FILE_NAME}", f"{hub_name}/{_FILE_NAME}", _FILE_NAME)
+        return next((folder / place for place in places if (folder / place).is_file()), None)
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    from huggingface_hub import try_to_load_from_cache
+
+    cached = try_to_load_from_cache(hub_name, _FILE_NAME)
+    return Path(cached) if isinstance(cached, str) else None
+
+
 def find_weights(hub_name: str, folder: Path | None = None) -> Work[Path]:
     """The safetensors file of `hub_name`. With a folder, given or in the environment, nothing is fetched."""
-    if folder is None and os.environ.get(FOLDER_VARIABLE):
-        folder = Path(os.environ[FOLDER_VARIABLE])
+    folder = weights_folder(folder)
+    if found := weights_on_disk(hub_name, folder):
+        return found
     short_name = hub_name.rpartition("/")[2]
     remedy = (
         f"On another computer, download https://huggingface.co/{hub_name}/resolve/main/{_FILE_NAME}, save it "
@@ -21,19 +42,9 @@ def find_weights(hub_name: str, folder: Path | None = None) -> Work[Path]:
         "paper preset, which starts from scratch (--preset paper --width 0.125)."
     )
     if folder is not None:
-        places = (f"{short_name}.safetensors", f"{short_name}/{_FILE_NAME}", f"{hub_name}/{_FILE_NAME}")
-        for place in (*places, _FILE_NAME):
-            if (folder / place).is_file():
-                return folder / place
         raise WeightsUnavailableError(f"{folder} holds no pretrained weights for {hub_name}. {remedy}")
+    from huggingface_hub import hf_hub_download
 
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
-    cached = try_to_load_from_cache(hub_name, _FILE_NAME)
-    if isinstance(cached, str):
-        return Path(cached)
     yield Progress("Downloading pretrained weights (only this once)")
     try:
         return Path(hf_hub_download(hub_name, _FILE_NAME))

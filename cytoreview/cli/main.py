@@ -1,8 +1,6 @@
 """The `cytoreview` command."""
 
-import io
 import json
-import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -16,17 +14,21 @@ from cytoreview.cli import (
     model_commands,
     project_commands,
     screening_commands,
+    setup_commands,
     study_command,
     team_commands,
     window_commands,
 )
 from cytoreview.cli.console import say
+from cytoreview.cli.entry import prepare_process
 from cytoreview.errors import explain
 
 _WRONG_USAGE = 2
 _COMMANDS: dict[str, Callable[..., None]] = {
     "open": window_commands.open_window,
     "demo": window_commands.demo,
+    "doctor": setup_commands.doctor,
+    "launcher": setup_commands.launcher,
     "new": project_commands.new,
     "import": project_commands.import_files,
     "inspect": project_commands.inspect,
@@ -73,11 +75,7 @@ def _options(
 
 def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
-    # Threads that spin while they wait slow training severalfold as soon as anything else needs a core.
-    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):  # a Windows console cannot print every file name
-            stream.reconfigure(errors="backslashreplace")
+    prepare_process()
     if not arguments or (arguments[0] not in _COMMANDS and _looks_like_a_path(arguments[0])):
         arguments = ["open", *arguments]
     try:

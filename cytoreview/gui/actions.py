@@ -4,11 +4,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal
 
-from PySide6.QtGui import QAction, QKeySequence
+from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QMenu
 
-from cytoreview.gui import marks
+from cytoreview.gui import marks, setup_commands
 from cytoreview.gui.dialogs import help_pages
+from cytoreview.gui.keymap import KeyMap
+from cytoreview.gui.recent import RecentMenu
 from cytoreview.gui.session import Session
 from cytoreview.gui.slide.lens_bar import LENSES
 from cytoreview.gui.widgets import no_mnemonic
@@ -170,6 +172,9 @@ _COMMANDS = (
     Command("theme", _VIEW, "Switch between light and dark", lambda w: w.switch_theme(), "", "", True),
 
     Command("keys", _HELP, "Keys and mouse", lambda w: help_pages.show_keys(w, w.commands.actions), "F1", ""),
+    Command("doctor", _HELP, "Check this computer", lambda w: setup_commands.DoctorDialog(w, w.preferences), "", ""),
+    Command("log", _HELP, "Show the log", setup_commands.show_log, "", ""),
+    Command("launcher", _HELP, "Add to my applications", setup_commands.add_to_applications, "", ""),
     Command("about", _HELP, "About CytoReview", help_pages.show_about, "", ""),
 )
 # fmt: on
@@ -202,6 +207,9 @@ class Commands:
         self._menus = {title: QMenu(title, window) for title in MENUS}
         for command in self._commands:
             self._add(command)
+        self.keymap = KeyMap(window.preferences, self._commands, self.actions)
+        self.recent = RecentMenu(self._menus[_FILE], window.preferences, window.open_project)
+        self._menus[_FILE].insertMenu(self.actions["demo"], self.recent)
         for label in session.scheme.labels if session else ():
             assert session is not None
             self.actions[f"label:{label.name}"].setIcon(marks.badge_icon(marks.label_look(session.scheme, label.name)))
@@ -228,7 +236,8 @@ class Commands:
         if command.starts_group:
             menu.addSeparator()
         action = self.actions[command.name] = menu.addAction(no_mnemonic(command.title))
-        action.setShortcuts([QKeySequence(key) for key in command.keys.split()])
+        if command.name not in ("quit", "about"):  # macOS would move a class called "Exit…" to the program's menu
+            action.setMenuRole(QAction.MenuRole.NoRole)
         action.setAutoRepeat(command.repeats)  # a key held a moment too long must not label a dozen cells
         action.triggered.connect(lambda: command.run(self._window))
 

@@ -3,16 +3,14 @@
 import gc
 import signal
 import sys
-import traceback
 from pathlib import Path
-from types import TracebackType
 
 from pyqtgraph.util.garbage_collector import GarbageCollector
-from PySide6.QtCore import QEvent, QSize
+from PySide6.QtCore import QEvent
 from PySide6.QtWidgets import QApplication, QWidget
 
-from cytoreview.errors import explain
-from cytoreview.gui.dialogs.messages import show_error
+from cytoreview.gui.faults import FaultReporter
+from cytoreview.gui.layout_memory import LayoutMemory
 from cytoreview.gui.main_window import MainWindow
 from cytoreview.gui.preferences import Preferences
 
@@ -48,13 +46,8 @@ def start_window(project: Path | None, preferences: Preferences) -> tuple[QAppli
     application = make_application()
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     window = MainWindow(preferences)
-
-    def report(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
-        traceback.print_exception(kind, error, trace)
-        show_error(window, "Something went wrong", explain(error))
-
-    sys.excepthook = report
-    window.resize(QSize(1500, 940).boundedTo(window.screen().availableSize() - QSize(0, 40)))
+    FaultReporter(window)
+    LayoutMemory(window)
     if project:
         window.open_project(project)
     window.show()

@@ -5,6 +5,7 @@ from PySide6.QtWidgets import QButtonGroup, QFrame, QLabel, QProgressBar, QStatu
 
 from cytoreview import DISCLAIMER
 from cytoreview.gui.context import Context
+from cytoreview.gui.keymap import with_key
 from cytoreview.gui.theme import app_icon, colours
 from cytoreview.gui.widgets import STRETCH, ActionButton, ElidedText, column, frame, no_mnemonic, restyle, row, text
 
@@ -37,7 +38,7 @@ class Header(QFrame):
             ActionButton(actions["train"], role="primary"),
             ActionButton(actions["cancel"]),
         )
-        self.train.setToolTip("Train a model on your labels, in the background (Ctrl+T)")
+        self.train.setToolTip(with_key("Train a model on your labels, in the background", actions["train"]))
         self.find_cells = ActionButton(actions["find"], "Find cells")
         buttons = row(
             ActionButton(actions["import_files"], "Import…"),

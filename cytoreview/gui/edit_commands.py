@@ -94,6 +94,7 @@ class EditCommands:
         name = scores.classes.names[scores.classes.positive]
         dialog = Dialog(self._window, f"How many of your marked cells are {name}?", "Set")
         share = DecimalBox(decimals=2, maximum=99, suffix=" %")
+        share.setAccessibleName("Prevalence")
         share.setSpecialValueText("As in training")
         share.setValue((scores.prevalence or 0) * 100)
 

@@ -8,6 +8,7 @@ from contextlib import suppress
 from PySide6.QtCore import QObject, QThread, Signal
 
 from cytoreview.errors import explain
+from cytoreview.fault_log import record_death
 from cytoreview.wording import duration
 from cytoreview.workflows import jobs
 from training.events import Epoch, Hardware, Notice, Progress
@@ -70,6 +71,7 @@ class JobThread(QThread):
         except Exception as error:
             self.ending = jobs.Failure(explain(error))
         if self.ending is None and not self._cancelled:
+            record_death(self._job, child.returncode)
             self.ending = jobs.Failure(_DIED)
 
 

@@ -10,6 +10,7 @@ from cytoreview.errors import explain
 from cytoreview.gui.context import Context
 from cytoreview.gui.dialogs.learning_curve import LearningCurveDialog
 from cytoreview.gui.dialogs.messages import Dialog, show_error
+from cytoreview.gui.keymap import key_of
 from cytoreview.gui.preferences import project_key
 from cytoreview.gui.training.control import LastRun
 from cytoreview.gui.widgets import described, text
@@ -71,9 +72,10 @@ class LabelAids(QObject):
             return
 
         def show(found: tuple[Ids, str]) -> None:
+            strike, accept = (key_of(self._context.actions[name]) for name in ("strike", "accept"))
             about = (
-                f"The model suggests {session.scheme.title(found[1])} for these. X strikes a wrong one, and Y accepts "
-                "the rest."
+                f"The model suggests {session.scheme.title(found[1])} for these. {strike} strikes a wrong one, and "
+                f"{accept} accepts the rest."
             )
             shown = self._show(found[0], about, "No confident suggestion is left, outside the test patients.")
             self._page = (shown, found[1]) if shown else None

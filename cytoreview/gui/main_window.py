@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from PySide6.QtCore import Signal
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QMainWindow
 
@@ -16,6 +17,7 @@ from cytoreview.gui.edit_commands import EditCommands
 from cytoreview.gui.file_commands import FileCommands
 from cytoreview.gui.label_aids import LabelAids
 from cytoreview.gui.preferences import Preferences
+from cytoreview.gui.recent import remember_project
 from cytoreview.gui.screening.commands import ScreeningCommands
 from cytoreview.gui.session import Session
 from cytoreview.gui.team.commands import TeamCommands
@@ -30,6 +32,9 @@ _WORTH_ASKING_SECONDS = 60  # a run that is shorter than this is stopped without
 
 
 class MainWindow(QMainWindow):
+    view_shown = Signal()
+
+    preferences: Preferences
     commands: Commands
     files: FileCommands
     edits: EditCommands
@@ -94,6 +99,7 @@ class MainWindow(QMainWindow):
         self.header.tabs[name].setChecked(True)
         self.views.show_view(name)
         self.commands.refresh()
+        self.view_shown.emit()
 
     def say(self, sentence: str) -> None:
         self.status.say(sentence)
@@ -107,8 +113,12 @@ class MainWindow(QMainWindow):
 
     def switch_theme(self) -> None:
         self.preferences.set("theme", "light" if self.preferences.get("theme") == "dark" else "dark")
+        self.rebuild_pages()
+
+    def rebuild_pages(self) -> None:
+        """Views read their colours and their keys as they are built."""
         self._discard_pages()
-        apply_theme(self.preferences.get("theme"))
+        apply_theme(self.preferences.get("theme", "light"))
         self._build_pages()
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
@@ -165,7 +175,7 @@ class MainWindow(QMainWindow):
         self.commands.discard()
         self.commands = Commands(self, session)
         context = self.context = Context.around(session, self.preferences, self.commands.actions)
-        self.preferences.set("last_project", str(session.folder))
+        remember_project(self.preferences, session.folder)
         self.aids = LabelAids(self, context)
         self.view_name = "slide"
         self._build_pages()

@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QCheckBox, QComboBox, QFrame, QSlider, QWidget
 
 from cytoreview.gui import marks
 from cytoreview.gui.context import Context
+from cytoreview.gui.keymap import with_key
 from cytoreview.gui.theme import colours, font
 from cytoreview.gui.widgets import STRETCH, ActionButton, ElidedText, column, described, frame, row, text, tooltip
 from cytoreview.project.cell_columns import Ids
@@ -72,7 +73,8 @@ class OverlayBar(QFrame):
         self._session, self._overlay, self._later = context.session, context.overlay, context.later
         self.setObjectName("bottomBar")
         self.switch = QCheckBox("Model")
-        self.switch.setToolTip("Show the model's calibrated probabilities (O). Hold H to hide every mark.")
+        shows = with_key("Show the model's calibrated probabilities", context.actions["overlay"])
+        self.switch.setToolTip(f"{shows}. Hold H to hide every mark.")
         self.target = described(QComboBox(), "Class", "Which probability is shown")
         hint = "Cells at or above this probability get yellow corners"
         self.threshold = described(QSlider(Qt.Orientation.Horizontal), "Threshold", hint)

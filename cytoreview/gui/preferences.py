@@ -1,5 +1,6 @@
 """What the window remembers between sittings, for this user."""
 
+import json
 import zlib
 from pathlib import Path
 
@@ -16,6 +17,14 @@ class Preferences:
     def get(self, key: str, default: str = "") -> str:
         stored = self._settings.value(key, "") if self._settings else ""
         return self._values.get(key, str(stored)) or default
+
+    def record(self, key: str) -> dict[str, object]:
+        """What was set as a JSON object. Anything else counts as empty."""
+        try:
+            stored = json.loads(self.get(key))
+        except ValueError:
+            return {}
+        return stored if isinstance(stored, dict) else {}
 
     def set(self, key: str, value: str) -> None:
         self._values[key] = value

@@ -61,6 +61,7 @@ def table(*headings: str) -> QTreeWidget:
     made = QTreeWidget()
     made.setRootIsDecorated(False)
     made.setHeaderLabels(headings)
+    made.setAccessibleName(f"Table: {', '.join(filter(None, headings))}")
     return made
 
 

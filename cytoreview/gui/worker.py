@@ -6,7 +6,17 @@ from typing import TypeVar
 
 from PySide6.QtCore import QObject, Qt, Signal, Slot
 
+from cytoreview.errors import EXPECTED_ERRORS
+from cytoreview.fault_log import record_fault
+
 _Result = TypeVar("_Result")
+
+
+class _Faults(QObject):
+    raised = Signal(object)
+
+
+faults = _Faults()  # of all workers, since a caller may pass over a failure that it takes for a missing file
 
 
 class Worker(QObject):
@@ -31,11 +41,17 @@ class Worker(QObject):
             self.pending -= 1
             handle()
 
+        def fail(error: Exception) -> None:
+            on_error(error)
+            if not isinstance(error, EXPECTED_ERRORS):
+                record_fault(error)
+                faults.raised.emit(error)
+
         def attempt() -> None:
             try:
                 result = call()
             except Exception as error:
-                self.post(lambda failure=error: answer(lambda: on_error(failure)))  # type: ignore[misc]
+                self.post(lambda failure=error: answer(lambda: fail(failure)))  # type: ignore[misc]
             else:
                 self.post(lambda: answer(lambda: on_result(result)))
 

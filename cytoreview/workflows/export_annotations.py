@@ -88,7 +88,7 @@ def export_folders(project: Project, out: Path) -> Work[tuple[int, list[str]]]:
                 except UserError as error:
                     problems.append(str(error))
                     continue
-            folder = out / _NOT_IN_A_NAME.sub("_", class_name(cell.label, findings.predicted(cell)).replace(": ", " "))
+            folder = out / folder_name(class_name(cell.label, findings.predicted(cell)))
             path = folder / f"{stem}.png"
             with replacing(path.with_stem(f"{stem}_{cell.id}") if path.exists() else path, durable=False) as draft:
                 PillowImage.fromarray(pixels).save(draft)
@@ -97,6 +97,12 @@ def export_folders(project: Project, out: Path) -> Work[tuple[int, list[str]]]:
     if problems:
         raise UserError(f"{out} has only {written:,} of the {len(snapshot.cells):,} cells. {problems[0]}")
     return written, findings.warnings
+
+
+def folder_name(label: str) -> str:
+    """One that every system takes. Windows keeps some names for devices."""
+    name = _NOT_IN_A_NAME.sub("_", label.replace(": ", " "))
+    return re.sub(r"(?i)^(con|prn|aux|nul|com\d|lpt\d)(?=\.|$)", r"\1_", name)
 
 
 def require_empty(folder: Path) -> None:

@@ -1,6 +1,5 @@
 """The messages between the window and its child process, one JSON document per line. Needs no torch."""
 
-import os
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from typing import Any
 import msgspec
 from platformdirs import user_data_path
 
+from cytoreview.processes import NO_CONSOLE, child_environment, module_command
 from cytoreview.workflows.outcomes import (
     AdaptationOutcome,
     AdaptRequest,
@@ -169,18 +169,13 @@ def decode(line: bytes) -> Any:
 
 def start_child(job: Job) -> "subprocess.Popen[bytes]":
     """Start the job at low priority. The child ends by itself as soon as its standard input closes."""
-    # -P keeps the working directory off the path, where a lab's own `training` script would shadow ours.
-    # The child gets our own path instead, so that it runs the very code that the window does.
-    here, ours = Path.cwd().resolve(), Path(__file__).resolve().parents[2]
-    path = [str(entry) for entry in (Path(each).resolve() for each in sys.path) if entry != here or here == ours]
-    quiet = getattr(subprocess, "CREATE_NO_WINDOW", 0) | getattr(subprocess, "BELOW_NORMAL_PRIORITY_CLASS", 0)
     child = subprocess.Popen(
-        [sys.executable, "-P", "-m", "cytoreview.workflows.child"],
+        module_command("cytoreview.workflows.child"),
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL if sys.stderr is None else None,
-        env={**os.environ, "PYTHONPATH": os.pathsep.join(path)},
-        creationflags=quiet,
+        stderr=subprocess.DEVNULL if sys.__stderr__ is None else None,
+        env=child_environment(),
+        creationflags=NO_CONSOLE | getattr(subprocess, "BELOW_NORMAL_PRIORITY_CLASS", 0),
     )
     assert child.stdin is not None
     child.stdin.write(encode(job))

@@ -28,7 +28,7 @@ def is_held_out(key: bytes) -> bool:
 def cric_fields(folder: Path, *, held_out: bool) -> dict[str, MarkedField]:
     """`folder` holds images/ and cells.csv. Abnormal cells weigh more, since missing one costs more."""
     marks = defaultdict(list)
-    with (folder / "cells.csv").open(newline="") as file:
+    with (folder / "cells.csv").open(encoding="utf-8", newline="") as file:
         for row in csv.DictReader(file):
             weight = _ABNORMAL_WEIGHT if row["label"] == "abnormal" else 1
             marks[row["image"]].append((float(row["x"]), float(row["y"]), weight))

@@ -1,38 +1,23 @@
 """The sheet of keys, and the About box."""
 
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
-from PySide6.QtGui import QAction, QKeySequence
-from PySide6.QtWidgets import QGridLayout, QWidget
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import QWidget
 
 from cytoreview import DISCLAIMER, __version__
-from cytoreview.gui.dialogs.messages import Dialog, Message
-from cytoreview.gui.widgets import text
+from cytoreview.gui.dialogs.key_sheet import KeySheet
+from cytoreview.gui.dialogs.messages import Message
 
-_GESTURES = (
-    ("Add a cell, or select one", "Click"),
-    ("Move the selected cell", "Drag it"),
-    ("Resize the crop box", "Drag a corner"),
-    ("Pan", "Drag, or Space and drag"),
-    ("Zoom", "Wheel"),
-    ("Focus", "Ctrl+wheel"),
-    ("Hide every mark", "Hold H"),
-)
+if TYPE_CHECKING:
+    from cytoreview.gui.main_window import MainWindow
 
 
-def show_keys(parent: QWidget, actions: Mapping[str, QAction]) -> None:
-    entries = list(_GESTURES)
-    for action in actions.values():
-        if keys := [key.toString(QKeySequence.SequenceFormat.NativeText) for key in action.shortcuts()]:
-            entries.append((action.iconText().partition(":")[0].rstrip("…"), " or ".join(keys)))
-    grid, lines = QGridLayout(), (len(entries) + 1) // 2
-    grid.setHorizontalSpacing(24)
-    grid.setVerticalSpacing(5)
-    for position, (title, keys_text) in enumerate(entries):
-        side, line = divmod(position, lines)
-        grid.addWidget(text(keys_text, "strong"), line, 2 * side)
-        grid.addWidget(text(title, "muted"), line, 2 * side + 1)
-    Dialog(parent, "Keys and mouse", "Close", can_cancel=False).present(grid, width=740)
+def show_keys(parent: "MainWindow", actions: Mapping[str, QAction]) -> None:
+    sheet = KeySheet(parent, parent.commands.keymap, parent.rebuild_pages)
+    for name, item in sheet.rows.items():
+        item.setIcon(0, actions[name].icon())  # the labels' badges
 
 
 def show_about(parent: QWidget) -> None:

@@ -36,6 +36,8 @@ class ImportDialog(Dialog):
         self.mpp = PixelSizeBox("From the files, if they say")
         self.patients = QLineEdit(placeholderText="Optional: columns image and patient")
         self.masks = QLineEdit(placeholderText="Optional: PNGs named like the images")
+        self.patients.setAccessibleName("Patients table")
+        self.masks.setAccessibleName("Masks folder")
         self.find_cells = QCheckBox("Find and measure the cells on fields that have none")
         self.find_cells.setChecked(True)
         self.fields.toggled.connect(self.find_cells.setEnabled)
@@ -86,6 +88,7 @@ class ImportReportDialog(Dialog):
         self._on_map = on_map
         blocks = (("Not imported", report.problems), ("Good to know", report.warnings))
         self.details = QPlainTextEdit(readOnly=True)
+        self.details.setAccessibleName("Details of the import")
         self.details.setPlainText(
             "\n\n".join("\n\n".join([title.upper(), *map(without_flags, lines)]) for title, lines in blocks if lines)
         )

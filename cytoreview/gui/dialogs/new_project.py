@@ -21,6 +21,8 @@ class NewProjectDialog(Dialog):
             QRadioButton("My own classes"),
         )
         self.classes = QLineEdit(placeholderText="Names with commas between them")
+        self.location.setAccessibleName("Inside the folder")
+        self.classes.setAccessibleName("Class names")
         self._problem = text(role="danger", wrap=True)
         self.paris.setChecked(True)
         self.classes.textEdited.connect(self.own.click)

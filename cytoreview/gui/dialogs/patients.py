@@ -37,6 +37,12 @@ class PatientsDialog(Dialog):
             QLineEdit(placeholderText="Specimen (optional)"),
         )
         self.preview, self.summary = table("Image", "Patient"), text(role="strong", wrap=True)
+        self.levels.setAccessibleName("Folder levels")
+        self.first.setAccessibleName("First part of the name")
+        self.last.setAccessibleName("Last part of the name")
+        self.patient.setAccessibleName("Patient id")
+        self.specimen.setAccessibleName("Specimen")
+        self.scope.setAccessibleName("Which images")
         self.preview.setColumnWidth(0, 360)
         self.preview.setMinimumHeight(210)
         grid = QGridLayout()

@@ -5,6 +5,7 @@ from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPainterPath, QPaintEve
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from cytoreview.gui.context import Context
+from cytoreview.gui.keymap import key_of
 from cytoreview.gui.outline_shapes import draw_shape
 from cytoreview.gui.slide.scale_bar import draw_scale_bar
 from cytoreview.gui.theme import colours, font
@@ -17,7 +18,7 @@ _GAP = 6
 _NUCLEI_ACROSS = 5  # at most, so that a small cell in a large crop can still be judged
 _HINT = (
     "Hyperchromasia is measured against the reference cell: of this slide's benign cells, the one of middling "
-    "darkness. Double-click it to go there. To choose another, select that and press R."
+    "darkness. Double-click it to go there. To choose another, select that and press {key}."
 )
 
 
@@ -28,7 +29,7 @@ class CloseUp(QWidget):
         self.setMinimumHeight(124)
         self.setMaximumHeight(260)
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
-        self.setToolTip(tooltip(_HINT))
+        self.setToolTip(tooltip(_HINT.format(key=key_of(context.actions["reference"]))))
         for signal in (context.pictures.crops_ready, context.heat_maps.changed, context.outlines.changed):
             signal.connect(self._repaint)
 

@@ -5,14 +5,17 @@ from PySide6.QtGui import QAction, QColor, QPainter, QPaintEvent
 from PySide6.QtWidgets import QGridLayout, QSizePolicy, QWidget
 
 from cytoreview.gui.context import Context
+from cytoreview.gui.keymap import shown
 from cytoreview.gui.theme import colours, font
 from cytoreview.gui.widgets import ActionButton, no_mnemonic, tooltip
+
+_BESIDE_THE_TITLE = 44  # pixels for the badge and the margins
 
 
 class _LabelButton(ActionButton):
     def __init__(self, action: QAction, title: str) -> None:
         super().__init__(action, role="label")
-        self._key = action.shortcut().toString()
+        self._key = shown(action.shortcut().toString())
         self.setText(no_mnemonic(self.fontMetrics().elidedText(title, Qt.TextElideMode.ElideRight, 96)))
         self.setToolTip(tooltip(f"{title} ({self._key})" if self._key else title))
         self.setIcon(action.icon())
@@ -29,7 +32,9 @@ class _LabelButton(ActionButton):
             painter.setFont(font(12))
             painter.setPen(QColor(colours().muted))
             alignment = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
-            painter.drawText(self.rect().adjusted(0, 0, -8, 0), alignment, self._key)
+            room = self.width() - self.fontMetrics().horizontalAdvance(self.text()) - _BESIDE_THE_TITLE
+            if len(self._key) == 1 or painter.fontMetrics().horizontalAdvance(self._key) <= room:  # or see the tooltip
+                painter.drawText(self.rect().adjusted(0, 0, -8, 0), alignment, self._key)
 
 
 class LabelButtons(QWidget):

@@ -4,6 +4,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QGridLayout, QWidget
 
 from cytoreview.gui.context import Context
+from cytoreview.gui.keymap import key_of
 from cytoreview.gui.widgets import STRETCH, ElidedText, Meter, column, row, section, text, tooltip
 from cytoreview.project.records import Cell
 from cytoreview.wording import percent
@@ -68,7 +69,7 @@ class ModelOpinion(QWidget):
         if session.hides(cell):
             return "Hidden until you have answered."
         if not scored:
-            return "New, moved or rescaled: press P to score it."
+            return f"New, moved or rescaled: press {key_of(self._context.actions['score'])} to score it."
         if session.model.review is None:
             return "This model was trained in another project."
         if session.image_of(cell).split in ("train", "validation"):

@@ -5,6 +5,7 @@ from PySide6.QtWidgets import QCheckBox, QGridLayout, QWidget
 
 from cytoreview.gui.context import Context
 from cytoreview.gui.inspector.worksheet_panel import WorksheetPanel
+from cytoreview.gui.keymap import with_key
 from cytoreview.gui.widgets import column, frame, no_mnemonic, section, text, tooltip
 from cytoreview.project.labels import FEATURES
 from cytoreview.project.records import Cell
@@ -18,8 +19,7 @@ class ParisPanel(QWidget):
         self.boxes: dict[str, QCheckBox] = {}
         for name in FEATURES if context.session.scheme.is_paris else ():
             action, feature = context.actions[f"feature:{name}"], rules.features[name]
-            key = action.shortcut().toString()
-            box = self.boxes[name] = _SavedCheckBox(no_mnemonic(f"{feature.title} ({key})"))
+            box = self.boxes[name] = _SavedCheckBox(no_mnemonic(with_key(feature.title, action)))
             box.setToolTip(tooltip(f"{feature.hint}\nThe tick is your own finding. The number beside it is measured."))
             box.clicked.connect(action.trigger)
         self.worksheet, self._criteria = WorksheetPanel(context.session, self.boxes), _criteria(rules)

@@ -23,6 +23,7 @@ class ImageList(QFrame):
         self.setFixedWidth(236)
         self._heading, self.total, self._bar = section(""), text(role="small"), Meter()
         self.search = QLineEdit(placeholderText="Find an image or patient", clearButtonEnabled=True)
+        self.search.setAccessibleName("Find an image or patient")
         self.search.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         self.rows = IdList(QSize(100, 50), self._paint_row, self._describe)
         self.rows.setAccessibleName("Images")

@@ -4,8 +4,9 @@ from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtWidgets import QMenu, QSlider, QWidget
 
 from cytoreview.gui.context import Context
+from cytoreview.gui.keymap import with_key
 from cytoreview.gui.slide.canvas import Canvas
-from cytoreview.gui.widgets import button, described, frame, row, text, tooltip
+from cytoreview.gui.widgets import button, described, frame, row, text
 
 LENSES = (4, 10, 20, 40)
 
@@ -14,8 +15,9 @@ class LensBar(QWidget):
     def __init__(self, context: Context, canvas: Canvas) -> None:
         super().__init__()
         self._context, self._canvas = context, canvas
+        down, up = (with_key(way, context.actions[f"focus_{way}"]) for way in ("down", "up"))
         self.focus = described(
-            QSlider(Qt.Orientation.Horizontal), "Focal plane", "Focus: comma and full stop, or Ctrl+wheel"
+            QSlider(Qt.Orientation.Horizontal), "Focal plane", f"Focus {down}, {up}, or with Ctrl+wheel"
         )
         self.focus.setFixedWidth(80)
         self.focus.setPageStep(1)
@@ -25,9 +27,8 @@ class LensBar(QWidget):
         self._focusing.hide()
         self.lens = button("", self._offer_lenses, "link")
         self.lens.setFixedWidth(46)
-        self.lens.setToolTip(
-            tooltip("Choose a magnification (Alt+1 to Alt+4). Without a pixel size, 100% stands for 40×.")
-        )
+        lenses = ", ".join(with_key(f"{times}×", context.actions[f"lens:{times}"]) for times in LENSES)
+        described(self.lens, "Magnification", f"Choose {lenses}. Without a pixel size, 100% stands for 40×.")
         self.setLayout(row(self._focusing, self.lens))
         self.focus.valueChanged.connect(context.selection.focus_on)
         canvas.focus_turned.connect(self.turn_focus)

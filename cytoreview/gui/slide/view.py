@@ -7,6 +7,7 @@ from PySide6.QtCore import QPoint, Qt, Signal
 from PySide6.QtWidgets import QCheckBox, QMenu, QStackedWidget, QWidget
 
 from cytoreview.gui.context import Context
+from cytoreview.gui.keymap import with_key
 from cytoreview.gui.overlay_bar import OverlayBar
 from cytoreview.gui.slide.canvas import Canvas
 from cytoreview.gui.slide.image_list import ImageList, describe_patient
@@ -28,8 +29,7 @@ from cytoreview.project.records import Image
 from cytoreview.workflows.scores import mismatch_warnings
 
 _OUTLINES_HINT = (
-    "Show the outlines (L): green for a nucleus and blue for its cell, dashed where unreliable. A purple line "
-    "surrounds each cluster."
+    "{show}: green for a nucleus and blue for its cell, dashed where unreliable. A purple line surrounds each cluster."
 )
 
 
@@ -53,7 +53,9 @@ class SlideView(QWidget):
         self.lenses = LensBar(context, self.canvas)
         self.outlines = QCheckBox("Outlines")
         self.outlines.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        self.outlines.setToolTip(tooltip(_OUTLINES_HINT))
+        self.outlines.setToolTip(
+            tooltip(_OUTLINES_HINT.format(show=with_key("Show the outlines", context.actions["outlines"])))
+        )
         self.outlines.clicked.connect(context.actions["outlines"].trigger)
         title = row(
             self._name,

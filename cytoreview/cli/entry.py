@@ -1,0 +1,68 @@
+"""Where the installed programs start. Nothing here needs a library, so a broken one can still be examined."""
+
+import io
+import json
+import os
+import sys
+from pathlib import Path
+
+from cytoreview.errors import explain
+from cytoreview.fault_log import record_fault
+
+
+def main() -> None:
+    """The `cytoreview` command."""
+    arguments = sys.argv[1:]
+    prepare_process()
+    as_json = "--json" in arguments
+    match [each for each in arguments if each != "--json"]:
+        case ["doctor"]:
+            _doctor(None, as_json)
+        case ["doctor", "--weights", folder]:
+            _doctor(Path(folder), as_json)
+    try:
+        from cytoreview.cli.main import main as run_command
+    except Exception as error:  # a broken library can raise anything
+        record_fault(error)
+        message = f'A library cannot be loaded ({error}). "cytoreview doctor" says which, and what to do.'
+        if as_json:
+            print(json.dumps({"error": message}))
+        sys.exit(f"Error: {message}")
+    run_command(arguments)
+
+
+def window() -> None:
+    """`cytoreview-window [PROJECT]`, for a desktop: with no console to read, a bad project is told in a dialog."""
+    prepare_process()
+    try:
+        from cytoreview.cli.window_commands import require_qt
+
+        require_qt(for_window=True)
+        from cytoreview.gui.application import run_window
+
+        status = run_window(Path(sys.argv[1]) if sys.argv[1:] else None)
+    except Exception as error:
+        record_fault(error)
+        sys.exit(f"Error: {explain(error)}")
+    sys.exit(status)
+
+
+def prepare_process() -> None:
+    # Threads that spin while they wait slow training severalfold as soon as anything else needs a core.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    for name in ("stdout", "stderr"):
+        stream = getattr(sys, name)
+        if stream is None:  # started from a Windows shortcut; libraries write to it all the same
+            setattr(sys, name, Path(os.devnull).open("w", encoding="utf-8"))  # noqa: SIM115
+        elif isinstance(stream, io.TextIOWrapper):  # a Windows console cannot print every file name
+            stream.reconfigure(errors="backslashreplace")
+
+
+def _doctor(weights: Path | None, as_json: bool) -> None:
+    from cytoreview.cli.doctor import print_findings
+
+    sys.exit(print_findings(weights, as_json))
+
+
+if __name__ == "__main__":  # as the launchers start it
+    window()
