@@ -36,6 +36,7 @@ def test_the_doctor_reports_the_gpu_and_the_weights_without_the_network(run, tmp
     monkeypatch.syspath_prepend(tmp_path / "site")
     monkeypatch.setattr(doctor, "LIBRARIES", {name: name for name in ("numpy", "safetensors", "platformdirs")})
     monkeypatch.delenv("CYTOREVIEW_WEIGHTS", raising=False)
+    monkeypatch.setattr("cytoreview.cli.doctor._chosen_in_the_window", str)
     monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "empty"))
     found = run("doctor --json")
     assert (found.status, found.json["problems"]) == (0, [])

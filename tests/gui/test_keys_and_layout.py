@@ -117,7 +117,9 @@ def test_damaged_settings_count_as_none(stored, restart):
 
 
 def test_recent_projects_size_and_view_are_remembered(restart, tmp_path):
+    restart().window.resize(790, 611)
     app = restart()
+    assert app.window.height() == 611
     for name in ("R&D, Łódź", "second"):
         Project.create(tmp_path / name).close()
     app.open(tmp_path / "R&D, Łódź").press("Ctrl+5")
