@@ -41,6 +41,8 @@ class PlotCard(QFrame):
         self.view.setMinimumSize(220, 186)
         self.view.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
         self.view.setAcceptDrops(False)
+        # pyqtgraph's lines change their bounds unannounced. Qt's index then keeps a removed one, and painting crashes.
+        self.view.scene().setItemIndexMethod(self.view.scene().ItemIndexMethod.NoIndex)
         self.view.ci.setContentsMargins(4, 48, 12, 0)
         self.view.ci.setSpacing(0)
         # Outside the layout, whose columns would otherwise grow to fit a long caption.
