@@ -1,8 +1,11 @@
 """Small helpers for sentences that people read."""
 
 import re
-from collections.abc import Sequence
-from datetime import datetime
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime, tzinfo
+
+_zone: tzinfo | None = None  # None is this computer's
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:
@@ -42,4 +45,15 @@ def duration(seconds: float) -> str:
 
 def local_time(stamp: str) -> str:
     """An ISO time stamp, in this computer's time zone."""
-    return datetime.fromisoformat(stamp).astimezone().strftime("%Y-%m-%d %H:%M")
+    return datetime.fromisoformat(stamp).astimezone(_zone).strftime("%Y-%m-%d %H:%M")
+
+
+@contextmanager
+def times_in(zone: tzinfo) -> Iterator[None]:
+    """Within it, `local_time` is the same on every computer."""
+    global _zone
+    before, _zone = _zone, zone
+    try:
+        yield
+    finally:
+        _zone = before

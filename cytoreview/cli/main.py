@@ -48,6 +48,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "share": team_commands.share,
     "export": project_commands.export,
     "screenshot": window_commands.screenshot,
+    "contact-sheet": window_commands.contact_sheet,
 }
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None, epilog=DISCLAIMER)

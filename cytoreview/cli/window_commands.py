@@ -3,7 +3,7 @@
 import os
 import re
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 import typer
 
@@ -13,6 +13,11 @@ from cytoreview.project.store import Project
 from cytoreview.system_libraries import has_display, install_command, missing_libraries_message
 
 View = Literal["slide", "gallery", "training", "calibration", "models", "study", "screening", "case", "agreement"]
+State = Literal["empty", "labelled", "training", "predicted", "error"]
+SizeOption = Annotated[str, typer.Option(metavar="WxH", help="The window's size in pixels.")]
+ScaleOption = Annotated[int, typer.Option(metavar="N", min=1, max=4, help="2 renders as on a high-resolution screen.")]
+
+_VIEW_HELP = f"{', '.join(get_args(View))}, welcome, or a dialog such as find-cells. An unknown name lists them all."
 
 
 def require_qt(*, for_window: bool) -> None:
@@ -65,19 +70,84 @@ def demo(
 def screenshot(
     project: ProjectArgument,
     out: Annotated[Path, typer.Option(metavar="FILE.png", help="The picture to write.")],
-    view: Annotated[View, typer.Option(help="Which view to show.")] = "slide",
-    size: Annotated[str, typer.Option(metavar="WxH", help="The window's size in pixels.")] = "1440x900",
+    view: Annotated[str, typer.Option(metavar="NAME", help=_VIEW_HELP)] = "slide",
+    size: SizeOption = "1440x900",
     theme: Annotated[Literal["light", "dark"], typer.Option(help="The colours.")] = "light",
     image: Annotated[str | None, typer.Option(metavar="NAME", help="The image to show. [default: the first]")] = None,
     as_json: JsonFlag = False,
+    state: Annotated[State | None, typer.Option(help="Show the project in this state. [default: as it is]")] = None,
+    scale: ScaleOption = 1,
+    compare: Annotated[
+        Path | None,
+        typer.Option(metavar="REFERENCE.png", help="On a visible change from it, write FILE.diff.png and exit with 1."),
+    ] = None,
 ) -> None:
-    """Render the real window to a picture. Needs no display."""
-    dimensions = re.fullmatch(r"([1-9]\d{2,3})[xX×]([1-9]\d{2,3})", size)
-    if not dimensions:
-        raise typer.BadParameter("Write it as WIDTHxHEIGHT, such as 1366x768, from 100 to 9999.", param_hint="--size")
-    Project(project).close()
+    """Render the real window to a picture. Needs no display, and changes nothing in the project."""
+    from cytoreview.imaging import difference
+
+    dimensions, marked = _dimensions(size, scale), difference.difference_path(out)
+    if compare and compare.resolve() in (out.resolve(), marked.resolve()):
+        raise typer.BadParameter("The reference would be overwritten. Choose another --out.", param_hint="--compare")
     require_qt(for_window=False)
+    from cytoreview.gui.scenes import NAMES
     from cytoreview.gui.screenshots import save_screenshots
 
-    save_screenshots(project, {view: out}, (int(dimensions[1]), int(dimensions[2])), theme, image)
-    report(as_json, {"file": str(out)}, f"Saved {out}.")
+    if view not in NAMES:
+        raise typer.BadParameter(f"Choose one of: {', '.join(NAMES)}.", param_hint="--view")
+    reference = difference.read_picture(compare) if compare else None
+    save_screenshots(project, {view: out}, dimensions, theme, image, state=state, scale=scale)
+    if reference is None:
+        report(as_json, {"file": str(out)}, f"Saved {out}.")
+        return
+    found = difference.compare(difference.read_picture(out), reference)
+    found.save(marked)
+    changed = bool(found.pixels)
+    report(
+        as_json,
+        {"file": str(out), "changed": changed, "pixels": found.pixels, "difference": str(marked) if changed else None},
+        f"Saved {out}." + ("" if changed else f" It looks like {compare}."),
+        problems=[f"{out} differs from {compare}: {found.summary}. See {marked}."] if changed else [],
+    )
+
+
+def contact_sheet(
+    project: ProjectArgument,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for index.html and its pictures.")],
+    size: SizeOption = "1366x768",
+    scale: ScaleOption = 1,
+    compare: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="An earlier sheet. Exit with 1 if anything differs visibly.")
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Render every view in every state, and every dialog, light and dark, into one HTML page."""
+    from cytoreview.workflows.contact_sheet import PAGE_NAME, describe_changes, pictures_of, write_sheet
+
+    dimensions, page = _dimensions(size, scale), out / PAGE_NAME
+    earlier = compare.parent if compare and compare.name == PAGE_NAME else compare
+    if earlier and earlier.resolve() == out.resolve():
+        raise typer.BadParameter(
+            "The earlier sheet would be overwritten. Choose another --out.", param_hint="--compare"
+        )
+    if earlier:
+        pictures_of(earlier)  # fails now, and not after all is rendered
+    require_qt(for_window=False)
+    from cytoreview.gui.screenshots import save_everything
+
+    entries = run(save_everything(project, out, dimensions, scale))
+    changes = write_sheet(out, f"{project.resolve().name} at {size}", entries, earlier)
+    report(
+        as_json,
+        {"file": str(page), "pictures": [each.file for each in entries], "changes": changes},
+        f"Saved {len(entries)} pictures in {page}." + (" None has changed." if earlier and not changes else ""),
+        problems=[f"Against {earlier}: {describe_changes(changes)}. They come first in {page}."] if changes else [],
+    )
+
+
+def _dimensions(size: str, scale: int) -> tuple[int, int]:
+    found = re.fullmatch(r"([1-9]\d{2,3})[xX×]([1-9]\d{2,3})", size)
+    if not found:
+        raise typer.BadParameter("Write it as WIDTHxHEIGHT, such as 1366x768, from 100 to 9999.", param_hint="--size")
+    if max(int(found[1]), int(found[2])) * scale > 9999:
+        raise typer.BadParameter("The picture would be over 9999 pixels long. Lower --size.", param_hint="--scale")
+    return int(found[1]), int(found[2])

@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QMenu
 
 from cytoreview.gui import marks
 from cytoreview.gui.dialogs import help_pages
+from cytoreview.gui.private_screenshot import save_private_screenshot
 from cytoreview.gui.session import Session
 from cytoreview.gui.slide.lens_bar import LENSES
 from cytoreview.gui.widgets import no_mnemonic
@@ -88,6 +89,7 @@ _COMMANDS = (
     Command("share", _FILE, "Export for sharing…", lambda w: w.files.export_for_sharing(), "", "images"),
     Command("export_masks", _FILE, "Export the masks…", lambda w: w.files.export_masks(), "", "images"),
     Command("screenshot", _FILE, "Save a screenshot…", lambda w: w.files.save_screenshot(), "", ""),
+    Command("private_screenshot", _FILE, "Save a screenshot without patient ids", save_private_screenshot, "F12"),
     Command("quit", _FILE, "Quit", lambda w: w.close(), "Ctrl+Q", "", True),
 
     Command("undo", _EDIT, "Undo", lambda w: w.edits.undo(), "Ctrl+Z", "undo"),

@@ -119,6 +119,13 @@ class JobRunner(QObject):
         self._thread.start()
         self.changed.emit()
 
+    def pose(self, job: jobs.Job, progress: Progress, epochs: list[Epoch]) -> None:
+        """Look as if `job` had come this far, for a screenshot. Nothing runs."""
+        self.job, self.progress, self.epochs, self._thread = job, progress, epochs, JobThread(job, self)
+        self._started = time.monotonic()
+        self._step_start = (self._started, progress.done)
+        self.changed.emit()
+
     def cancel(self) -> None:
         if self._thread:
             self._thread.cancel()

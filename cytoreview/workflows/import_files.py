@@ -63,7 +63,7 @@ def gather(
     project: Project, paths: Sequence[Path], report: ImportReport, gathered: Gathered | None = None
 ) -> Work[Gathered]:
     gathered, skipped = gathered or Gathered(), []
-    own = {project.cache_folder, project.folder / "models"}
+    own = {project.cache_folder, project.folder / "models", project.folder / "screenshots"}
     for given in map(absolute, paths):
         if not given.exists():
             report.problems.append(f"{given} does not exist. Check its name, and that its drive is connected.")
