@@ -76,10 +76,15 @@ def save_everything(project: Path, folder: Path, size: tuple[int, int], scale: i
 class _Studio:
     """A window on a scratch copy of the project, which it opens once a picture needs it."""
 
-    def __init__(self, window: MainWindow, folder: Path, copy: Path, image: str | None, state: str | None) -> None:
+    def __init__(
+        self, window: MainWindow, folder: Path, copy: Path, own: set[Path], image: str | None, state: str | None
+    ) -> None:
         self._window, self._folder, self._copy, self._image, self._state = window, folder, copy, image, state
+        self._own = own
 
     def save(self, name: str, path: Path) -> None:
+        if path.resolve() in self._own:
+            raise UserError(f"{path} is part of the project. Save the picture in another place.")
         picture = self._picture(name)
         with replacing(path, durable=False) as draft:
             if not picture.save(str(draft), None if path.suffix else "PNG"):
@@ -172,7 +177,7 @@ def _studio(
         _same_anywhere(scale),
     ):
         copy = Path(scratch).resolve() / folder.name
-        scratch_copy(
+        own = scratch_copy(
             folder, copy, with_cells=state != "empty", with_models=state != "labelled", with_images=state != "error"
         )
         preferences = Preferences(stored=False)
@@ -182,7 +187,7 @@ def _studio(
         window.setFixedSize(*size)
         try:
             window.show()
-            yield _Studio(window, folder, copy, image, state)
+            yield _Studio(window, folder, copy, own, image, state)
         finally:
             if window.context:
                 window.context.training.close()

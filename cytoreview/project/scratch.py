@@ -6,6 +6,7 @@ from contextlib import closing
 from pathlib import Path, PurePosixPath
 
 from cytoreview.errors import UserError
+from cytoreview.project.paths import full_path
 from cytoreview.project.store import DATABASE_NAME, Project, is_project
 
 _ONLY_READ = ("*.toml", "models/*", "study/**/*", "cache/cascade.safetensors")
@@ -21,14 +22,19 @@ def project_folder(given: Path) -> Path:
 
 def scratch_copy(
     folder: Path, copy: Path, *, with_cells: bool = True, with_models: bool = True, with_images: bool = True
-) -> None:
-    """Only the store is copied. Without `with_images` they are listed, but cannot be found."""
+) -> set[Path]:
+    """Only the store is copied. Without `with_images` they are listed, but cannot be found.
+
+    Returns the original's store and images, which no output may replace.
+    """
     copy.mkdir(parents=True)
+    own = {folder / DATABASE_NAME}
     _copy_store(folder / DATABASE_NAME, copy / DATABASE_NAME)
     try:
         with Project(copy) as project, project.database.writing():
             settings, database = project.settings(), project.database
             for key, stored in database.execute("SELECT id, path FROM images").fetchall():
+                own.add(full_path(stored, folder))
                 if with_images:
                     database.execute("UPDATE images SET path = ? WHERE id = ?", (folder / stored).as_posix(), key)
                 else:
@@ -44,10 +50,11 @@ def scratch_copy(
     if not with_cells:
         shutil.rmtree(copy)
         Project.create(copy, settings.scheme, synthetic=settings.synthetic).close()
-        return
+        return own
     for pattern in _ONLY_READ if with_models else ("*.toml", "models/*"):  # which holds the detectors too
         for path in filter(Path.is_file, folder.glob(pattern)):
             _link(path, copy / path.relative_to(folder))
+    return own
 
 
 def _copy_store(path: Path, copy: Path) -> None:

@@ -105,6 +105,8 @@ def test_wrong_requests_are_explained(qapp, frozen, tmp_path, capsys):
         assert exit_status(*arguments, "--out", out) == status
         assert words in capsys.readouterr().err
     assert not out.exists()
+    assert exit_status("screenshot", frozen, "--out", frozen / "images" / "SYNTH-01_field1.jpg") == 1
+    assert "part of the project" in capsys.readouterr().err
 
 
 def test_scale_two_doubles_the_pixels_with_finer_detail(frozen, tmp_path):
