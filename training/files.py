@@ -7,6 +7,11 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 
+def flush(path: Path) -> None:
+    with path.open("r+b") as written:
+        os.fsync(written.fileno())
+
+
 @contextmanager
 def replacing(path: Path, *, durable: bool = True) -> Iterator[Path]:
     """A neighbouring draft to write to, which takes the place of `path` when the block ends.
@@ -18,8 +23,7 @@ def replacing(path: Path, *, durable: bool = True) -> Iterator[Path]:
     try:
         yield draft
         if durable:
-            with draft.open("r+b") as written:
-                os.fsync(written.fileno())
+            flush(draft)
         draft.replace(path)
     finally:
         with suppress(OSError):

@@ -15,6 +15,7 @@ from cytoreview.cli import (
     analysis_commands,
     model_commands,
     project_commands,
+    safety_commands,
     screening_commands,
     study_command,
     team_commands,
@@ -46,13 +47,16 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "merge": team_commands.merge,
     "agreement": team_commands.agreement,
     "share": team_commands.share,
+    "check": safety_commands.check,
+    "restore": safety_commands.restore,
+    "pack": safety_commands.pack,
     "export": project_commands.export,
     "screenshot": window_commands.screenshot,
 }
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None, epilog=DISCLAIMER)
 for _name, _command in _COMMANDS.items():
-    app.command(_name)(_command)
+    app.command(_name)(safety_commands.backed_up(_command) if _name in safety_commands.EDITING else _command)
 
 
 def _print_version(wanted: bool) -> None:

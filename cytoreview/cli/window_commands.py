@@ -9,6 +9,7 @@ import typer
 
 from cytoreview.cli.console import JsonFlag, ProjectArgument, report, run, say
 from cytoreview.errors import UserError
+from cytoreview.project.faults import DamagedStoreError
 from cytoreview.project.store import Project
 from cytoreview.system_libraries import has_display, install_command, missing_libraries_message
 
@@ -27,7 +28,11 @@ def open_window(
 ) -> None:
     """Open the window. `cytoreview [PROJECT]` does the same."""
     if project:
-        Project(project).close()
+        try:
+            Project(project).close()
+        except DamagedStoreError:
+            if not has_display():  # otherwise the window offers its backups
+                raise
     if not has_display() and "QT_QPA_PLATFORM" not in os.environ:
         raise UserError('There is no display to open the window on. Use a desktop, or "cytoreview screenshot".')
     require_qt(for_window=True)

@@ -139,6 +139,9 @@ _COMMANDS = (
     Command("reader", _PROJECT, "Readers…", lambda w: w.team.choose_reader(), "Ctrl+U", "project", True),
     Command("blind", _PROJECT, "Start or stop reading blind", lambda w: w.team.toggle_blind(), "Ctrl+B"),
     Command("merge", _PROJECT, "Merge another copy…", lambda w: w.team.merge()),
+    Command("check_project", _PROJECT, "Check for damage", lambda w: w.safety.check(), "", "project", True),
+    Command("restore", _PROJECT, "Restore from a backup…", lambda w: w.safety.restore(), "", ""),
+    Command("pack", _PROJECT, "Pack with its images…", lambda w: w.safety.pack()),
 
     Command("train", _MODEL, "Train", lambda w: w.open.training.train(), "Ctrl+T", "idle"),
     Command("score", _MODEL, "Score all cells", lambda w: w.open.training.score(), "P", "idle model"),

@@ -48,6 +48,7 @@ def start_window(project: Path | None, preferences: Preferences) -> tuple[QAppli
     application = make_application()
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     window = MainWindow(preferences)
+    window.safety.backups.start()
 
     def report(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
         traceback.print_exception(kind, error, trace)

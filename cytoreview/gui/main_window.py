@@ -16,6 +16,7 @@ from cytoreview.gui.edit_commands import EditCommands
 from cytoreview.gui.file_commands import FileCommands
 from cytoreview.gui.label_aids import LabelAids
 from cytoreview.gui.preferences import Preferences
+from cytoreview.gui.safety.commands import SafetyCommands
 from cytoreview.gui.screening.commands import ScreeningCommands
 from cytoreview.gui.session import Session
 from cytoreview.gui.team.commands import TeamCommands
@@ -38,6 +39,7 @@ class MainWindow(QMainWindow):
     team: TeamCommands
     cases: CaseCommands
     aids: LabelAids
+    safety: SafetyCommands
     header: Header
     views: Views
     status: StatusBar
@@ -50,6 +52,7 @@ class MainWindow(QMainWindow):
         self.view_name = "slide"
         self.files, self.edits, self.analysis = FileCommands(self), EditCommands(self), AnalysisCommands(self)
         self.screening, self.team, self.cases = ScreeningCommands(self), TeamCommands(self), CaseCommands(self)
+        self.safety = SafetyCommands(self)
         self._wants_to_close = False
         apply_theme(preferences.get("theme", "light"))
         self.setWindowIcon(app_icon())
@@ -83,11 +86,17 @@ class MainWindow(QMainWindow):
                 session.close()
                 session.deleteLater()
             self._wants_to_close = False
-            show_error(self, title, message)
+            self.safety.show_failure(title, message, session.last_error)
 
         session.opened.connect(opened)
         session.failed.connect(failed)
         session.open(connect)
+
+    def close_project(self) -> None:
+        self._release_project()
+        self.commands.discard()
+        self.commands = Commands(self, None)
+        self._build_pages()
 
     def show_view(self, name: str) -> None:
         self.view_name = name
@@ -129,6 +138,7 @@ class MainWindow(QMainWindow):
         if self.opening:
             self.opening.close()
         self._release_project()
+        self.safety.close()
 
     def _may_stop_training(self, retry: Callable[[], object]) -> bool:
         runner = self.context.training.runner if self.context else None
@@ -167,6 +177,7 @@ class MainWindow(QMainWindow):
         context = self.context = Context.around(session, self.preferences, self.commands.actions)
         self.preferences.set("last_project", str(session.folder))
         self.aids = LabelAids(self, context)
+        self.safety.backups.follow(session.folder)
         self.view_name = "slide"
         self._build_pages()
         for signal in (

@@ -1,5 +1,6 @@
 """Loads images and cell crops in the background, into bounded caches."""
 
+import time
 from collections import OrderedDict
 from collections.abc import Callable
 from typing import TYPE_CHECKING, TypeVar
@@ -25,6 +26,7 @@ _OPEN_SLIDES = 8
 _CACHED_CROP_BYTES = 120_000_000
 _WAITING_CROPS = 600
 _CROPS_PER_CALL = 6
+_RETRY_SECONDS = 5.0  # for a crop that could not be read, whose drive may be back
 _BEYOND_THE_IMAGE = 228  # a plain grey, which nobody takes for cytoplasm
 
 
@@ -48,6 +50,7 @@ class Pictures(QObject):
         self._crop_bytes = 0
         self._wanted: dict[_CropKey, None] = {}
         self._cutting: list[_CropKey] = []
+        self._failed_at: dict[_CropKey, float] = {}
         self._slide_request = 0
 
     def close(self) -> None:
@@ -88,14 +91,15 @@ class Pictures(QObject):
         key = (image, plane, box, size)
         if key in self._crops:
             self._crops.move_to_end(key)
-            return self._crops[key]
+            if key not in self._failed_at or time.monotonic() - self._failed_at[key] < _RETRY_SECONDS:
+                return self._crops[key]
         if key not in self._cutting:
             self._wanted.pop(key, None)
             self._wanted[key] = None
             if len(self._wanted) > _WAITING_CROPS:
                 del self._wanted[next(iter(self._wanted))]
             self._cut_next()
-        return None
+        return self._crops.get(key)
 
     def retry_unreadable(self) -> None:
         self.worker.run(self._sources.clear, lambda _: None, lambda _: None)
@@ -110,6 +114,10 @@ class Pictures(QObject):
 
         def store(crops: list[QImage]) -> None:
             self._crops.update(zip(keys, crops, strict=True))
+            for key, crop in zip(keys, crops, strict=True):
+                self._failed_at.pop(key, None)
+                if crop.isNull():
+                    self._failed_at[key] = time.monotonic()
             self._crop_bytes += sum(crop.sizeInBytes() for crop in crops)
             while self._crop_bytes > _CACHED_CROP_BYTES:
                 self._crop_bytes -= self._crops.popitem(last=False)[1].sizeInBytes()

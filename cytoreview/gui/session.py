@@ -52,6 +52,7 @@ class Session(QObject):
         self.own_edits: set[int | None] = set()  # touched by the store's thread alone
         self.unsaved = 0
         self.last_save_failed = False
+        self.last_error: Exception | None = None  # the store's, while `failed` reports it
         self.worker = Worker("store", self)
         self._store: ProjectReader | None = None
         self._watch = QTimer(self, interval=_LOOK_FOR_CHANGES_MS)
@@ -79,7 +80,7 @@ class Session(QObject):
 
         # The readers load beside the cells, on the other core, instead of after them.
         threading.Thread(target=_load_image_readers, daemon=True).start()
-        self.worker.run(load, loaded, lambda error: self.failed.emit("The project cannot be opened", explain(error)))
+        self.worker.run(load, loaded, lambda error: self._fail("The project cannot be opened", error))
 
     def close(self) -> None:
         self._watch.stop()
@@ -105,7 +106,7 @@ class Session(QObject):
         self.reload(then)
 
     def read(self, query: Callable[[Project], _Result], then: Callable[[_Result], object], failure: str) -> None:
-        self.read_or(query, then, lambda error: self.failed.emit(failure, explain(error)))
+        self.read_or(query, then, lambda error: self._fail(failure, error))
 
     def read_or(
         self,
@@ -162,7 +163,7 @@ class Session(QObject):
         def refused(error: Exception) -> None:
             otherwise()
             self._count_write(-1, failed=True)
-            self.failed.emit("That change was not saved", explain(error))
+            self._fail("That change was not saved", error)
 
         self._count_write(+1, failed=self.last_save_failed)
         self.worker.run(save, saved, refused)
@@ -189,6 +190,11 @@ class Session(QObject):
             self.worker.run(
                 self._opened.changed_elsewhere, lambda changed: self.reload() if changed else None, lambda _: None
             )
+
+    def _fail(self, title: str, error: Exception) -> None:
+        self.last_error = error
+        self.failed.emit(title, explain(error))
+        self.last_error = None
 
     def _count_write(self, change: int, *, failed: bool) -> None:
         self.unsaved += change

@@ -37,6 +37,19 @@ def series_of(path: Path) -> str | None:
     return None
 
 
+def companions_of(path: Path) -> list[Path]:
+    """The other files of a slide that is stored in several."""
+    suffix = path.suffix.lower()
+    if suffix == ".mrxs":
+        return sorted(each for each in path.with_suffix("").rglob("*") if each.is_file())
+    if suffix in (".vms", ".vmu"):
+        named = {line.partition("=")[2].strip() for line in path.read_text("utf-8", "replace").splitlines()}
+        return sorted(each for each in path.parent.iterdir() if each.name in named and each.is_file())
+    if series := series_of(path):
+        return sorted(each for each in path.parent.iterdir() if each != path and series_of(each) == series)
+    return []
+
+
 class ScannerSlide(TiledImage):
     def __init__(self, path: Path) -> None:
         self.path = path

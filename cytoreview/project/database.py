@@ -1,4 +1,4 @@
-"""One connection to a project's SQLite file: opening, migrating, transactions, and errors in plain words."""
+"""One connection to a project's SQLite file: opening, migrating and transactions."""
 
 import sqlite3
 from collections.abc import Iterator, Sequence
@@ -6,22 +6,12 @@ from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
-from cytoreview.errors import UserError
+from cytoreview.project.backups import back_up_before_upgrade
+from cytoreview.project.copying import WAIT_FOR_LOCK_SECONDS, format_of
+from cytoreview.project.faults import explained, is_read_only
 from cytoreview.project.schema import APPLICATION_ID, FORMAT_VERSION, MIGRATIONS
 
 Value = str | int | float | bytes | None
-
-_WAIT_FOR_LOCK_SECONDS = 20
-_DAMAGED = "it is damaged, or is not a CytoReview project. Restore it from a backup"
-_CAUSES = {
-    sqlite3.SQLITE_FULL: "the disk is full. Free some space and try again",
-    sqlite3.SQLITE_READONLY: "it is read-only. Ask for write access, or work on a copy of the project",
-    sqlite3.SQLITE_BUSY: "another program is writing to it. Try again when that has finished",
-    sqlite3.SQLITE_CANTOPEN: "it cannot be opened. Check that its drive is connected and can be written to",
-    sqlite3.SQLITE_IOERR: "its drive does not answer, or is full. Check the drive and try again",
-    sqlite3.SQLITE_CORRUPT: _DAMAGED,
-    sqlite3.SQLITE_NOTADB: _DAMAGED,
-}
 
 
 def now() -> str:
@@ -31,12 +21,13 @@ def now() -> str:
 class Database:
     """Use from one thread only. A write is on disk when its `writing()` block ends."""
 
-    def __init__(self, path: Path, *, create: bool = False) -> None:
+    def __init__(self, path: Path, *, create: bool = False, back_up: bool = True) -> None:
+        """A store of an earlier format is upgraded. Only a draft may do without the backup before that."""
         self.path = path
-        with self._explained():
-            self._connection = sqlite3.connect(path, timeout=_WAIT_FOR_LOCK_SECONDS, isolation_level=None)
+        with explained(self.path):
+            self._connection = sqlite3.connect(path, timeout=WAIT_FOR_LOCK_SECONDS, isolation_level=None)
         try:
-            with self._explained():
+            with explained(self.path):
                 self._connection.row_factory = sqlite3.Row
                 # The rollback journal stays: WAL is unsafe on network shares. EXTRA also flushes the
                 # journal's removal, without which a power cut could roll an acknowledged label back.
@@ -44,7 +35,7 @@ class Database:
                     "PRAGMA foreign_keys = ON; PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON;"
                     "PRAGMA cache_size = -64000"
                 )
-                self._migrate(create)
+                self._migrate(create, back_up)
         except BaseException:
             self.close()
             raise
@@ -79,10 +70,11 @@ class Database:
             self.execute("PRAGMA busy_timeout = 0")
         try:
             with self._transaction("BEGIN IMMEDIATE"):
+                format_of(self._connection, self.path)  # a newer CytoReview may have upgraded it meanwhile
                 yield
         finally:
             if not patient:
-                self.execute(f"PRAGMA busy_timeout = {_WAIT_FOR_LOCK_SECONDS * 1000}")
+                self.execute(f"PRAGMA busy_timeout = {WAIT_FOR_LOCK_SECONDS * 1000}")
 
     @property
     def in_transaction(self) -> bool:
@@ -93,7 +85,7 @@ class Database:
         if self._connection.in_transaction:
             yield
             return
-        with self._explained():
+        with explained(self.path):
             self.execute(begin)
             try:
                 yield
@@ -101,20 +93,8 @@ class Database:
             finally:
                 self._connection.rollback()
 
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except sqlite3.Error as error:
-            primary_code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-            raise UserError(f"Cannot use {self.path}: {_CAUSES.get(primary_code, error)}.") from error
-
-    def _migrate(self, create: bool) -> None:
-        if not create and self.number("PRAGMA application_id") != APPLICATION_ID:
-            raise UserError(f"Cannot use {self.path}: {_DAMAGED}.")
-        version = self.number("PRAGMA user_version") or 0
-        if version > FORMAT_VERSION:
-            raise UserError(f"{self.path} was saved by a newer CytoReview. Update CytoReview to open it.")
+    def _migrate(self, create: bool, back_up: bool) -> None:
+        version = 0 if create else format_of(self._connection, self.path)
         if version == FORMAT_VERSION:
             return
         script = (
@@ -122,12 +102,14 @@ class Database:
             f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT_VERSION}; COMMIT;"
         )
         try:
+            if back_up and not create:
+                back_up_before_upgrade(self._connection, self.path)
             self._connection.executescript(script)
-        except sqlite3.OperationalError as error:
+        except (sqlite3.OperationalError, OSError) as error:
             self._connection.rollback()
             if self.number("PRAGMA user_version") == FORMAT_VERSION:  # another program was quicker
                 return
-            if create or error.sqlite_errorcode & 0xFF not in (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN):
+            if create or not is_read_only(error):
                 raise
             # An archived, read-only project still opens: as a copy in memory, which refuses edits as the file would.
             stored, self._connection = self._connection, sqlite3.connect(":memory:", isolation_level=None)

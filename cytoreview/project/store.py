@@ -14,9 +14,12 @@ from typing import Self
 from cytoreview.errors import UserError
 from cytoreview.outline import Mask, Outline
 from cytoreview.project import answers, cell_rows, journal, outlines
+from cytoreview.project.backups import list_backups
 from cytoreview.project.cases import CaseStore
+from cytoreview.project.copying import DATABASE_NAME as DATABASE_NAME
 from cytoreview.project.database import Database, now
 from cytoreview.project.edit import Edit
+from cytoreview.project.faults import DamagedStoreError
 from cytoreview.project.labels import LabelScheme
 from cytoreview.project.paths import full_path, reading_order, unique_names
 from cytoreview.project.records import (
@@ -33,7 +36,6 @@ from cytoreview.project.records import (
 from cytoreview.project.snapshot import Snapshot
 from training.splits import Side
 
-DATABASE_NAME = "project.sqlite"
 DETECTOR_SUFFIX = ".detector.safetensors"
 DEFAULT_CROP_UM = 32.0
 DEFAULT_CROP_PX = 128
@@ -66,6 +68,21 @@ def is_project(folder: Path) -> bool:
     return (folder / DATABASE_NAME).is_file()
 
 
+def project_folder(path: Path) -> Path:
+    """A project is named by its folder, or by its store."""
+    return path.parent if path.name == DATABASE_NAME else path
+
+
+def _refuse_lost_store(folder: Path) -> None:
+    """A new project in its place would in time push its backups out."""
+    if list_backups(folder):
+        raise DamagedStoreError(folder / DATABASE_NAME, "it is missing, though its backups are there")
+
+
+def model_path(folder: Path, uid: str) -> Path:
+    return folder / "models" / f"{uuid.UUID(uid)}.safetensors"
+
+
 def detector_path(folder: Path, uid: str) -> Path:
     return folder / "models" / f"{uuid.UUID(uid)}{DETECTOR_SUFFIX}"
 
@@ -74,9 +91,9 @@ class Project:
     """An open project. Use it from the thread that opened it, and close it (or use `with`)."""
 
     def __init__(self, folder: Path) -> None:
-        if folder.name == DATABASE_NAME:
-            folder = folder.parent
+        folder = project_folder(folder)
         if not is_project(folder):
+            _refuse_lost_store(folder)
             raise UserError(
                 f"{folder} is not a CytoReview project: it holds no {DATABASE_NAME}. "
                 "Check the path, or make a new project there."
@@ -90,6 +107,7 @@ class Project:
     def create(cls, folder: Path, scheme: LabelScheme | None = None, *, synthetic: bool = False) -> Self:
         if is_project(folder):
             raise UserError(f"{folder} already holds a project. Open it, or choose another folder.")
+        _refuse_lost_store(folder)
         # Built under another name, so that an interrupted start leaves no half-made project.
         draft = folder / f"{DATABASE_NAME}.{uuid.uuid4().hex}"
         try:
@@ -237,7 +255,7 @@ class Project:
         return [StoredModel(key, uid, self.model_path(uid), key == in_use, bool(chosen)) for key, uid, chosen in rows]
 
     def model_path(self, uid: str) -> Path:
-        return self.folder / "models" / f"{uuid.UUID(uid)}.safetensors"
+        return model_path(self.folder, uid)
 
     def add_model(self, uid: str, image_sides: Mapping[int, Side], *, use: bool = True) -> None:
         """List the model whose files are in place, and store the split that it was trained with."""

@@ -49,7 +49,23 @@ def holds_picture(path: Path, image: Image) -> bool:
         return False
 
 
+def true_file(image: Image) -> Path:
+    """The file that holds the picture, found without decoding it where its bytes are unchanged."""
+    path = _likeliest_file(image)
+    if not holds_picture(path, image):
+        raise _changed(path)
+    return path
+
+
 def load_image(image: Image, plane: int = 0) -> ImageSource:
+    path = _likeliest_file(image)
+    source = open_image(path, plane)
+    if (source.width, source.height) != (image.width, image.height) or not holds_picture(path, image):
+        raise _changed(path)
+    return source
+
+
+def _likeliest_file(image: Image) -> Path:
     path = locate(image)
     if path is None:
         raise UserError(
@@ -58,14 +74,15 @@ def load_image(image: Image, plane: int = 0) -> ImageSource:
         )
     # A project that moved without its images may now sit beside other pictures of the same names.
     if path != image.imported_path and not holds_picture(path, image) and holds_picture(image.imported_path, image):
-        path = image.imported_path
-    source = open_image(path, plane)
-    if (source.width, source.height) != (image.width, image.height) or not holds_picture(path, image):
-        raise UserError(
-            f"{path} is no longer the picture that was imported, so its cells would sit in the wrong "
-            "places. Put the original back, or remove it from the project."
-        )
-    return source
+        return image.imported_path
+    return path
+
+
+def _changed(path: Path) -> UserError:
+    return UserError(
+        f"{path} is no longer the picture that was imported, so its cells would sit in the wrong "
+        "places. Put the original back, or remove it from the project."
+    )
 
 
 def read_ahead(read: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iterator[_Result | UserError]:

@@ -11,6 +11,7 @@ from cytoreview.exchange.annotations import reading, yolo
 from cytoreview.exchange.annotations.records import AnnotationFile
 from cytoreview.exchange.tables import TABLE_SUFFIXES, NotATable, Table, read_table
 from cytoreview.imaging.opening import IMAGE_SUFFIXES
+from cytoreview.project import backups
 from cytoreview.project.paths import reading_order
 from cytoreview.project.store import Project
 from cytoreview.wording import counted, listed
@@ -63,7 +64,7 @@ def gather(
     project: Project, paths: Sequence[Path], report: ImportReport, gathered: Gathered | None = None
 ) -> Work[Gathered]:
     gathered, skipped = gathered or Gathered(), []
-    own = {project.cache_folder, project.folder / "models"}
+    own = {project.cache_folder, project.folder / "models", project.folder / backups.FOLDER_NAME}
     for given in map(absolute, paths):
         if not given.exists():
             report.problems.append(f"{given} does not exist. Check its name, and that its drive is connected.")

@@ -1,0 +1,98 @@
+"""Commands that keep a project safe: checking it, restoring it and packing it."""
+
+from collections.abc import Callable
+from dataclasses import asdict
+from functools import wraps
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from cytoreview.cli.console import JsonFlag, ProjectArgument, columns, report, run, say
+from cytoreview.errors import EXPECTED_ERRORS, UserError, explain
+from cytoreview.project import backups, restoring
+from cytoreview.project.store import Project, is_project, project_folder
+from cytoreview.wording import local_time
+
+EDITING = ("import", "detect", "merge", "train")  # the commands that a backup follows
+_LATEST = "latest"
+
+
+def backed_up(command: Callable[..., None]) -> Callable[..., None]:
+    @wraps(command)
+    def followed_by_backup(**arguments: Any) -> None:
+        try:
+            command(**arguments)
+        except typer.Exit:  # it has done a part of its work
+            _back_up(arguments["project"])
+            raise
+        _back_up(arguments["project"])
+
+    return followed_by_backup
+
+
+def _back_up(project: Path) -> None:
+    try:
+        if is_project(folder := project_folder(project)):
+            backups.back_up_if_due(folder)
+    except EXPECTED_ERRORS as error:
+        say(f"Warning: No backup was made. {explain(error)}")
+
+
+def check(project: ProjectArgument, as_json: JsonFlag = False) -> None:
+    """Check that the labels, the images and the models are as they were saved."""
+    from cytoreview.workflows.checking import check_project
+
+    found = run(check_project(project))
+    report(as_json, {"ok": not found.problems, **asdict(found)}, found.summary, found.warnings, found.problems)
+
+
+def restore(
+    project: ProjectArgument,
+    backup: Annotated[
+        str | None, typer.Option(metavar="NAME", help=f'The backup to restore: a name from the list, or "{_LATEST}".')
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """List the project's backups, or restore one. What it replaces is kept."""
+    folder = project_folder(project)
+    listed = backups.list_backups(folder)
+    if not listed and not is_project(folder):
+        raise UserError(f"{folder} holds no CytoReview project and no backups. Check the path.")
+    if backup is None:
+        _list(listed, as_json)
+        return
+    paths = {each.path.name: each.path for each in listed}
+    if backup != _LATEST and Path(backup).name not in paths:
+        raise UserError(f'{folder} has no backup called "{backup}". Leave out --backup to list them.')
+    say("Restoring")
+    done = (
+        restoring.restore_latest(folder) if backup == _LATEST else restoring.restore(folder, paths[Path(backup).name])
+    )
+    document = {"restored": str(done.backup), "kept": done.kept and str(done.kept), "was_damaged": done.was_damaged}
+    report(as_json, document, f"Restored {done.backup.name}. {done.whereabouts}".strip())
+
+
+def _list(listed: list[backups.Backup], as_json: bool) -> None:
+    entries, rows = [], [["name", "made", "labels given"]]
+    for each in listed:
+        contents, made = backups.contents_of(each), each.time.isoformat()
+        entries.append(
+            {"name": each.path.name, "time": made, "kind": each.kind, "bytes": each.size, **asdict(contents)}
+        )
+        rows.append([each.path.name, local_time(made), "unreadable" if contents.problem else f"{contents.labels:,}"])
+    advice = f"Nothing was changed. To restore one, add --backup NAME or --backup {_LATEST}."
+    report(as_json, {"backups": entries}, "\n".join([*columns(rows), advice]) if listed else "No backups yet.")
+
+
+def pack(
+    project: ProjectArgument,
+    out: Annotated[Path, typer.Argument(metavar="OUT", help="A new folder.")],
+    as_json: JsonFlag = False,
+) -> None:
+    """Copy the project with its images into one folder, which opens on any computer. It holds the patient ids."""
+    from cytoreview.workflows.packing import pack as workflow
+
+    with Project(project) as opened:
+        packed = run(workflow(opened, out))
+    report(as_json, asdict(packed), packed.summary, problems=packed.problems)

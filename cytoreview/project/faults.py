@@ -1,0 +1,54 @@
+"""SQLite's errors, in plain words."""
+
+import errno
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from cytoreview.errors import UserError
+
+_CAUSES = {
+    sqlite3.SQLITE_FULL: "the disk is full. Free some space and try again",
+    sqlite3.SQLITE_READONLY: "it is read-only. Ask for write access, or work on a copy of the project",
+    sqlite3.SQLITE_READONLY_DBMOVED: "it was replaced, or its drive is gone. Check that, or open the project again",
+    sqlite3.SQLITE_BUSY: "another program is writing to it. Try again when that has finished",
+    sqlite3.SQLITE_CANTOPEN: "it cannot be opened. Check that its drive is connected and can be written to",
+    sqlite3.SQLITE_IOERR: "its drive does not answer, or is full. Check the drive and try again",
+}
+
+
+class DamagedStoreError(UserError):
+    def __init__(self, path: Path, cause: str = "it is damaged, or is not a CytoReview project") -> None:
+        super().__init__(f"Cannot use {path}: {cause}. Restore it from a backup.")
+        self.path = path
+
+
+class NewerStoreError(UserError):
+    def __init__(self, path: Path) -> None:
+        super().__init__(f"{path} was saved by a newer CytoReview. Update CytoReview to open it.")
+
+
+def primary_code(error: BaseException) -> int:
+    return int(getattr(error, "sqlite_errorcode", 0)) & 0xFF
+
+
+def is_damage(error: BaseException) -> bool:
+    return primary_code(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+def is_read_only(error: BaseException) -> bool:
+    if isinstance(error, OSError):
+        return error.errno in (errno.EACCES, errno.EPERM, errno.EROFS)
+    return primary_code(error) in (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN)
+
+
+@contextmanager
+def explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.Error as error:
+        if is_damage(error):
+            raise DamagedStoreError(path) from error
+        cause = _CAUSES.get(getattr(error, "sqlite_errorcode", 0)) or _CAUSES.get(primary_code(error), error)
+        raise UserError(f"Cannot use {path}: {cause}.") from error

@@ -1,0 +1,101 @@
+"""Checks that a project's store, images and models are as they were saved. Needs no torch."""
+
+import hashlib
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from safetensors import SafetensorError, safe_open
+
+from cytoreview.errors import UserError
+from cytoreview.project.backups import contents_of, list_backups
+from cytoreview.project.copying import verify
+from cytoreview.project.faults import DamagedStoreError
+from cytoreview.project.predictions import Predictions
+from cytoreview.project.records import StoredModel
+from cytoreview.project.store import DATABASE_NAME, Project, is_project, project_folder
+from cytoreview.wording import counted
+from cytoreview.workflows.images import read_ahead, true_file
+from training.card import damaged_model, read_card
+from training.detector.file import read_detector
+from training.errors import TrainingError
+from training.evaluation import Results
+from training.events import Progress, Work
+
+
+@dataclass
+class CheckReport:
+    """The counts are of what was found sound."""
+
+    store_is_sound: bool = False
+    images: int = 0
+    models: int = 0
+    backups: int = 0
+    warnings: list[str] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+
+    @property
+    def summary(self) -> str:
+        backups = f"The project has {counted(self.backups, 'backup')}."
+        if not self.store_is_sound:
+            return f"The file of labels is damaged or missing. {backups}"
+        return f"Sound: the labels, {counted(self.images, 'image')} and {counted(self.models, 'model')}. {backups}"
+
+
+def check_project(folder: Path) -> Work[CheckReport]:
+    folder, report = project_folder(folder), CheckReport()
+    yield Progress("Checking the labels")
+    for backup in list_backups(folder):
+        if contents_of(backup).problem:
+            report.warnings.append(f"The backup {backup.path} cannot be read.")
+        else:
+            report.backups += 1
+    try:
+        if is_project(folder):
+            verify(folder / DATABASE_NAME, thorough=True)
+        with Project(folder) as project:
+            images, models, detector = project.images(), project.models(), project.settings().detector
+    except DamagedStoreError as error:
+        report.problems.append(str(error))
+        return report
+    report.store_is_sound = True
+    for done, file in enumerate(read_ahead(true_file, images.values())):
+        yield Progress("Checking the images", done, len(images))
+        if isinstance(file, UserError):
+            report.problems.append(str(file))
+        else:
+            report.images += 1
+    for done, model in enumerate(models):
+        yield Progress("Checking the models", done, len(models))
+        try:
+            _check_model(model, report)
+        except TrainingError as error:
+            report.problems.append(str(error))
+    if detector:
+        try:
+            read_detector(project.detector_path(detector))
+        except TrainingError as error:
+            report.problems.append(str(error))
+    return report
+
+
+def _check_model(model: StoredModel, report: CheckReport) -> None:
+    read_card(model.path)
+    if not _matches_its_checksum(model.path):
+        raise damaged_model(model.path)
+    if model.test_results_path.exists():  # a model that came as a file has none
+        Results.load(model.test_results_path)
+    if model.predictions_path.exists() and not len(Predictions.load(model.predictions_path).cells):
+        report.warnings.append(f"{model.predictions_path} holds no scores that can be read. Score the cells again.")
+    report.models += 1
+
+
+def _matches_its_checksum(path: Path) -> bool:
+    """The sum of `training.checksum`, from arrays."""
+    try:
+        with safe_open(path, "np") as file:
+            digest = hashlib.sha256()
+            for name in sorted(file.keys()):
+                digest.update(name.encode() + hashlib.sha256(file.get_tensor(name).tobytes()).digest())
+            return bool(digest.hexdigest() == file.metadata().get("sha256"))
+    except (OSError, SafetensorError, ValueError, TypeError):
+        return False

@@ -1,0 +1,112 @@
+"""Packs a project with its images into one folder, which opens anywhere."""
+
+import re
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import takewhile
+from pathlib import Path
+
+from cytoreview.errors import UserError
+from cytoreview.imaging.opening import open_image
+from cytoreview.imaging.scanner_slide import companions_of
+from cytoreview.project.moving import copy_store, set_image_paths
+from cytoreview.project.records import Image
+from cytoreview.project.store import DATABASE_NAME, Project
+from cytoreview.wording import counted
+from cytoreview.workflows.export_annotations import require_empty
+from cytoreview.workflows.images import holds_picture, true_file
+from training.events import Progress, Work
+from training.files import replacing
+
+_IMAGES = "images"
+_BESIDE_THE_STORE = ("models", "study", "paris_rules.toml")
+_BYTES_PER_STEP = 16 << 20
+
+
+@dataclass
+class PackReport:
+    folder: str
+    images: int = 0
+    bytes: int = 0
+    problems: list[str] = field(default_factory=list)
+
+    @property
+    def summary(self) -> str:
+        left_out = f" Left out: {counted(len(self.problems), 'image')}." if self.problems else ""
+        return f"Packed the project and {counted(self.images, 'image')} into {self.folder}.{left_out}"
+
+
+def pack(project: Project, out: Path) -> Work[PackReport]:
+    """The store is put in last, so an unfinished pack never opens. A failed or cancelled one is removed."""
+    require_empty(out)
+    if out.resolve().is_relative_to(project.folder):
+        raise UserError(f"{out} is inside the project. Pack it into another place.")
+    report = PackReport(str(out))
+    try:
+        with replacing(out / DATABASE_NAME) as draft:
+            yield Progress("Copying the labels")
+            copy_store(project.folder, draft)
+            for name in _BESIDE_THE_STORE:
+                for file in _files_of(project.folder / name):
+                    copy = out / file.relative_to(project.folder)
+                    report.bytes += yield from _copy(file, copy, Progress("Copying the models"))
+            images = project.images()
+            places = _places(images)
+            for done, image in enumerate(images.values()):
+                progress = Progress("Copying the images", done, len(images))
+                yield from _copy_image(image, out / places[image.id], progress, report)
+            set_image_paths(draft, places)
+    except BaseException:
+        for name in (_IMAGES, *_BESIDE_THE_STORE):
+            shutil.rmtree(out / name, ignore_errors=True)
+            with suppress(OSError):
+                (out / name).unlink()
+        raise
+    report.bytes += (out / DATABASE_NAME).stat().st_size
+    return report
+
+
+def _places(images: Mapping[int, Image]) -> dict[int, Path]:
+    """The folders stay as they are from the one that all images share, since their names tell images apart."""
+    levels = zip(*{image.path.parent.parts for image in images.values()}, strict=False)
+    shared = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
+    places = {}
+    for image in images.values():
+        top, *rest = image.path.parts[max(shared - 1, 0) :]
+        if top == image.path.anchor:
+            top = re.sub(r"\W+", " ", top).strip()
+        places[image.id] = Path(_IMAGES, "" if shared and top == _IMAGES else top, *rest)
+    return places
+
+
+def _copy_image(image: Image, copy: Path, progress: Progress, report: PackReport) -> Work[None]:
+    yield progress
+    try:
+        file = true_file(image)
+    except UserError as error:
+        report.problems.append(str(error))
+        return
+    if not copy.exists():
+        report.bytes += yield from _copy(file, copy, progress)
+    for part in companions_of(file):
+        report.bytes += yield from _copy(part, copy.parent / part.relative_to(file.parent), progress)
+    if not holds_picture(copy, image):  # also when this drive takes two names that differ in case for one
+        raise UserError(f"The copy at {copy} is not the same as {file}. Nothing was packed: try another drive.")
+    if image.layout.is_slide:
+        open_image(copy)
+    report.images += 1
+
+
+def _files_of(path: Path) -> Iterator[Path]:
+    return (each for each in (path, *path.rglob("*")) if each.is_file() and not each.name.startswith("."))
+
+
+def _copy(file: Path, copy: Path, progress: Progress) -> Work[int]:
+    """In pieces, so that copying a slide of many gigabytes can be cancelled."""
+    with replacing(copy) as draft, file.open("rb") as source, draft.open("wb") as target:
+        while piece := source.read(_BYTES_PER_STEP):
+            target.write(piece)
+            yield progress
+        return target.tell()
