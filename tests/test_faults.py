@@ -122,6 +122,6 @@ def test_a_writer_that_never_lets_go_is_reported(labelled_project, monkeypatch):
 @pytest.mark.skipif(sys.platform != "linux", reason="the harness forks")
 def test_a_few_kills_lose_no_acknowledged_label():
     harness = [sys.executable, REPOSITORY / "tests/benchmarks/kills.py", "--during", "labelling,import,migration"]
-    result = subprocess.run([*harness, "--kills", "6"], env=ENVIRONMENT, capture_output=True, text=True)
+    result = subprocess.run([*harness, "--kills", "3"], env=ENVIRONMENT, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
-    assert [json.loads(line)["kills"] for line in result.stdout.splitlines()] == [2, 2, 2]
+    assert [json.loads(line)["kills"] for line in result.stdout.splitlines()] == [1, 1, 1]

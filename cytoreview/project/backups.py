@@ -81,7 +81,8 @@ def write_backup(source: sqlite3.Connection, store: Path, kind: Kind, give_up: G
     """It is listed only once it is whole and checked. SQLite's errors are left for the caller to explain."""
     path, changed_ns = new_path(store.parent, kind), store.stat().st_mtime_ns
     with replacing(path) as draft:
-        checked_copy(source, store, draft, give_up=give_up)
+        # As strict as a restore, or backups that cannot be restored would push out those that can.
+        checked_copy(source, store, draft, thorough=kind != "before-upgrade", give_up=give_up)
         with suppress(OSError):  # some shares refuse it, which only costs a needless backup
             os.utime(draft, ns=(changed_ns, changed_ns))
     return path

@@ -50,5 +50,5 @@ def explained(path: Path) -> Iterator[None]:
     except sqlite3.Error as error:
         if is_damage(error):
             raise DamagedStoreError(path) from error
-        cause = _CAUSES.get(getattr(error, "sqlite_errorcode", 0)) or _CAUSES.get(primary_code(error), error)
+        cause = _CAUSES.get(getattr(error, "sqlite_errorcode", 0)) or _CAUSES.get(primary_code(error), str(error))
         raise UserError(f"Cannot use {path}: {cause}.") from error

@@ -38,7 +38,7 @@ class CheckReport:
         backups = f"The project has {counted(self.backups, 'backup')}."
         if not self.store_is_sound:
             return f"The file of labels is damaged or missing. {backups}"
-        return f"Sound: the labels, {counted(self.images, 'image')} and {counted(self.models, 'model')}. {backups}"
+        return f"The labels, {counted(self.images, 'image')} and {counted(self.models, 'model')} are intact. {backups}"
 
 
 def check_project(folder: Path) -> Work[CheckReport]:

@@ -235,7 +235,8 @@ def torment(name, kills, scratch, chance):
         tally["failures"] += bool(found)
         for fault in found:
             print(f"{name}, killed after {delay} s: {fault}", file=sys.stderr)
-        unharmed.setdefault(original, (seconds, stored(folder / DATABASE_NAME)[2]))
+        if delay is None:
+            unharmed[original] = seconds, stored(folder / DATABASE_NAME)[2]
         if tally["kills"] == kills:
             break
     return dict(tally)

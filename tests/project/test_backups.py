@@ -77,6 +77,13 @@ def test_a_damaged_store_is_not_backed_up_and_pushes_nothing_out(folder):
     assert list(folder.glob("backups/*")) == before and (folder / DATABASE_NAME).read_bytes() == damaged
 
 
+def test_a_store_whose_references_are_broken_is_not_backed_up(folder):
+    with closing(sqlite3.connect(folder / DATABASE_NAME)) as connection, connection:
+        connection.execute("UPDATE cells SET label_id = 99")
+    with pytest.raises(DamagedStoreError):
+        back_up_if_due(folder)
+
+
 def test_labels_are_saved_during_a_backup_which_has_them_or_gives_way(folder, monkeypatch):
     monkeypatch.setattr(copying, "_PAGES_PER_STEP", 4)
     names = iter(["abnormal", "atypical"])

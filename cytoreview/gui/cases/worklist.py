@@ -95,11 +95,7 @@ class Worklist(QFrame):
         painter.setFont(font(11))
         painter.setPen(QColor(theme.accent_text if case.state == "signed" else theme.muted))
         painter.drawText(inner, align.AlignBottom, describe_state(case))
-        flagged = (
-            f"{case.flagged:,} flagged of {len(case.ids):,}"
-            if case.is_scored
-            else counted(len(case.ids), "cell")
-        )
+        flagged = f"{case.flagged:,} flagged of {len(case.ids):,}" if case.is_scored else counted(len(case.ids), "cell")
         painter.drawText(
             inner,
             align.AlignBottom | align.AlignRight,

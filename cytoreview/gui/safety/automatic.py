@@ -58,7 +58,7 @@ class AutomaticBackups(QObject):
         def back_up() -> None:
             made, store = back_up_if_due(folder, _REST_SECONDS, leaving.is_set), folder / DATABASE_NAME
             if not (made or is_checked) and store.stat().st_size <= _CHECKED_ON_OPENING_BYTES:
-                verify(store, give_up=leaving.is_set)
+                verify(store, thorough=True, give_up=leaving.is_set)
 
         def ended(error: Exception | None) -> None:
             if leaving.is_set():
