@@ -12,6 +12,11 @@ from pathlib import Path
 _PAUSES_SECONDS = (0.02, 0.05, 0.1, 0.3, 0.5, 1.0) if sys.platform == "win32" else ()
 
 
+def flush(path: Path) -> None:
+    with path.open("r+b") as written:
+        os.fsync(written.fileno())
+
+
 @contextmanager
 def replacing(path: Path, *, durable: bool = True) -> Iterator[Path]:
     """A neighbouring draft to write to, which takes the place of `path` when the block ends.
@@ -23,8 +28,7 @@ def replacing(path: Path, *, durable: bool = True) -> Iterator[Path]:
     try:
         yield draft
         if durable:
-            with draft.open("r+b") as written:
-                os.fsync(written.fileno())
+            flush(draft)
         _replace(draft, path)
     finally:
         with suppress(OSError):

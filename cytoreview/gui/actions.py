@@ -143,6 +143,9 @@ _COMMANDS = (
     Command("reader", _PROJECT, "Readers…", lambda w: w.team.choose_reader(), "Ctrl+U", "project", True),
     Command("blind", _PROJECT, "Start or stop reading blind", lambda w: w.team.toggle_blind(), "Ctrl+B"),
     Command("merge", _PROJECT, "Merge another copy…", lambda w: w.team.merge()),
+    Command("check_project", _PROJECT, "Check for damage", lambda w: w.safety.check(), "", "project", True),
+    Command("restore", _PROJECT, "Restore from a backup…", lambda w: w.safety.restore(), "", ""),
+    Command("pack", _PROJECT, "Pack with its images…", lambda w: w.safety.pack()),
 
     Command("train", _MODEL, "Train", lambda w: w.open.training.train(), "Ctrl+T", "idle"),
     Command("score", _MODEL, "Score all cells", lambda w: w.open.training.score(), "P", "idle model"),
@@ -175,7 +178,8 @@ _COMMANDS = (
     Command("theme", _VIEW, "Switch between light and dark", lambda w: w.switch_theme(), "", "", True),
 
     Command("keys", _HELP, "Keys and mouse", lambda w: help_pages.show_keys(w, w.commands.actions), "F1", ""),
-    Command("doctor", _HELP, "Check this computer", lambda w: setup_commands.DoctorDialog(w, w.preferences), "", ""),
+    Command("doctor", _HELP, "Check this computer", lambda w: setup_commands.DoctorDialog(w).start(w.preferences),
+            "", ""),
     Command("log", _HELP, "Show the log", setup_commands.show_log, "", ""),
     Command("launcher", _HELP, "Add to my applications", setup_commands.add_to_applications, "", ""),
     Command("about", _HELP, "About CytoReview", help_pages.show_about, "", ""),

@@ -48,6 +48,7 @@ def start_window(project: Path | None, preferences: Preferences) -> tuple[QAppli
     window = MainWindow(preferences)
     FaultReporter(window)
     LayoutMemory(window)
+    window.safety.backups.start()
     if project:
         window.open_project(project)
     window.show()

@@ -5,6 +5,7 @@ Results of long work are fixed samples, because real ones differ between process
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from cytoreview.gui.actions import VIEWS
@@ -15,8 +16,11 @@ from cytoreview.gui.dialogs.messages import show_error
 from cytoreview.gui.dialogs.new_project import NewProjectDialog
 from cytoreview.gui.dialogs.progress import ProgressDialog
 from cytoreview.gui.main_window import MainWindow
+from cytoreview.gui.safety.dialogs import FindingsDialog, RestoreDialog
 from cytoreview.gui.screening.dialogs import ComparisonResults
+from cytoreview.gui.setup_commands import DoctorDialog
 from cytoreview.gui.training.control import LastRun
+from cytoreview.project.backups import Backup, Contents
 from cytoreview.project.store import Project
 from cytoreview.workflows import jobs
 from cytoreview.workflows.case_findings import CATEGORIES
@@ -114,6 +118,15 @@ def _cascade_results(window: MainWindow) -> None:
     ComparisonResults(window, CascadeStudyOutcome(methods, [], 400, 120, True, "These figures are a sample."))
 
 
+def _restore(window: MainWindow) -> None:
+    time = datetime(2026, 1, 5, 9, 30, tzinfo=UTC)
+    backups = [
+        (Backup(Path(), time, "automatic", 0, 0), Contents(1240, time.isoformat(), "Reviewer")),
+        (Backup(Path(), time - timedelta(days=3), "before-upgrade", 0, 0), Contents(problem="It is damaged.")),
+    ]
+    RestoreDialog(window, window.open.session.folder, backups, _nothing)
+
+
 # The last two write to the scratch copy, so they come after all else.
 DIALOGS: dict[str, Scene] = {
     "new-project": _sample(lambda w: NewProjectDialog(w, "Documents", _nothing)),
@@ -141,6 +154,9 @@ DIALOGS: dict[str, Scene] = {
     "cascade-results": _sample(_cascade_results),
     "keys": _menu("keys"),
     "about": _menu("about"),
+    "doctor": _sample(lambda w: DoctorDialog(w).show_findings("Nothing is broken.", "Training runs on the CPU.")),
+    "restore": _sample(_restore),
+    "check": _sample(lambda w: FindingsDialog(w, "The check has ended", "1 problem.", ["field13.jpg was not found."])),
     "sign": _menu("sign", _ready_to_sign, view="case"),
     "amend": _menu("amend", lambda w: _ready_to_sign(w, signed=True), view="case"),
 }

@@ -18,7 +18,7 @@ from cytoreview.gui.widgets import button, described, text
 class DoctorDialog(Dialog):
     _examined = Signal(str, str)
 
-    def __init__(self, parent: QWidget, preferences: Preferences) -> None:
+    def __init__(self, parent: QWidget) -> None:
         super().__init__(parent, "This computer", "Close", can_cancel=False)
         self.verdict = text("Checking the libraries, the GPU and the weights…", "strong", wrap=True)
         self.details = described(QPlainTextEdit(readOnly=True, tabChangesFocus=True), "What was found")
@@ -26,10 +26,12 @@ class DoctorDialog(Dialog):
         self.copy = button("Copy", lambda: QApplication.clipboard().setText(self.details.toPlainText()))
         self.copy.setEnabled(False)
         self.buttons.addButton(self.copy, QDialogButtonBox.ButtonRole.ActionRole)
-        self._examined.connect(self._show)
+        self._examined.connect(self.show_findings)
+        self.present(self.verdict, self.details, width=740)
+
+    def start(self, preferences: Preferences) -> None:
         # Not a worker's thread, which closing the window would have to wait for.
         threading.Thread(target=self._examine, args=(preferences.get("weights_folder"),), daemon=True).start()
-        self.present(self.verdict, self.details, width=740)
 
     def _examine(self, folder: str) -> None:
         from cytoreview.workflows.doctor import examine
@@ -40,7 +42,7 @@ class DoctorDialog(Dialog):
             self._examined.emit(verdict, "\n\n".join([*found.problems, *found.warnings, found.as_text()]))
 
     @Slot(str, str)
-    def _show(self, verdict: str, details: str) -> None:
+    def show_findings(self, verdict: str, details: str) -> None:
         self.verdict.setText(verdict)
         self.details.setPlainText(details)
         self.copy.setEnabled(True)

@@ -5,7 +5,7 @@ import pyqtgraph as pg
 import shiboken6
 from PySide6.QtCore import QEvent, QPointF, QRectF, Signal
 from PySide6.QtGui import QPainter
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QApplication, QWidget
 
 from cytoreview.errors import explain
 from cytoreview.gui import marks
@@ -183,6 +183,7 @@ class CaseView(QWidget):
         self._ratios.show_values(found.nc_ratios, "measured cell")
         self._scores.show_values(found.probabilities, "scored cell")
         self.form.show_record(case.key, case.record, found.suggestion, is_stale=is_stale)
+        QApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)  # the new text may leave the tiles less room
         self._follow_selection()
 
     def _warn(self, case: Case) -> None:

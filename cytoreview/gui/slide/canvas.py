@@ -112,6 +112,7 @@ class Canvas(pg.GraphicsView):  # type: ignore[misc]
     def __init__(self, context: Context) -> None:
         super().__init__(background=colours().canvas)
         self.setAccessibleName("Slide")
+        self.scene().setItemIndexMethod(self.scene().ItemIndexMethod.NoIndex)  # see `PlotCard`
         self.setAcceptDrops(False)  # files dropped here are the window's to import
         self.viewport().setAcceptDrops(False)
         self.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
