@@ -12,7 +12,7 @@ from cytoreview.errors import UserError
 from cytoreview.exchange.escaping import unescape
 from cytoreview.exchange.grid import Grid, column_name, find_header
 from cytoreview.exchange.notation import AmbiguousNumber, Notation
-from cytoreview.exchange.tables import read_grids
+from cytoreview.exchange.tables import NotATable, read_grids
 from cytoreview.wording import listed
 
 
@@ -30,7 +30,11 @@ def read_feature_table(path: Path, label: str, columns: Sequence[str], patient: 
     def score(row: Sequence[str]) -> int:
         return len(set(map(column_name, needed)).intersection(map(column_name, row)))
 
-    grid = max(read_grids(path, score) or [Grid([])], key=lambda sheet: find_header(sheet.rows, score)[0])
+    try:
+        grids = read_grids(path, score)
+    except NotATable as error:  # whose advice is about tables of cells
+        raise UserError(f"{path} is empty or no table. It needs the columns {listed(needed, 4)}.") from error
+    grid = max(grids or [Grid([])], key=lambda sheet: find_header(sheet.rows, score)[0])
     top = find_header(grid.rows, score)[1]
     header = [column_name(cell) for cell in grid.rows[top]] if grid.rows else []
     if missing := [f'"{name}"' for name in needed if column_name(name) not in header]:

@@ -235,7 +235,8 @@ class Commands:
         for command in self._commands:
             self.actions[command.name].setEnabled(command.needs in met and not (is_blind and command.reveals))
         if context := self._window.context:
-            for name, edit in (("undo", context.session.next_undo), ("redo", context.session.next_redo)):
+            for name, found in (("undo", context.session.next_undo), ("redo", context.session.next_redo)):
+                edit = context.session.unless_hidden(found)
                 self.actions[name].setText(no_mnemonic(f"{name.title()}: {edit.description}" if edit else name.title()))
 
     def _add(self, command: Command) -> None:

@@ -126,12 +126,13 @@ class Editor(QObject):
     def reverse(
         self, direction: Direction, ask_first: Callable[[EditSummary], object] | None = None, agreed: int | None = None
     ) -> None:
-        """With `ask_first`, an edit that this window did not make, or an import, goes there unless `agreed`."""
+        """With `ask_first`, an edit that this reader did not make here, or an import, goes there unless `agreed`."""
         session, reader = self._session, self._session.reader
 
         def change(project: Project) -> tuple[Touched, tuple[Touched | None, EditSummary | None]]:
-            edit = project.next_edit(direction)
-            if edit is None or (ask_first and edit.id != agreed and edit.id not in session.own_edits):
+            edit = session.unless_hidden(project.next_edit(direction))
+            is_own = edit and edit.id in session.own_edits and edit.reader == reader
+            if edit is None or (ask_first and edit.id != agreed and not is_own):
                 return Touched(), (None, edit)
             touched = project.reverse(direction, reader)
             return touched, (touched, edit)

@@ -100,6 +100,10 @@ class Session(QObject):
         """Whether the reader must answer before seeing what others think of it."""
         return self.is_blind and cell.label is None
 
+    def unless_hidden(self, edit: EditSummary | None) -> EditSummary | None:
+        """An edit's description can give another reader's label away."""
+        return None if edit and self.is_blind and edit.reader != self.reader else edit
+
     def set_blind(self, is_blind: bool, then: Callable[[], object] = lambda: None) -> None:
         self.is_blind, reader = is_blind, self.reader if is_blind else None
         self.worker.run(lambda: setattr(self._opened, "blind_reader", reader), lambda _: None, lambda _: None)

@@ -12,7 +12,7 @@ from cytoreview.project.database import Database, now
 from cytoreview.project.journal import reader_id
 
 CaseKey = tuple[str, str]  # the patient and the specimen. An image with no patient has "" and its pixel hash.
-Action = Literal["note", "pass", "sign", "amend"]
+Action = Literal["screen", "note", "pass", "sign", "amend"]
 _OWNERS = """SELECT pixel_hash, patients.name, coalesce(specimens.name, '') FROM images
     JOIN patients ON patients.id = images.patient_id LEFT JOIN specimens ON specimens.id = specimen_id"""
 
@@ -30,6 +30,7 @@ class Notes:
     comment: str = ""
     amendment: str = ""  # its reason
     labels_digest: str = ""  # of the cells' labels, when it was signed
+    unscreened: tuple[str, ...] = ()  # the images on which screening failed or never ran
 
 
 @dataclass(frozen=True)

@@ -160,7 +160,7 @@ CREATE TABLE case_events (
     uid TEXT PRIMARY KEY,
     patient TEXT NOT NULL,
     specimen TEXT NOT NULL,
-    action TEXT NOT NULL,         -- note, pass, sign or amend
+    action TEXT NOT NULL,         -- screen, note, pass, sign or amend
     reader TEXT NOT NULL,
     time TEXT NOT NULL,
     notes TEXT NOT NULL,          -- JSON: all of the case's, as they then stood

@@ -83,6 +83,7 @@ def findings_of(
         "confirm the cells that are disputed, or only accepted as abnormal ({})": int(
             ((is_abnormal & ~is_confirmed) | columns.is_disputed[ids]).sum()
         ),
+        "screen again the images that failed ({})": len(notes.unscreened) * (notes.adequacy != "inadequate"),
         "score or review the cells that have no score ({})": unscored,
         "find the cells on the images that have none ({})": sum(not snapshot.cells_of(each.id) for each in case.images)
         * (notes.adequacy != "inadequate"),

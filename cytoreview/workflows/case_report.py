@@ -24,7 +24,7 @@ from cytoreview.workflows.case_findings import (
     describe_remaining,
     findings_of,
 )
-from cytoreview.workflows.cases import Case, find_case, labels_digest, worklist
+from cytoreview.workflows.cases import Case, describe_unscreened, find_case, labels_digest, worklist
 from cytoreview.workflows.drift import drift_of
 from cytoreview.workflows.export import Findings
 from cytoreview.workflows.familiarity import unfamiliar_images
@@ -81,6 +81,7 @@ def _gather(project: Project, name: str) -> tuple[CaseReport, tuple[int, ...]]:
     case = find_case(worklist(snapshot, table, project.cases.records()), name)
     notes, scheme, columns = case.record.notes, snapshot.settings.scheme, snapshot.columns
     found = findings_of(snapshot, table, known.rules, case, notes)
+    warnings += describe_unscreened(case.record)
     volume = f"{notes.volume_ml:g} mL" if notes.volume_ml else ""
     facts = {
         "Patient": case.key[0] or "No patient id",

@@ -42,7 +42,8 @@ def key_of(image: Image) -> CaseKey:
 
 def worklist(snapshot: Snapshot, table: ScoreTable | None, records: Mapping[CaseKey, CaseRecord]) -> list[Case]:
     """Signed cases come last, and stay listed even if their images have gone. A confirmed cell counts as certain."""
-    members: dict[CaseKey, list[Image]] = defaultdict(list, {key: [] for key, each in records.items() if each.signings})
+    kept = (key for key, each in records.items() if each.signings or (key[0] and each.notes.unscreened))
+    members: dict[CaseKey, list[Image]] = defaultdict(list, {key: [] for key in kept})
     for image in snapshot.images.values():
         members[key_of(image)].append(image)
     specimens, columns, cases = Counter(patient for patient, _ in members), snapshot.columns, []
@@ -54,7 +55,8 @@ def worklist(snapshot: Snapshot, table: ScoreTable | None, records: Mapping[Case
         )
         scores = table.positive(ids) if table else np.full(len(ids), np.nan)
         confirmed, is_scored = columns.are_confirmed(ids) & is_abnormal[columns.label[ids]], not np.isnan(scores).all()
-        is_begun = record.events or any(snapshot.labelled_on(each.id) for each in images)
+        is_noted = any(each.action != "screen" for each in record.events)
+        is_begun = is_noted or any(snapshot.labelled_on(each.id) for each in images)
         state: State = "signed" if record.signed else "in review" if is_begun else "screened" if is_scored else "new"
         name = images[0].name if not key[0] else "/".join(key) if specimens[key[0]] > 1 and key[1] else key[0]
         score = suspicion(np.where(confirmed, 1, scores)) if is_scored or confirmed.any() else None
@@ -74,6 +76,12 @@ def worklist(snapshot: Snapshot, table: ScoreTable | None, records: Mapping[Case
         )
     cases.sort(key=lambda case: (-case.confirmed_abnormal, -case.flagged, reading_order(case.name)))
     return sorted(cases, key=lambda case: (case.state == "signed", case.suspicion is None, -(case.suspicion or 0)))
+
+
+def describe_unscreened(record: CaseRecord) -> list[str]:
+    """One sentence, or none."""
+    names = record.notes.unscreened
+    return [f"Not screened, or only in part: {listed(names, 3)}. That is no negative result."] if names else []
 
 
 def find_case(cases: list[Case], name: str) -> Case:

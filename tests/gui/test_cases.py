@@ -141,3 +141,12 @@ def test_notes_follow_an_image_to_its_patient(case):
     with project.edit("Assign", "Signer") as edit:
         edit.set_patient(image.id, "New", "First")
     assert project.cases.record(("New", "First")).notes.comment == "Noted early"
+
+
+def test_a_case_opens_on_its_most_suspicious_open_cell_whatever_was_selected(app, trained_project):
+    app.open(trained_project).press("Ctrl+8")
+    ranked, first = app.views.case.tiles.order.ids.tolist(), app.cell.id
+    app.open(trained_project).press("Ctrl+1")
+    app.context.selection.select([next(each for each in reversed(ranked) if each != first)])
+    app.press("Ctrl+8")
+    assert app.cell.id == first

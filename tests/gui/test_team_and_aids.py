@@ -62,3 +62,17 @@ def test_the_queue_look_alikes_checks_and_retraining_by_itself(app, trained_proj
     assert gallery.listed[0] == chosen and len(gallery.listed) > 10
     app.menu("check")
     assert gallery.listed and all(before.cells[each].label for each in set(gallery.listed) - {chosen})
+
+
+def test_undo_neither_shows_nor_takes_another_readers_label_while_blind(app, labelled_project):
+    app.open(labelled_project).press("Right")
+    cell = app.cell.id
+    app.press("5")
+    app.window.set_reader("Reader B")
+    app.press("Ctrl+B")
+    app.press("Ctrl+Z")
+    assert app.window.commands.actions["undo"].text() == "Undo"
+    app.press("Ctrl+B")
+    app.press("Ctrl+Z")
+    assert "Reader A did this" in app.dialog(Dialog).message.text()
+    assert app.on_disk().cells[cell].label == "high-grade"

@@ -7,8 +7,11 @@ import pytest
 from PIL import Image
 
 from cytoreview.errors import UserError
+from cytoreview.workflows.case_findings import findings_of
+from cytoreview.workflows.case_report import case_report
+from cytoreview.workflows.cases import worklist
 from cytoreview.workflows.detect import detect
-from cytoreview.workflows.export import export_table
+from cytoreview.workflows.export import Findings, export_table
 from cytoreview.workflows.outcomes import DetectRequest, ScreenRequest
 from cytoreview.workflows.predict import predict
 from cytoreview.workflows.screening import tasks
@@ -127,3 +130,33 @@ def test_results_import_with_patients_outlines_and_scores_and_twice_doubles_noth
     imported = {row["cell_id"]: row for row in read_rows(tmp_path / "cells.csv")}
     for row in read_rows(out / "slide.ome.csv") + read_rows(out / "b_f.csv"):
         assert imported[row["cell_id"]] == row
+
+
+def test_a_case_with_a_failed_image_is_incomplete_until_that_is_screened(cascade_file, project, tmp_path):
+    (folder := tmp_path / "in").mkdir()
+    cells = drawn.field(800, 600).pixels
+    Image.fromarray(cells[:300]).save(folder / "good.png")
+    for name in ("bad.png", "alone.png"):
+        (folder / name).write_bytes(b"\x89PNG")
+    patients = table(tmp_path / "patients.csv", "image,patient", "good.png,007", "bad.png,007", "alone.png,008")
+
+    def cases():
+        finish(screen(ScreenRequest((str(folder),), str(cascade_file), str(tmp_path / "out"), str(patients), 0.5)))
+        bring_in(project, tmp_path / "out/summary.csv")
+        with project.edit("Label", "A") as edit:
+            for cell_id in project.snapshot().cells:
+                edit.set_label(cell_id, "normal", "window")
+        return {each.name: each for each in worklist(project.snapshot(), None, project.cases.records())}
+
+    def suggested(case):
+        notes = replace(case.record.notes, adequacy="adequate")
+        return findings_of(project.snapshot(), None, Findings(project).rules, case, notes).suggestion.category
+
+    found = cases()
+    assert [found[name].record.notes.unscreened for name in ("007", "008")] == [("bad.png",), ("alone.png",)]
+    assert suggested(found["007"]) is None and found["008"].state == "new"
+    assert all(
+        any(".png. That is no negative" in each for each in case_report(project, name).warnings) for name in found
+    )
+    Image.fromarray(cells[300:]).save(folder / "bad.png")
+    assert suggested(cases()["007"]) == "nhguc"

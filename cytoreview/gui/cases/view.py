@@ -24,7 +24,7 @@ from cytoreview.project.snapshot import NO_IDS
 from cytoreview.wording import counted, not_across
 from cytoreview.workflows.boxes import crop_box
 from cytoreview.workflows.case_findings import CaseFindings, describe_remaining, findings_of
-from cytoreview.workflows.cases import Case, labels_digest, worklist
+from cytoreview.workflows.cases import Case, describe_unscreened, labels_digest, worklist
 from cytoreview.workflows.scores import mismatch_warnings
 from training.calibration import Floats
 from training.events import finish
@@ -161,7 +161,7 @@ class CaseView(QWidget):
         if self._is_new_list or self._ranked_for != case.key or len(found.ranked) != len(self.tiles.order):
             self.tiles.set_order(Order(session.snapshot.present(found.ranked)))
             self._warn(case)
-            if not len(self.tiles.order.positions(selection.ids)):
+            if self._ranked_for != case.key or not len(self.tiles.order.positions(selection.ids)):
                 selection.select([])
                 if not selection.next_unlabelled():
                     selection.select(self.tiles.order.ids[:1])
@@ -188,7 +188,7 @@ class CaseView(QWidget):
 
     def _warn(self, case: Case) -> None:
         session, scores = self._context.session, self._context.session.model.scores
-        known = mismatch_warnings(scores.card, list(case.images)) if scores else []
+        known = describe_unscreened(case.record) + (mismatch_warnings(scores.card, list(case.images)) if scores else [])
         if len({bool(image.mpp) for image in case.images}) > 1:
             known.append("Only some of these images have a pixel size, so the cells are not all at one scale.")
         self.banner.show_messages(known)

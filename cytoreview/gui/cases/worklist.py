@@ -15,6 +15,8 @@ from cytoreview.workflows.cases import Case
 def describe_state(case: Case) -> str:
     if case.state == "in review" and case.record.signings:
         return "Being amended"
+    if case.state != "signed" and case.record.notes.unscreened:
+        return "Incomplete"
     return "Passed on" if case.state == "in review" and case.record.passed else case.state.capitalize()
 
 

@@ -127,9 +127,8 @@ class ScreeningView(QStackedWidget):
         name, outcome = classes.names[classes.positive or 0], setting.validation
         self._aim.setText(f"Keep {setting.sensitivity * 100:g}% of the {name} cells that the whole network flags")
         self._basis.setText(
-            f"Judged on {counted(outcome.positives + outcome.negatives, 'validation cell')}, of patients that had no "
-            "say in "
-            f"their own thresholds. {len(cascade.stages)} stages, timed when they were fitted."
+            f"Judged on {counted(outcome.positives + outcome.negatives, 'cell')} outside the test, each held out from "
+            f"its own scores and thresholds. {len(cascade.stages)} stages, timed when they were fitted."
         )
         self.share.setSuffix(f" % {name}")
         self.figures.show_figures(self._figures(cascade, outcome, name))

@@ -109,6 +109,8 @@ class AgreementView(QWidget):
             self.tiles.set_order(Order(ids))
             self._heading.setText(f"{counted(len(ids), 'cell')} to settle" if len(ids) else "")
             self._pages.setCurrentIndex(int(not len(ids)))
+            if not len(ids):
+                self.answers.clear()
             shown = ids[self.tiles.order.positions(selection.ids)]
             selection.select(shown if len(shown) else ids[:1])
 
@@ -117,7 +119,8 @@ class AgreementView(QWidget):
 
         def show(answers: list[Answer]) -> None:
             said = " · ".join(f"{each.reader}: {session.scheme.title(each.label)}" for each in answers)
-            self.answers.setText(f"{said}. A label key settles it, and that label trains.")
+            if cell and cell.id in self.tiles.order.ids:
+                self.answers.setText(f"{said}. A label key settles it, and that label trains.")
 
         if self.isVisible():
             self.tiles.show_selection(self._context.selection.ids)

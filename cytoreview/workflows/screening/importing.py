@@ -1,20 +1,25 @@
 """Brings the results of screening into a project: images, patients, cells, outlines and scores."""
 
+import csv
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from cytoreview.errors import EXPECTED_ERRORS, explain
+from cytoreview.exchange.escaping import unescape
 from cytoreview.imaging.identity import file_hash
 from cytoreview.outline import Mask, Outline
 from cytoreview.places import SAME_AS_MARKED, Places
+from cytoreview.project.cases import CaseKey, CaseRecord
 from cytoreview.project.cell_columns import Ids
 from cytoreview.project.edit import Edit
 from cytoreview.project.predictions import Predictions
 from cytoreview.project.records import ImageFile, StoredModel
 from cytoreview.project.store import Project
 from cytoreview.wording import listed
+from cytoreview.workflows.cases import key_of
 from cytoreview.workflows.import_report import ImportReport
 from cytoreview.workflows.models import copy_model
 from cytoreview.workflows.scores import check_classes
@@ -31,6 +36,7 @@ class Screenings:
         self._tables: dict[Path, dict[str, Result]] = {}
         self._chosen: dict[Path, dict[str, Result]] = {}
         self._scores: dict[Path, list[Predictions]] = {}
+        self._waiting: list[tuple[CaseKey, str]] = []
 
     def claim(self, table: Path) -> bool:
         """Whether that is all there is to the file. A table that someone has added labels to is read as well."""
@@ -40,6 +46,7 @@ class Screenings:
         results = self._tables[folder]
         if results and table.name == SUMMARY:
             self._chosen[folder] = dict(results)
+            self._waiting += _waiting_in(table)
             return True
         if table.name not in results:
             return False
@@ -91,10 +98,29 @@ class Screenings:
                 report.cells += len(set(ids.tolist()) - before.cells_of(image.id).keys() - {0})
                 scores = predictions_of(found.cells, ids, image_of(result.path, survey), card)
                 self._scores.setdefault(folder, []).append(scores.only(scores.cells > 0))
+        unscreened += [name for _, name in self._waiting]
+        self._note_gaps(project, images)
         if unscreened:
             report.warnings.append(
-                f"Screening failed, wholly or in part, on {listed(unscreened, 3)}. That is no negative result."
+                f"Screening failed or did not finish on {listed(unscreened, 3)}. That is no negative result."
             )
+
+    def _note_gaps(self, project: Project, images: dict[str, int]) -> None:
+        """A case must not pass for screened while one of its images is not."""
+        known, records, gaps = project.images(), project.cases.records(), dict[CaseKey, dict[str, bool]]()
+        for key, name in self._waiting:
+            gaps.setdefault(key, {})[name] = True
+        for result in (each for results in self._chosen.values() for each in results.values()):
+            image = known.get(images.get(result.survey.file_hash, 0)) if result.survey else None
+            key = key_of(image) if image else (result.patient or "", result.specimen or "")
+            gaps.setdefault(key, {})[result.name] = image is None or result.status != "screened"
+        for key, is_missing in gaps.items():
+            record = records.get(key, CaseRecord())
+            names = tuple(
+                name for name, gap in (dict.fromkeys(record.notes.unscreened, True) | is_missing).items() if gap
+            )
+            if any(key) and not record.signed and names != record.notes.unscreened:
+                project.cases.add(key, "screen", "", replace(record.notes, unscreened=names))
 
     def add_scores(self, project: Project, report: ImportReport) -> None:
         """Scores belong to their model, so that comes along and is put in use."""
@@ -119,6 +145,14 @@ class Screenings:
                 report.warnings.append(
                     "The model that screened these cells is now in use. Score the project's other cells with it."
                 )
+
+
+def _waiting_in(summary: Path) -> list[tuple[CaseKey, str]]:
+    """The images that a stopped run never reached."""
+    with summary.open(encoding="utf-8-sig", errors="replace", newline="") as file:
+        rows = [row for row in csv.DictReader(file, restval="") if row.get("status") == "waiting"]
+    fields = ([unescape(row.get(name, "")) for name in ("patient", "specimen", "image")] for row in rows)
+    return [((patient, specimen), name) for patient, specimen, name in fields]
 
 
 def _add_cells(
