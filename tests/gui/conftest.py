@@ -1,13 +1,12 @@
 import threading
 
-import psutil
 import pytest
 from PySide6.QtWidgets import QFileDialog
 
 from cytoreview.gui.application import make_application
 from cytoreview.gui.main_window import MainWindow
 from cytoreview.gui.preferences import Preferences
-from tests.gui.driver import Driver
+from tests.gui.driver import Driver, child_processes
 
 
 @pytest.fixture
@@ -28,7 +27,7 @@ def app(qtbot, monkeypatch):
     window.close()
     driver.wait(lambda: window.context is None)
     window.deleteLater()
-    assert not psutil.Process().children(recursive=True)
+    assert not child_processes()
     assert not [each.name for each in threading.enumerate() if each.name.startswith(("store", "pictures"))]
 
 

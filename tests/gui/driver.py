@@ -1,5 +1,8 @@
 """Works the real window as a person does, by clicks and keys."""
 
+from contextlib import suppress
+
+import psutil
 from PySide6.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
 from PySide6.QtGui import QDragEnterEvent, QDropEvent, QKeySequence, QWheelEvent
 from PySide6.QtTest import QTest
@@ -142,3 +145,12 @@ class Driver:
         self.wait(lambda: self.context.training.last_run, 240)
         self.settle()
         return self.context.training.last_run
+
+
+def child_processes():
+    """Without Python's resource tracker, which an earlier test's Dask cluster leaves running."""
+    found = []
+    for child in psutil.Process().children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            found += [child] * ("resource_tracker" not in " ".join(child.cmdline()))
+    return found

@@ -1,10 +1,10 @@
 import numpy as np
-import psutil
 import pytest
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QDoubleSpinBox
 
 from cytoreview.gui.dialogs.messages import Dialog, Message
+from tests.gui.driver import child_processes
 
 
 def test_a_worse_retrain_is_set_aside_and_can_be_chosen_or_deleted(app, trained_project):
@@ -54,7 +54,7 @@ def test_heat_maps_follow_the_selection_and_their_process_ends_with_them(app, tr
     app.wait(source.picture)
     assert np.allclose(source.picture()[0][:2], (app.cell.x, app.cell.y))
     app.press("G")
-    assert source.picture() is None and not psutil.Process().children()
+    assert source.picture() is None and not child_processes()
 
 
 def test_the_study_runs_from_the_window(app, labelled_project):

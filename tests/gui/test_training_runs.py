@@ -1,14 +1,13 @@
-import psutil
-
 from cytoreview.gui.dialogs.messages import Message
 from cytoreview.project.store import Project
+from tests.gui.driver import child_processes
 from training.events import Hardware
 
 
 def start_training(app):
     app.press("Ctrl+T")
-    app.wait(lambda: psutil.Process().children())
-    return psutil.Process().children()[0]
+    app.wait(lambda: child_processes())
+    return child_processes()[0]
 
 
 def test_cancelling_leaves_the_labels_and_the_last_model(app, trained_project):

@@ -61,7 +61,8 @@ def test_exported_probabilities_reproduce_the_reported_figures(trained):
 def test_predict_repeats_trainings_scores_and_never_touches_labels(trained):
     before, rows, last_edit = trained.snapshot(), exported(trained), trained.next_edit("undo")
     outcome = finish(predict(trained, device="cpu"))
-    assert (outcome.cells, outcome.warnings, outcome.problems) == (len(before.cells), [], [])
+    assert (outcome.cells, outcome.problems) == (len(before.cells), [])
+    assert all(": 1 of 16 images" in each for each in outcome.warnings)  # an unseen field may stand out from so few
     assert (trained.snapshot(), trained.next_edit("undo")) == (before, last_edit)
     np.testing.assert_allclose(scores(exported(trained)), scores(rows), atol=1e-3, equal_nan=False)
 
@@ -138,7 +139,9 @@ def test_a_damaged_model_does_not_lock_the_labels_in(trained, tmp_path):
 def test_another_projects_model_warns_of_kind_and_scale(trained, project, tmp_path, mpp, words):
     bring_in(project, single_cells(tmp_path / "in", {"normal": 2, "abnormal": 2}), single_cells=True, mpp=mpp)
     model = trained.snapshot().model_in_use.path
-    kind, scale, synthetic = finish(predict(project, model)).warnings
+    kind, scale, *rest = finish(predict(project, model)).warnings
+    synthetic, unlike = sorted(rest, key=lambda each: each.startswith("Unlike"))
+    assert "4 of 4 images" in unlike
     assert "pictures of single cells" in kind and words in scale and "synthetic" in synthetic
     model.unlink()
     assert np.isfinite(scores(exported(project))).sum() == 4
