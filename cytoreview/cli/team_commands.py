@@ -14,7 +14,7 @@ from cytoreview.wording import counted
 
 def cases(project: ProjectArgument, as_json: JsonFlag = False) -> None:
     """List the cases, most suspicious first, and say whether the model's calibration has drifted."""
-    from cytoreview.workflows.cases import worklist
+    from cytoreview.workflows.cases import describe_unscreened, worklist
     from cytoreview.workflows.drift import drift_of
     from cytoreview.workflows.review import review_model
     from cytoreview.workflows.scores import ScoreTable, scores_in_use
@@ -29,6 +29,8 @@ def cases(project: ProjectArgument, as_json: JsonFlag = False) -> None:
             drift = drift_of(snapshot, table, review_model(scores.model, scores.card))
     except TrainingError as error:
         warnings.append(str(error))
+    cases = worklist(snapshot, table, records)
+    warnings += [f"{case.name}: {gap}" for case in cases for gap in describe_unscreened(case.record)]
     entries = [
         {
             "case": case.name,
@@ -38,11 +40,11 @@ def cases(project: ProjectArgument, as_json: JsonFlag = False) -> None:
             "suspicion": None if case.suspicion is None else round(case.suspicion, 4),
             "category": case.record.notes.category or None,
         }
-        for case in worklist(snapshot, table, records)
+        for case in cases
     ]
     rows = [["" if value is None else str(value) for value in entry.values()] for entry in entries]
     lines = columns([list(entries[0]), *rows]) if entries else ["No cases yet."]
-    document = {"cases": entries, "drift": asdict(drift) if drift else None}
+    document = {"cases": entries, "drift": asdict(drift) if drift else None, "warnings": warnings}
     report(as_json, document, "\n".join([*lines, *([drift.words] if drift else [])]), warnings)
 
 

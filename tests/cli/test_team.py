@@ -53,7 +53,7 @@ def test_a_second_readers_copy_is_merged_compared_and_shared(run, labelled_proje
 def test_an_empty_project_has_nothing_to_list(run):
     run("new empty")
     assert run("cases empty").out == "No cases yet.\n"
-    assert run("cases empty --json").json == {"cases": [], "drift": None}
+    assert run("cases empty --json").json == {"cases": [], "drift": None, "warnings": []}
     assert run("agreement empty").out.startswith("No two readers")
     assert run("agreement empty --json").json == {
         "readers": {},
