@@ -98,7 +98,7 @@ class Snapshot:
 
     def found_size(self, image_id: int) -> float | None:
         """The typical nucleus that the image was last searched for, judging by its newest cells."""
-        sizes = self.columns.found_size[self._by_image[image_id][-BLOCK:]]
+        sizes = self.columns.found_size[self.cells_of(image_id).ids[-BLOCK:]]
         return float(sizes[sizes > 0][-1]) if (sizes > 0).any() else None
 
     def labelled_on(self, image_id: int) -> int:

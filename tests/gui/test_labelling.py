@@ -1,7 +1,7 @@
 import sqlite3
 
 import pytest
-from PySide6.QtCore import Qt
+from PySide6.QtCore import Qt, QTimer
 from PySide6.QtTest import QTest
 
 from cytoreview.errors import UserError
@@ -73,6 +73,8 @@ def test_undo_asks_before_it_takes_back_earlier_work(unlabelled):
     assert len(unlabelled.on_disk().images) == 16
     unlabelled.accept(Message)
     assert unlabelled.views.no_images.isVisible()
+    for timer in unlabelled.views.slide.findChildren(QTimer):  # any of them may be due when its image goes
+        timer.timeout.emit()
     unlabelled.press("Ctrl+Y")
     assert len(unlabelled.on_disk().images) == 16
     assert unlabelled.canvas.markers.image is not None
