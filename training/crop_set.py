@@ -25,6 +25,11 @@ class Classes:
     def outputs(self) -> int:
         return len(self.names) + len(self.grades)
 
+    @property
+    def positive_name(self) -> str:
+        """The first class stands in where none is positive."""
+        return self.names[self.positive or 0]
+
 
 @dataclass(frozen=True)
 class CropSet:

@@ -101,6 +101,11 @@ class Snapshot:
         sizes = self.columns.found_size[self.cells_of(image_id).ids[-BLOCK:]]
         return float(sizes[sizes > 0][-1]) if (sizes > 0).any() else None
 
+    def are_of_class(self, ids: Ids, name: str) -> NDArray[np.bool_]:
+        """Whether each cell's label is that class, or one of its grades."""
+        codes = np.array([self.settings.scheme.trains_as(label) == name for label in self.columns.labels])
+        return np.asarray(codes[self.columns.label[ids]])
+
     def labelled_on(self, image_id: int) -> int:
         return int(self._labelled[image_id])
 

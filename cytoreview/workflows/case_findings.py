@@ -68,13 +68,12 @@ def findings_of(
         ratios = np.where(columns.outline_origin[ids] > 0, columns.nucleus_area[ids] / columns.cell_area[ids], np.nan)
     order, is_scored, left = np.lexsort([-ratios, -scores]), ~np.isnan(scores), None
     if table and is_scored.any() and (base_rate := table.scores.prevalence or table.scores.card.prevalence):
-        positive = table.scores.classes.names[table.scores.classes.positive or 0]
-        is_positive = np.array([scheme.trains_as(name) == positive for name in columns.labels])[labels]
+        is_positive = snapshot.are_of_class(ids, table.scores.classes.positive_name)
         is_decided = is_confirmed & ~np.isin(labels, columns.label_codes([CANT_TELL]))
         left = remaining(scores[is_scored], base_rate, is_decided[is_scored], is_positive[is_scored])
     tally = np.bincount(labels[is_confirmed], minlength=len(columns.labels)).tolist()
     unscored = int((~is_confirmed & ~is_scored).sum())
-    is_abnormal = np.array([scheme.trains_as(name) == ABNORMAL for name in columns.labels])[labels]
+    is_abnormal = snapshot.are_of_class(ids, ABNORMAL)
     # Reviewing the top proves little while an abnormal label is in doubt, or a cell or an image has no rank.
     waiting = {
         f"review {{}} more of the {rules.case.top_cells} highest-scoring cells": int(

@@ -96,7 +96,7 @@ def _gather(project: Project, name: str) -> tuple[CaseReport, tuple[int, ...]]:
     model = {"Model": "None was used."}
     if scores and table:
         card = scores.card
-        positive = card.classes.names[card.classes.positive or 0]
+        positive = card.classes.positive_name
         counts |= {
             "Flagged by the model": f"{case.flagged:,}, at 50% or more" if case.is_scored else "Not scored",
             "Not reviewed": describe_remaining(found, positive),
@@ -125,7 +125,7 @@ def _gather(project: Project, name: str) -> tuple[CaseReport, tuple[int, ...]]:
         if not card.familiar:
             model["Not checked"] = "This model has no record of its training images' stain, scale and focus."
     ranked = found.ranked
-    is_abnormal = np.array([scheme.trains_as(label) == ABNORMAL for label in columns.labels])[columns.label[ranked]]
+    is_abnormal = snapshot.are_of_class(ranked, ABNORMAL)
     top = ranked[np.argsort(~(is_abnormal & columns.are_confirmed(ranked)), kind="stable")[:_TOP_CELLS]]
     cells = [_report_cell(known, table, cell, warnings) for cell in columns.cells(top)]
     category = SHORT_CATEGORIES.get(found.suggestion.category or "", "None")
@@ -153,7 +153,7 @@ def _report_cell(known: Findings, table: ScoreTable | None, cell: Cell, warnings
         warnings.append(f"{image.name} cannot be read, so the pictures of its cells are missing.")
     lines = [scheme.title(cell.label) if cell.is_confirmed else "Disputed" if cell.is_disputed else "Not reviewed"]
     if table and not np.isnan(score := table.positive(np.array([cell.id]))[0]):
-        lines.append(f"Model: {percent(score)} {table.scores.classes.names[table.scores.classes.positive or 0]}")
+        lines.append(f"Model: {percent(score)} {table.scores.classes.positive_name}")
     if sheet is None or sheet.measured.nc_ratio is None:
         return ReportCell(pixels, box.side, image.mpp, (*lines, "Not measured"))
     diameter, measured = sheet.in_microns(sheet.measured.nucleus_diameter), sheet.measured

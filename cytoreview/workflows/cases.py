@@ -47,14 +47,14 @@ def worklist(snapshot: Snapshot, table: ScoreTable | None, records: Mapping[Case
     for image in snapshot.images.values():
         members[key_of(image)].append(image)
     specimens, columns, cases = Counter(patient for patient, _ in members), snapshot.columns, []
-    is_abnormal = np.array([snapshot.settings.scheme.trains_as(name) == ABNORMAL for name in columns.labels])
     for key, images in members.items():
         ids, record = (
             np.concatenate([NO_IDS, *(snapshot.cells_of(each.id).ids for each in images)]),
             records.get(key, CaseRecord()),
         )
         scores = table.positive(ids) if table else np.full(len(ids), np.nan)
-        confirmed, is_scored = columns.are_confirmed(ids) & is_abnormal[columns.label[ids]], not np.isnan(scores).all()
+        confirmed = columns.are_confirmed(ids) & snapshot.are_of_class(ids, ABNORMAL)
+        is_scored = not np.isnan(scores).all()
         is_noted = any(each.action != "screen" for each in record.events)
         is_begun = is_noted or any(snapshot.labelled_on(each.id) for each in images)
         state: State = "signed" if record.signed else "in review" if is_begun else "screened" if is_scored else "new"

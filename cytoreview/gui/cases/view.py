@@ -177,9 +177,7 @@ class CaseView(QWidget):
         self.counts.setText(
             f"Confirmed: {confirmed}" if confirmed else "No cell is confirmed yet. A digit labels the selected one."
         )
-        self.remaining.setText(
-            describe_remaining(found, scores.classes.names[scores.classes.positive or 0] if scores else "")
-        )
+        self.remaining.setText(describe_remaining(found, scores.classes.positive_name if scores else ""))
         self._ratios.show_values(found.nc_ratios, "measured cell")
         self._scores.show_values(found.probabilities, "scored cell")
         self.form.show_record(case.key, case.record, found.suggestion, is_stale=is_stale)

@@ -124,7 +124,7 @@ class ScreeningView(QStackedWidget):
         if self._shown is None or (cascade := self._shown[1].cascade) is None:
             return
         classes, setting = self._shown[1].classes, cascade.settings[self.dial.value()]
-        name, outcome = classes.names[classes.positive or 0], setting.validation
+        name, outcome = classes.positive_name, setting.validation
         self._aim.setText(f"Keep {setting.sensitivity * 100:g}% of the {name} cells that the whole network flags")
         self._basis.setText(
             f"Judged on {counted(outcome.positives + outcome.negatives, 'cell')} outside the test, each held out from "
