@@ -98,7 +98,7 @@ class AgreementView(QWidget):
         rows = figures.rows() or [("No two readers have labelled the same cell yet",)]
         self.table.clear()
         self.table.addTopLevelItems([QTreeWidgetItem(each) for each in rows])
-        self.table.setFixedHeight(32 + 25 * min(len(rows), 8))
+        self.table.setFixedHeight(38 + self.table.sizeHintForRow(0) * min(len(rows), 8))
         self._readers.setText(
             " · ".join(f"{name}: {counted(count, 'cell')}" for name, count in figures.readers.items())
         )
