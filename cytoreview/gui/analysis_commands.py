@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QFileDialog
 from cytoreview.gui.dialogs.brush import BrushDialog
 from cytoreview.gui.dialogs.finding import FindDialog
 from cytoreview.gui.dialogs.messages import confirm
+from cytoreview.gui.dialogs.saving import ask_where
 from cytoreview.project.edit import Edit
 from cytoreview.project.store import Project
 from cytoreview.wording import counted
@@ -115,8 +116,8 @@ class AnalysisCommands:
             refuse_project_file(project, project.snapshot(), path)
             detector_file(project).save(path)
 
-        if path := self._window.files.ask_where(
-            "Save the detector", "detector.safetensors", _DETECTOR_FILTER, (".safetensors",)
+        if path := ask_where(
+            self._window, "Save the detector", "detector.safetensors", _DETECTOR_FILTER, (".safetensors",)
         ):
             self._window.open.session.read(
                 lambda project: save(project, path),

@@ -21,6 +21,7 @@ from cytoreview.gui.worker import Worker
 @dataclass(frozen=True)
 class Context:
     session: Session
+    preferences: Preferences
     selection: Selection
     editor: Editor
     overlay: OverlaySettings
@@ -37,10 +38,21 @@ class Context:
     def around(cls, session: Session, preferences: Preferences, actions: Mapping[str, QAction]) -> "Context":
         selection, overlay = Selection(session), OverlaySettings(session, preferences)
         pictures, training = Pictures(session), TrainingControl(session, preferences)
-        parts = Editor(session, selection), overlay, pictures, HeatMapSource(session, selection, overlay), training
-        outlines = Outlines(session, selection, pictures, training)
-        workers = Worker("tiles", session), Worker("searches", session)
-        return cls(session, selection, *parts, outlines, IdleSteps(session), *workers, actions)
+        return cls(
+            session,
+            preferences,
+            selection,
+            Editor(session, selection),
+            overlay,
+            pictures,
+            HeatMapSource(session, selection, overlay),
+            training,
+            Outlines(session, selection, pictures, training),
+            IdleSteps(session),
+            Worker("tiles", session),
+            Worker("searches", session),
+            actions,
+        )
 
     @property
     def is_idle(self) -> bool:

@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QWidget
 
 from cytoreview.errors import explain
 from cytoreview.fault_log import record_fault
-from cytoreview.gui.dialogs.messages import Message
+from cytoreview.gui.dialogs.messages import Message, is_shown
 from cytoreview.gui.worker import faults
 
 _QUIET_SECONDS = 2  # closing the dialog repaints the window, which may be what failed
@@ -48,8 +48,7 @@ class FaultReporter(QObject):
 
     @Slot(str)
     def _show(self, message: str) -> None:
-        shown = (each.message.text() for each in self._window.findChildren(Message) if each.isVisible())
-        if time.monotonic() >= self._quiet_until and message not in shown:
+        if time.monotonic() >= self._quiet_until and not is_shown(self._window, message):
             self._quiet_until = float("inf")
             Message(self._window, "Something went wrong", message).finished.connect(self._closed)
 

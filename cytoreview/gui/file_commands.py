@@ -16,6 +16,7 @@ from cytoreview.gui.dialogs.importing import TABLE_FILTER, ImportDialog, ImportR
 from cytoreview.gui.dialogs.messages import show_error
 from cytoreview.gui.dialogs.new_project import NewProjectDialog
 from cytoreview.gui.dialogs.progress import ProgressDialog
+from cytoreview.gui.dialogs.saving import ask_where
 from cytoreview.gui.job_runner import JobRunner
 from cytoreview.project.labels import LabelScheme
 from cytoreview.project.store import DATABASE_NAME, Project, is_project
@@ -113,7 +114,8 @@ class FileCommands(QObject):
         def exported(result: tuple[int, list[str]]) -> None:
             self._window.say(" ".join([f"Exported {counted(result[0], 'cell')} to {path}.", *result[1]]))
 
-        if chosen := self.ask_where(
+        if chosen := ask_where(
+            self._window,
             "Export the cell table",
             "cells.csv",
             _EXPORT_FILTER,
@@ -151,7 +153,7 @@ class FileCommands(QObject):
 
     def save_screenshot(self) -> None:
         picture = self._window.grab()
-        path = self.ask_where("Save a screenshot", "cytoreview.png", "PNG picture (*.png)", (".png",))
+        path = ask_where(self._window, "Save a screenshot", "cytoreview.png", "PNG picture (*.png)", (".png",))
         if path and not picture.save(str(path)):
             show_error(self._window, "The screenshot was not saved", f"Cannot write {path}. Choose another folder.")
 
@@ -162,7 +164,9 @@ class FileCommands(QObject):
     def save_model(self) -> None:
         session = self._window.open.session
         model = session.snapshot.model_in_use
-        if model and (path := self.ask_where("Save the model", "model.safetensors", _MODEL_FILTER, (".safetensors",))):
+        if model and (
+            path := ask_where(self._window, "Save the model", "model.safetensors", _MODEL_FILTER, (".safetensors",))
+        ):
             session.read(
                 lambda _: copy_model(model.path, path),
                 lambda _: self._window.say(f"Saved {path}."),
@@ -175,13 +179,6 @@ class FileCommands(QObject):
             self._window.say("The weights folder is set. Press Train to use it.")
             if self._window.context:
                 self._window.context.training.changed.emit()
-
-    def ask_where(self, title: str, suggestion: str, kinds: str, suffixes: tuple[str, ...]) -> Path | None:
-        name, kind = QFileDialog.getSaveFileName(self._window, title, suggestion, kinds)
-        if not name:
-            return None
-        suffix = next((each for each in suffixes if each in kind), suffixes[0])
-        return Path(name if name.lower().endswith(suffixes) else name + suffix)
 
     def _preview(self, paths: Sequence[Path], options: ImportOptions, find_cells: bool) -> None:
         def work(project: Project) -> Work[AnnotationSurvey]:

@@ -116,9 +116,7 @@ class LabelAids(QObject):
 
     def learning_curve(self) -> None:
         training = self._context.training
-        training.start(
-            jobs.CurveJob(str(self._context.session.folder), training.preferences.get("weights_folder") or None)
-        )
+        training.start(jobs.CurveJob(str(self._context.session.folder), training.weights_folder))
 
     def set_up_retraining(self) -> None:
         dialog = Dialog(self._window, "Retrain by itself", "Set")
@@ -127,7 +125,7 @@ class LabelAids(QObject):
         )
         every.setSpecialValueText("Never")
         every.setValue(self._retrain_after)
-        dialog.accepted.connect(lambda: self._context.training.preferences.set(self._key, str(every.value())))
+        dialog.accepted.connect(lambda: self._context.preferences.set(self._key, str(every.value())))
         about = (
             "A quick model trains in the background, and takes over unless it is worse. No other kind of model is "
             "replaced."
@@ -151,7 +149,7 @@ class LabelAids(QObject):
 
     @property
     def _retrain_after(self) -> int:
-        stored = self._context.training.preferences.get(self._key)
+        stored = self._context.preferences.get(self._key)
         return int(stored) if stored.isdecimal() else 0
 
     def _labelled(self, count: int) -> None:
@@ -164,7 +162,7 @@ class LabelAids(QObject):
             and not (training.runner.running or training.quiet_job)
         ):
             recipe = card.recipe if card else make_recipe("quick")
-            request = TrainRequest(recipe, training.device, training.preferences.get("weights_folder") or None)
+            request = TrainRequest(recipe, training.device, training.weights_folder)
             self._new_labels, training.quiet_job = 0, jobs.TrainJob(str(session.folder), request)
             training.start(training.quiet_job)
         is_queueing = (

@@ -11,7 +11,7 @@ from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QImage
 
 from cytoreview.errors import EXPECTED_ERRORS, explain
-from cytoreview.gui.worker import Worker
+from cytoreview.gui.worker import Worker, tell
 from cytoreview.project.records import Image
 from cytoreview.workflows.boxes import Box
 
@@ -73,8 +73,8 @@ class Pictures(QObject):
 
         self.worker.run(
             lambda: [prepare(self._source(image, plane))] if is_latest() else [],
-            lambda prepared: is_latest() and on_load(*prepared),
-            lambda error: is_latest() and on_error(explain(error)),
+            lambda prepared: tell(on_load, *prepared) if is_latest() else None,
+            lambda error: tell(on_error, explain(error)) if is_latest() else None,
         )
 
     def load_source(

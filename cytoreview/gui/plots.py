@@ -8,10 +8,11 @@ import pyqtgraph as pg
 from PySide6.QtCore import QPointF, QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QColor, QImage, QPainter, QResizeEvent
 from PySide6.QtSvg import QSvgGenerator
-from PySide6.QtWidgets import QFileDialog, QFrame, QGraphicsTextItem, QSizePolicy, QToolButton
+from PySide6.QtWidgets import QFrame, QGraphicsTextItem, QSizePolicy, QToolButton
 
 from cytoreview.errors import explain
 from cytoreview.gui.dialogs.messages import show_error
+from cytoreview.gui.dialogs.saving import ask_where
 from cytoreview.gui.svg import SWATCH, make_portable
 from cytoreview.gui.theme import colours, font, icon
 from cytoreview.gui.widgets import column, described
@@ -122,7 +123,8 @@ class PlotCard(QFrame):
                 painter.fillRect(area, QColor(colours().panel))
                 self._render(painter, area)
             if isinstance(target, QImage):
-                target.save(str(draft))
+                if not target.save(str(draft)):
+                    raise OSError(None, "the picture cannot be written", str(path))
             else:
                 make_portable(draft)
 
@@ -144,14 +146,10 @@ class PlotCard(QFrame):
 
     def _ask_and_save(self) -> None:
         suggestion = self.title.lower().replace(",", "").replace(" ", "-")
-        name, kind = QFileDialog.getSaveFileName(
-            self, "Save plot", suggestion, "PNG picture (*.png);;SVG drawing (*.svg)"
-        )
-        if not name:
+        path = ask_where(self, "Save plot", suggestion, "PNG picture (*.png);;SVG drawing (*.svg)", (".png", ".svg"))
+        if path is None:
             return
-        if not name.lower().endswith((".png", ".svg")):
-            name += ".svg" if "svg" in kind else ".png"
         try:
-            self.save(Path(name))
+            self.save(path)
         except OSError as error:
             show_error(self, "The plot was not saved", explain(error))

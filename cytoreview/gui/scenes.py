@@ -91,7 +91,9 @@ def _ready_to_sign(window: MainWindow, *, signed: bool = False) -> None:
 
 def _import_report(window: MainWindow) -> None:
     report = ImportReport(
-        *(12, 340, 310),
+        12,
+        340,
+        310,
         unknown_labels=["suspicious?"],
         warnings=["2 images have no patient id."],
         problems=["field13.jpg is not a whole picture. Copy it again."],

@@ -10,7 +10,7 @@ from typing import TypeVar
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from cytoreview.errors import UserError, explain
-from cytoreview.gui.worker import Worker
+from cytoreview.gui.worker import Worker, tell
 from cytoreview.project.edit import Edit
 from cytoreview.project.labels import LabelScheme
 from cytoreview.project.records import Cell, EditSummary, Image, Touched
@@ -160,21 +160,25 @@ class Session(QObject):
             return self._opened.update(touched), result
 
         def saved(answer: tuple[Update, _Result]) -> None:
-            self._apply(answer[0])
-            then(answer[1])
-            self._count_write(-1, failed=False)
+            try:
+                self._apply(answer[0])
+                tell(then, answer[1])
+            finally:  # or a fault in a view would leave the window "saving", and unable to close
+                self._count_write(-1, failed=False)
 
         def refused(error: Exception) -> None:
-            otherwise()
-            self._count_write(-1, failed=True)
-            self._fail("That change was not saved", error)
+            try:
+                tell(otherwise)
+            finally:
+                self._count_write(-1, failed=True)
+                self._fail("That change was not saved", error)
 
         self._count_write(+1, failed=self.last_save_failed)
         self.worker.run(save, saved, refused)
 
     def record(self, change: Callable[[Project], object], then: Callable[[], object] = lambda: None) -> None:
         """Save what touches no cell and cannot be undone. `then` follows a failure too, to show what stands."""
-        self.write(lambda project: (Touched(), change(project)), lambda _: then(), then)
+        self.write(lambda project: (Touched(), change(project)), lambda _: tell(then), then)
 
     def reload(self, then: Callable[[], object] = lambda: None) -> None:
         def reloaded(update: Update) -> None:

@@ -5,10 +5,12 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-from PySide6.QtCore import QSize, Qt
+from PySide6.QtCore import QEvent, QObject, QSize, Qt
 from PySide6.QtGui import QAction, QPainter, QPaintEvent
 from PySide6.QtWidgets import (
+    QAbstractSpinBox,
     QBoxLayout,
+    QComboBox,
     QDoubleSpinBox,
     QFrame,
     QHBoxLayout,
@@ -18,6 +20,7 @@ from PySide6.QtWidgets import (
     QProgressBar,
     QPushButton,
     QScrollArea,
+    QSlider,
     QTreeWidget,
     QVBoxLayout,
     QWidget,
@@ -28,6 +31,7 @@ from cytoreview.gui.theme import colours, icon
 STRETCH = None
 Part = QWidget | QLayout | int | None  # a number is a gap in pixels
 Margins = int | tuple[int, int, int, int]
+_FIELDS = (QComboBox, QAbstractSpinBox, QSlider)
 _Layout = TypeVar("_Layout", bound=QBoxLayout)
 _Widget = TypeVar("_Widget", bound=QWidget)
 
@@ -128,12 +132,30 @@ def card(*parts: Part, spacing: int = 8) -> QFrame:
     return frame(column(*parts, spacing=spacing, margins=(16, 14, 16, 14)), "card")
 
 
+class _ScrollArea(QScrollArea):
+    """The wheel only scrolls. Qt would let it change whichever field passes under the pointer, such as a diagnosis."""
+
+    def guard(self, field: QWidget) -> None:
+        field.installEventFilter(self)
+        if field.focusPolicy() == Qt.FocusPolicy.WheelFocus:
+            field.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.Wheel and isinstance(watched, _FIELDS):
+            event.ignore()
+            return True
+        return super().eventFilter(watched, event)
+
+
 def scrolled(layout: QLayout) -> QScrollArea:
-    area = QScrollArea()
+    area = _ScrollArea()
     area.setWidgetResizable(True)
     area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
     area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-    area.setWidget(frame(layout, "scrolled"))
+    area.setWidget(content := frame(layout, "scrolled"))
+    for kind in _FIELDS:
+        for field in content.findChildren(kind):
+            area.guard(field)
     return area
 
 
@@ -171,7 +193,7 @@ class PathField(QWidget):
 
     @property
     def path(self) -> str:
-        return self.line.text().strip()
+        return self.line.text().strip().strip('"')  # Windows' "Copy as path" adds quotes
 
 
 class DecimalBox(QDoubleSpinBox):

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+import shiboken6
 from PySide6.QtCore import QObject, Qt, Signal, Slot
 
 from cytoreview.errors import EXPECTED_ERRORS
@@ -17,6 +18,13 @@ class _Faults(QObject):
 
 
 faults = _Faults()  # of all workers, since a caller may pass over a failure that it takes for a missing file
+
+
+def tell(listener: Callable[..., object], *news: object) -> None:
+    """Call it, unless it is a method of a widget that has been destroyed since. A closure must check for itself."""
+    owner = getattr(listener, "__self__", None)
+    if not isinstance(owner, QObject) or shiboken6.isValid(owner):
+        listener(*news)
 
 
 class Worker(QObject):
@@ -42,7 +50,7 @@ class Worker(QObject):
             handle()
 
         def fail(error: Exception) -> None:
-            on_error(error)
+            tell(on_error, error)
             if not isinstance(error, EXPECTED_ERRORS):
                 record_fault(error)
                 faults.raised.emit(error)
@@ -53,7 +61,7 @@ class Worker(QObject):
             except Exception as error:
                 self.post(lambda failure=error: answer(lambda: fail(failure)))  # type: ignore[misc]
             else:
-                self.post(lambda: answer(lambda: on_result(result)))
+                self.post(lambda: answer(lambda: tell(on_result, result)))
 
         if not self._closed:
             self.pending += 1

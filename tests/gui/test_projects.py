@@ -29,7 +29,7 @@ def test_dropping_class_folders_on_an_empty_window(app, tmp_path):
     (tmp_path / "cells" / "benign" / "broken.png").write_bytes(b"not a picture")
     app.drop(tmp_path / "cells")
     dialog = app.dialog(NewProjectDialog)
-    dialog.location.setText(str(tmp_path))
+    dialog.location.line.setText(str(tmp_path))
     QTest.keyClicks(dialog.classes, "<b>R&D</b>, tumour")
     app.accept(NewProjectDialog)
     app.click(app.dialog(ImportDialog).single_cells)

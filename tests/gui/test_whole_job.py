@@ -28,7 +28,7 @@ def test_label_train_and_review(app, tmp_path, weights_folder, pick_file):
 
     app.click(app.window.centralWidget().new)
     dialog = app.dialog(NewProjectDialog)
-    type_into(dialog.location, str(tmp_path))
+    type_into(dialog.location.line, str(tmp_path))
     type_into(dialog.name, "Clinic")
     app.accept(NewProjectDialog)
     assert app.views.no_images.isVisible()

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from PySide6.QtWidgets import QLineEdit
 
 from cytoreview.gui.dialogs.messages import Dialog, Message, confirm
+from cytoreview.gui.dialogs.saving import ask_where
 from cytoreview.gui.widgets import described, text
 from cytoreview.project.cases import CaseRecord
 from cytoreview.project.store import Project
@@ -52,7 +53,10 @@ class CaseCommands:
                 "an amendment."
             )
             confirm(
-                *(self._window, f"Sign {case.name} as {reader}?", detail, "Sign"),
+                self._window,
+                f"Sign {case.name} as {reader}?",
+                detail,
+                "Sign",
                 lambda: self._record(lambda project: sign_case(project, case.name, reader, record.notes)),
             )
 
@@ -84,7 +88,7 @@ class CaseCommands:
 
         case = self._open_case()
         suggestion = re.sub(r"[^\w-]+", "_", case.name) + ".pdf" if case else ""
-        if case and (path := self._window.files.ask_where("Save the report", suggestion, "PDF (*.pdf)", (".pdf",))):
+        if case and (path := ask_where(self._window, "Save the report", suggestion, "PDF (*.pdf)", (".pdf",))):
 
             def saved(result: tuple[bool, list[str]]) -> None:
                 self._window.say(f"Saved the {'signed report' if result[0] else 'draft'} as {path}.")
@@ -98,6 +102,7 @@ class CaseCommands:
     def _open_case(self) -> Case | None:
         view = self._window.views.case
         view.form.save()
+        view.setFocus()  # so that the key for the next case is not typed into the form
         return view.worklist.case
 
     def _record(self, change: Callable[[Project], object]) -> None:

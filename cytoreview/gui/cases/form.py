@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-import shiboken6
-from PySide6.QtCore import QEvent, QTimer, Signal
-from PySide6.QtWidgets import QCheckBox, QComboBox, QFormLayout, QFrame, QPlainTextEdit
+from PySide6.QtCore import QEvent, Qt, QTimer, Signal
+from PySide6.QtGui import QKeyEvent
+from PySide6.QtWidgets import QCheckBox, QComboBox, QFormLayout, QFrame, QPlainTextEdit, QSizePolicy
 
 from cytoreview.gui.context import Context
 from cytoreview.gui.widgets import (
@@ -28,15 +28,28 @@ _TYPING_MS = 700
 _LONGEST_COMMENT = 1500  # characters, which fit the report's two pages
 
 
-def _chooser(name: str, blank: str, choices: Mapping[str, str]) -> QComboBox:
-    box = described(QComboBox(), name)
-    for key, title in {"": blank, **choices}.items():
-        box.addItem(title, key)
-    return box
+class _Chooser(QComboBox):
+    """With the focus, a letter picks its entry: A for Atypical must not open the previous case."""
+
+    def __init__(self, name: str, blank: str, choices: Mapping[str, str]) -> None:
+        super().__init__()
+        self.setAccessibleName(name)
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)  # after a click, letters are still commands
+        for key, title in {"": blank, **choices}.items():
+            self.addItem(title, key)
+
+    def event(self, event: QEvent) -> bool:
+        if isinstance(event, QKeyEvent) and event.type() == QEvent.Type.ShortcutOverride:
+            is_plain = not event.modifiers() & ~Qt.KeyboardModifier.ShiftModifier
+            if is_plain and event.text().isalpha():
+                event.accept()
+                return True
+        return super().event(event)
 
 
 class CaseForm(QFrame):
     saved = Signal()
+    left = Signal()  # by Esc
 
     def __init__(self, context: Context) -> None:
         super().__init__()
@@ -46,27 +59,33 @@ class CaseForm(QFrame):
         self.setObjectName("rightPanel")
         self.setFixedWidth(324)
         self.kind, self.adequacy = (
-            _chooser("Type", "Not recorded", KINDS),
-            _chooser("Adequacy", "Not recorded", ADEQUACIES),
+            _Chooser("Type", "Not recorded", KINDS),
+            _Chooser("Adequacy", "Not recorded", ADEQUACIES),
         )
         self.volume = described(DecimalBox(decimals=1, maximum=5000, suffix=" mL"), "Volume")
         self.volume.setSpecialValueText("Not recorded")
-        self.category = _chooser("Category", "Not chosen yet", SHORT_CATEGORIES)
+        self.category = _Chooser("Category", "Not chosen yet", SHORT_CATEGORIES)
         self.findings = {key: QCheckBox(title) for key, title in FINDINGS.items()}
         self.comment = described(QPlainTextEdit(placeholderText="Comment", tabChangesFocus=True), "Comment")
         self.comment.setMinimumHeight(56)
+        self.comment.setMaximumHeight(320)
+        self.comment.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Ignored)
         self.suggestion, self.reasons, self.status = (
             text(role="strong"),
             text(role="small", wrap=True),
             text(role="small", wrap=True),
         )
+        for tick in self.findings.values():
+            tick.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         form = QFormLayout()
         form.setVerticalSpacing(4)
         for title, field in (("Type", self.kind), ("Volume", self.volume), ("Adequacy", self.adequacy)):
             form.addRow(title, field)
         category = column(section("Paris category"), self.suggestion, self.reasons, self.category, spacing=4)
         noted = column(section("Also noted"), *self.findings.values(), self.comment, spacing=4)
-        self._fields = frame(column(column(section("Specimen"), form, spacing=4), category, noted, spacing=12))
+        fields = column(column(section("Specimen"), form, spacing=4), category, noted, STRETCH, spacing=12)
+        fields.setStretch(2, 100)
+        self._fields = frame(fields)
         self.pass_on, self.sign = (
             ActionButton(actions["pass_on"], "Pass on"),
             ActionButton(actions["sign"], role="primary"),
@@ -144,13 +163,18 @@ class CaseForm(QFrame):
                 self._ended,
             )
 
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() == Qt.Key.Key_Escape:
+            self.left.emit()
+        else:
+            super().keyPressEvent(event)
+
     def hideEvent(self, event: QEvent) -> None:
         self.save()
 
     def _ended(self) -> None:
         self._saving -= 1
-        if shiboken6.isValid(self):
-            self.saved.emit()
+        self.saved.emit()
 
     def _typed(self) -> None:
         if not self._is_filling:

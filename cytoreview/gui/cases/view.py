@@ -94,7 +94,7 @@ class CaseView(QWidget):
         self.tiles.opened.connect(self.cell_opened)
         for signal in (self.worklist.opened, self.form.saved, context.session.cells_changed):
             signal.connect(self.refresh)
-        for signal in (self.worklist.rows.clicked, self.worklist.search.returnPressed):
+        for signal in (self.worklist.rows.clicked, self.worklist.search.returnPressed, self.form.left):
             signal.connect(self._focus_tiles)
         context.session.project_changed.connect(self._start_again)
         context.selection.changed.connect(self._follow_selection)
@@ -116,6 +116,8 @@ class CaseView(QWidget):
         wanted = self.worklist.case.key if self.worklist.case else None
         if self._ranked_for and wanted != self._ranked_for:  # until the new case is here, no key may reach the last
             self._ranked_for = None
+            if self.form.isAncestorOf(QApplication.focusWidget() or self):
+                self._focus_tiles()
             self.tiles.set_order(Order(NO_IDS))
             context.selection.select([])
 
@@ -175,7 +177,7 @@ class CaseView(QWidget):
             f"{count:,} {session.scheme.title(name).lower()}" for name, count in found.counts.items()
         )
         self.counts.setText(
-            f"Confirmed: {confirmed}" if confirmed else "No cell is confirmed yet. A digit labels the selected one."
+            f"Confirmed: {confirmed}" if confirmed else "No cell is confirmed yet. A label key labels the selected one."
         )
         self.remaining.setText(describe_remaining(found, scores.classes.positive_name if scores else ""))
         self._ratios.show_values(found.nc_ratios, "measured cell")

@@ -5,7 +5,6 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
-import shiboken6
 from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QKeyEvent, QKeySequence, QShortcut
 from PySide6.QtWidgets import QButtonGroup, QPushButton, QSlider, QWidget
@@ -65,7 +64,11 @@ class BrushDialog(Dialog):
             row(section("Brush"), STRETCH, self.undo),
             row(*self.brushes.values(), spacing=4),
             row(text("Size", "small"), self.brush_size),
-            *(8, self.worksheet, self._problem, STRETCH, text(_HINT, "small", wrap=True)),
+            8,
+            self.worksheet,
+            self._problem,
+            STRETCH,
+            text(_HINT, "small", wrap=True),
         )
         side = frame(tools)
         side.setFixedWidth(300)
@@ -113,13 +116,11 @@ class BrushDialog(Dialog):
         self.canvas.update()
 
     def _loaded(self, source: "ImageSource") -> None:
-        if shiboken6.isValid(self):
-            self._source, mask = source, self.canvas.outline
-            self.canvas.show_picture(to_qimage(source.read_region(mask.left, mask.top, mask.width, mask.height)))
+        self._source, mask = source, self.canvas.outline
+        self.canvas.show_picture(to_qimage(source.read_region(mask.left, mask.top, mask.width, mask.height)))
 
     def _failed(self, error: Exception) -> None:
-        if shiboken6.isValid(self):
-            self._problem.setText(explain(error))
+        self._problem.setText(explain(error))
 
     def _measure(self) -> None:
         """One measurement at a time, and always one more after the last stroke."""
@@ -138,8 +139,6 @@ class BrushDialog(Dialog):
         return partial(measured_outline, self._source, self._image, self.canvas.outline.trimmed())
 
     def _measured(self, outline: Outline) -> None:
-        if not shiboken6.isValid(self):
-            return
         session, self._measuring = self._context.session, False
         reference = session.worksheets.reference_on(self._image)
         if reference and reference.id == self._cell.id:

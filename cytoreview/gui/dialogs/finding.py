@@ -112,7 +112,7 @@ class FindDialog(Dialog):
             "For images without a pixel size. The rings should be about as wide as a benign nucleus."
         )
         self._key = project_key("finding", context.session.folder)
-        if remembered := re.fullmatch(r"(\d{1,3}) (\d{1,3})", context.training.preferences.get(self._key)):
+        if remembered := re.fullmatch(r"(\d{1,3}) (\d{1,3})", context.preferences.get(self._key)):
             self.sensitivity.setValue(int(remembered[1]))
             self.nucleus.setValue(int(remembered[2]))
         self.preview, self.count = _Preview(), text(role="small", wrap=True)
@@ -186,6 +186,6 @@ class FindDialog(Dialog):
         session, uid = self._context.session, self.detector.currentData()
         if uid != session.snapshot.settings.detector:
             session.read(lambda project: project.use_detector(uid), lambda _: None, "That detector cannot be used")
-        self._context.training.preferences.set(self._key, f"{self.sensitivity.value()} {self.nucleus.value()}")
+        self._context.preferences.set(self._key, f"{self.sensitivity.value()} {self.nucleus.value()}")
         images, sensitivity = tuple(self.scope.currentData()), self.sensitivity.value() / _STEPS
         self._on_accept(DetectRequest(None, self._nucleus_px, images, sensitivity, measure=True))

@@ -8,7 +8,6 @@ from PySide6.QtWidgets import (
     QComboBox,
     QFileDialog,
     QFormLayout,
-    QLineEdit,
     QPlainTextEdit,
     QRadioButton,
     QWidget,
@@ -16,13 +15,21 @@ from PySide6.QtWidgets import (
 
 from cytoreview.gui.dialogs.messages import Dialog
 from cytoreview.gui.dialogs.sizes import PixelSizeBox
-from cytoreview.gui.widgets import ElidedText, button, column, row, scrolled, section, text
+from cytoreview.gui.widgets import ElidedText, PathField, column, scrolled, section, text
 from cytoreview.project.labels import LabelScheme
 from cytoreview.wording import listed, without_flags
 from cytoreview.workflows.import_report import ImportOptions, ImportReport
 
 TABLE_FILTER = "Tables (*.csv *.tsv *.txt *.xlsx)"
 _MOST_MAPPED_NAMES = 30
+
+
+def patients_field(parent: QWidget) -> PathField:
+    return PathField(
+        "Patients table",
+        "Optional: columns image and patient",
+        lambda: QFileDialog.getOpenFileName(parent, "Patients table", "", TABLE_FILTER)[0],
+    )
 
 
 class ImportDialog(Dialog):
@@ -34,10 +41,12 @@ class ImportDialog(Dialog):
         self.single_cells = QRadioButton("One cell, labelled by its folder's name")
         self.fields.setChecked(True)
         self.mpp = PixelSizeBox("From the files, if they say")
-        self.patients = QLineEdit(placeholderText="Optional: columns image and patient")
-        self.masks = QLineEdit(placeholderText="Optional: PNGs named like the images")
-        self.patients.setAccessibleName("Patients table")
-        self.masks.setAccessibleName("Masks folder")
+        self.patients = patients_field(self)
+        self.masks = PathField(
+            "Masks folder",
+            "Optional: PNGs named like the images",
+            lambda: QFileDialog.getExistingDirectory(self, "The folder of masks"),
+        )
         self.find_cells = QCheckBox("Find and measure the cells on fields that have none")
         self.find_cells.setChecked(True)
         self.fields.toggled.connect(self.find_cells.setEnabled)
@@ -45,8 +54,8 @@ class ImportDialog(Dialog):
         form = QFormLayout()
         form.addRow("Each image is", column(self.fields, self.single_cells, spacing=6))
         form.addRow("Pixel size", self.mpp)
-        form.addRow("Patients table", row(self.patients, button("Choose…", self._choose_patients)))
-        form.addRow("Masks folder", row(self.masks, button("Choose…", self._choose_masks)))
+        form.addRow("Patients table", self.patients)
+        form.addRow("Masks folder", self.masks)
         form.addRow("", self.find_cells)
         form.addRow("", self.replace)
         self.accepted.connect(
@@ -56,21 +65,13 @@ class ImportDialog(Dialog):
         self.present(text(about, "muted", wrap=True), form, width=560)
 
     def _options(self) -> ImportOptions:
-        table, masks = self.patients.text().strip(), self.masks.text().strip()
+        table, masks = self.patients.path, self.masks.path
         return ImportOptions(
             self.single_cells.isChecked(),
             Path(table) if table else None,
             self.mpp.mpp,
             replace_labels=self.replace.isChecked(),
             masks_folder=Path(masks) if masks else None,
-        )
-
-    def _choose_masks(self) -> None:
-        self.masks.setText(QFileDialog.getExistingDirectory(self, "The folder of masks") or self.masks.text())
-
-    def _choose_patients(self) -> None:
-        self.patients.setText(
-            QFileDialog.getOpenFileName(self, "Patients table", "", TABLE_FILTER)[0] or self.patients.text()
         )
 
 

@@ -45,10 +45,13 @@ class Message(Dialog):
         self.present(self.message)
 
 
+def is_shown(parent: QWidget, message: str) -> bool:
+    return any(each.isVisible() and each.message.text() == message for each in parent.window().findChildren(Message))
+
+
 def show_error(parent: QWidget, title: str, message: str) -> None:
     """One failure often refuses several queued edits. They share one dialog."""
-    shown = (each for each in parent.window().findChildren(Message) if each.isVisible())
-    if not any(each.message.text() == message for each in shown):
+    if not is_shown(parent, message):
         Message(parent, title, message)
 
 

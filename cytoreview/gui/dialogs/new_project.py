@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QFileDialog, QFormLayout, QLineEdit, QRadioButton,
 
 from cytoreview.errors import UserError
 from cytoreview.gui.dialogs.messages import Dialog
-from cytoreview.gui.widgets import button, column, row, text
+from cytoreview.gui.widgets import PathField, column, text
 from cytoreview.project.labels import LabelScheme
 
 
@@ -15,20 +15,25 @@ class NewProjectDialog(Dialog):
     def __init__(self, parent: QWidget, location: str, on_accept: Callable[[Path, LabelScheme], object]) -> None:
         super().__init__(parent, "New project", "Create")
         self._on_accept = on_accept
-        self.name, self.location = QLineEdit("Urine cytology"), QLineEdit(location)
+        self.name = QLineEdit("Urine cytology")
+        self.location = PathField(
+            "Inside the folder",
+            "",
+            lambda: QFileDialog.getExistingDirectory(self, "Keep the project in", self.location.path),
+        )
+        self.location.line.setText(location)
         self.paris, self.own = (
             QRadioButton("The Paris System: normal, abnormal and its grades"),
             QRadioButton("My own classes"),
         )
         self.classes = QLineEdit(placeholderText="Names with commas between them")
-        self.location.setAccessibleName("Inside the folder")
         self.classes.setAccessibleName("Class names")
         self._problem = text(role="danger", wrap=True)
         self.paris.setChecked(True)
         self.classes.textEdited.connect(self.own.click)
         form = QFormLayout()
         form.addRow("Name", self.name)
-        form.addRow("Inside", row(self.location, button("Choose…", self._choose_location)))
+        form.addRow("Inside", self.location)
         form.addRow("Labels", column(self.paris, self.own, self.classes, spacing=6))
         about = "A project is a folder that keeps your labels and models. Your images stay where they are."
         self.present(text(about, "muted", wrap=True), form, self._problem, width=560)
@@ -36,16 +41,11 @@ class NewProjectDialog(Dialog):
 
     def accept(self) -> None:
         try:
-            if not self.name.text().strip() or not self.location.text().strip():
+            if not self.name.text().strip() or not self.location.path:
                 raise UserError("Give the project a name and a place.")
             scheme = LabelScheme.with_classes(self.classes.text().split(",")) if self.own.isChecked() else LabelScheme()
         except UserError as error:
             self._problem.setText(str(error))
             return
         super().accept()
-        self._on_accept(Path(self.location.text().strip()).expanduser() / self.name.text().strip(), scheme)
-
-    def _choose_location(self) -> None:
-        self.location.setText(
-            QFileDialog.getExistingDirectory(self, "Keep the project in", self.location.text()) or self.location.text()
-        )
+        self._on_accept(Path(self.location.path).expanduser() / self.name.text().strip(), scheme)

@@ -7,7 +7,7 @@ from PySide6.QtCore import QObject
 from PySide6.QtWidgets import QFileDialog
 
 from cytoreview.errors import explain
-from cytoreview.gui.dialogs.messages import Message, confirm, show_error
+from cytoreview.gui.dialogs.messages import Message, confirm, is_shown, show_error
 from cytoreview.gui.dialogs.progress import ProgressDialog
 from cytoreview.gui.safety.automatic import AutomaticBackups
 from cytoreview.gui.safety.dialogs import FindingsDialog, RestoreDialog
@@ -37,9 +37,7 @@ class SafetyCommands(QObject):
     def show_failure(self, title: str, message: str, error: Exception | None) -> None:
         if not isinstance(error, DamagedStoreError):
             show_error(self._window, title, message)
-        elif not any(
-            each.isVisible() and each.message.text() == message for each in self._window.findChildren(Message)
-        ):
+        elif not is_shown(self._window, message):
             folder = error.path.parent
             confirm(self._window, title, message, "Choose a backup…", lambda: self._choose_backup(folder))
 

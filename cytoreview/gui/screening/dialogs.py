@@ -14,7 +14,7 @@ from PySide6.QtWidgets import (
 )
 
 from cytoreview.gui.context import Context
-from cytoreview.gui.dialogs.importing import TABLE_FILTER
+from cytoreview.gui.dialogs.importing import TABLE_FILTER, patients_field
 from cytoreview.gui.dialogs.messages import Dialog
 from cytoreview.gui.dialogs.sizes import PixelSizeBox
 from cytoreview.gui.widgets import PathField, table, text
@@ -34,11 +34,7 @@ class ScreenDialog(Dialog):
         self.out = PathField(
             "Results", "A folder for the tables", lambda: QFileDialog.getExistingDirectory(self, "Results")
         )
-        self.patients = PathField(
-            "Patients table",
-            "Optional: columns image and patient",
-            lambda: QFileDialog.getOpenFileName(self, "Patients table", "", TABLE_FILTER)[0],
-        )
+        self.patients = patients_field(self)
         self.mpp = PixelSizeBox("From the files, if they say")
         self.workers = QSpinBox(maximum=4 * (os.cpu_count() or 1), suffix=" workers")
         self.workers.setSpecialValueText("Automatic")
@@ -73,13 +69,11 @@ class ScreenDialog(Dialog):
         )
         assert snapshot.model_in_use is not None
         request = ScreenRequest(
-            *(
-                (self.slides.path,),
-                str(snapshot.model_in_use.path),
-                self.out.path,
-                self.patients.path or None,
-                self.mpp.mpp,
-            ),
+            (self.slides.path,),
+            str(snapshot.model_in_use.path),
+            self.out.path,
+            self.patients.path or None,
+            self.mpp.mpp,
             workers=None if scheduler else self.workers.value() or None,
             scheduler=scheduler or None,
             detector=str(detector_path(folder, snapshot.settings.detector)) if snapshot.settings.detector else None,
@@ -112,9 +106,7 @@ class ComparisonDialog(Dialog):
 
     def accept(self) -> None:
         training = self._context.training
-        request = CascadeStudyRequest(
-            str(self._context.session.folder), weights_folder=training.preferences.get("weights_folder") or None
-        )
+        request = CascadeStudyRequest(str(self._context.session.folder), weights_folder=training.weights_folder)
         if self.source.currentIndex():
             try:
                 groups = parse_groups(

@@ -157,21 +157,26 @@ class ScreeningView(QStackedWidget):
         lost = positives * (outcome.caught - outcome.kept) / outcome.positives
         return [
             FigureText(
-                *("Time to score the slide", duration(cells * seconds)),
+                "Time to score the slide",
+                duration(cells * seconds),
                 f"{cascade.whole_seconds / seconds:.1f} times as fast as the whole network",
                 "Cropping and scoring. Finding and measuring the cells come on top.",
             ),
             FigureText(
-                *("Cells left to review", f"{found + alarms:,.0f}", f"{alarms:,.0f} of them false alarms"),
+                "Cells left to review",
+                f"{found + alarms:,.0f}",
+                f"{alarms:,.0f} of them false alarms",
                 "The cells that reach a probability of 50%.",
             ),
             FigureText(
-                *(f"{name.capitalize()} cells missed", f"{positives - found:,.0f} of {positives:,.0f}"),
+                f"{name.capitalize()} cells missed",
+                f"{positives - found:,.0f} of {positives:,.0f}",
                 f"{lost:,.1f} of them because of the cascade",
                 "The whole network misses the others too. Cells that the detector never finds are not counted.",
             ),
             FigureText(
-                *("Kept in validation", f"{outcome.kept:,} of {outcome.caught:,}"),
+                "Kept in validation",
+                f"{outcome.kept:,} of {outcome.caught:,}",
                 f"at least {rounded_down(outcome.kept_at_least)} on new patients",
                 "The bound has 95% confidence, and counts patients, not cells. To promise 99% would take 299 "
                 "patients with no miss.",

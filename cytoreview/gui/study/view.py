@@ -77,7 +77,10 @@ class StudyView(QWidget):
             text(_ABOUT, "small", wrap=True),
             form,
             self.design,
-            *(button("Results folder…", self._choose_folder, "link"), self._place, self.start, STRETCH),
+            button("Results folder…", self._choose_folder, "link"),
+            self._place,
+            self.start,
+            STRETCH,
             margins=14,
         )
         panel = frame(settings, "leftPanel")

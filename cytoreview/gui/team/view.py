@@ -1,6 +1,7 @@
 """The agreement view: kappas, and the cells on which readers disagree."""
 
 import numpy as np
+import shiboken6
 from PySide6.QtCore import QEvent, Qt
 from PySide6.QtWidgets import QCheckBox, QStackedWidget, QTreeWidgetItem, QWidget
 
@@ -119,7 +120,12 @@ class AgreementView(QWidget):
 
         def show(answers: list[Answer]) -> None:
             said = " · ".join(f"{each.reader}: {session.scheme.title(each.label)}" for each in answers)
-            if cell and cell.id in self.tiles.order.ids:
+            if (
+                shiboken6.isValid(self)
+                and cell
+                and cell == self._context.selection.cell
+                and cell.id in self.tiles.order.ids
+            ):
                 self.answers.setText(f"{said}. A label key settles it, and that label trains.")
 
         if self.isVisible():

@@ -73,7 +73,7 @@ class TrainingControl(QObject):
 
     def __init__(self, session: Session, preferences: Preferences) -> None:
         super().__init__(session)
-        self._session, self.preferences = session, preferences
+        self._session, self._preferences = session, preferences
         self.runner, self.probe = JobRunner(self), JobRunner(self)
         self.preset: Preset = "quick"
         self.changes: dict[str, Any] = {}
@@ -90,6 +90,10 @@ class TrainingControl(QObject):
         return self.runner.hardware or self.probe.hardware
 
     @property
+    def weights_folder(self) -> str | None:
+        return self._preferences.get("weights_folder") or None
+
+    @property
     def is_training(self) -> bool:
         return self.runner.running and isinstance(self.runner.job, jobs.TrainJob)
 
@@ -103,7 +107,7 @@ class TrainingControl(QObject):
         except TrainingError as error:
             self._report(LastRun("Training could not start", (str(error),), failed=True))
             return
-        request = TrainRequest(recipe, self.device, self.preferences.get("weights_folder") or None)
+        request = TrainRequest(recipe, self.device, self.weights_folder)
         self.start(jobs.TrainJob(str(self._session.folder), request))
 
     def score(self, model_file: Path | None = None) -> None:

@@ -89,8 +89,17 @@ class SetupPanel(QFrame):
         self.advice.label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.start = ActionButton(context.actions["train"], "Train", "primary")
         settings = column(
-            *(section("Kind of model"), choices, self.more, self._advanced, 6),
-            *(section("Runs on"), self.hardware, self.advice, 6, self.start, None),
+            section("Kind of model"),
+            choices,
+            self.more,
+            self._advanced,
+            6,
+            section("Runs on"),
+            self.hardware,
+            self.advice,
+            6,
+            self.start,
+            None,
             margins=14,
         )
         self.setLayout(column(scrolled(settings), margins=(0, 0, 1, 0)))
@@ -146,4 +155,4 @@ class SetupPanel(QFrame):
         hardware = self._control.hardware
         self.hardware.setText(hardware.description if hardware else "Looking for a graphics card…")
         self.advice.show_messages([hardware.advice] if hardware and hardware.advice else [])
-        self._weights.setText(self._control.preferences.get("weights_folder", "none: download once"))
+        self._weights.setText(self._control.weights_folder or "none: download once")

@@ -1,0 +1,88 @@
+"""Slips of the hand, and answers that come late, change nothing that the reader did not mean to change."""
+
+import threading
+
+import pytest
+from PySide6.QtCore import QEvent, QPoint, QPointF, Qt
+from PySide6.QtGui import QWheelEvent
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QApplication, QFileDialog
+
+from cytoreview.gui.actions import VIEWS
+from tests.gui.driver import PLAIN
+
+
+def turn_wheel(widget):
+    centre = QPointF(widget.rect().center())
+    turn = (QPoint(), QPoint(0, -120), Qt.MouseButton.NoButton, PLAIN, Qt.ScrollPhase.NoScrollPhase, False)
+    QApplication.sendEvent(widget, QWheelEvent(centre, widget.mapToGlobal(centre), *turn))
+
+
+def test_the_wheel_changes_no_diagnosis_and_no_setting(app, labelled_project):
+    app.open(labelled_project).press("Ctrl+8")
+    form, setup = app.views.case.form, app.views.training.setup
+    for field in (form.category, form.adequacy, setup.device):
+        turn_wheel(field)
+        assert field.currentIndex() == 0
+    before = setup.epochs.value()
+    turn_wheel(setup.epochs)
+    assert setup.epochs.value() == before
+
+
+def test_a_letter_in_the_form_picks_its_entry_and_elsewhere_is_a_command(app, labelled_project):
+    app.open(labelled_project).press("Ctrl+8")
+    app.press("D")
+    view = app.views.case
+    second = view.worklist.case.key
+    view.form.category.setFocus()
+    QTest.keyClick(view.form.category, "a")
+    app.settle()
+    assert (view.worklist.case.key, view.worklist.case.record.notes.category) == (second, "auc")
+    app.press("Esc", "A")
+    assert view.worklist.case.key != second and not view.form.category.currentData()
+
+
+def test_a_name_without_its_extension_replaces_no_file_unasked(app, labelled_project, tmp_path, monkeypatch):
+    (kept := tmp_path / "cells.csv").write_text("a year of work")
+    answers, offered = iter([str(tmp_path / "cells"), ""]), []
+
+    def ask(parent, title, suggestion, kinds):
+        offered.append(suggestion)
+        return next(answers), "CSV (*.csv)"
+
+    monkeypatch.setattr(QFileDialog, "getSaveFileName", ask)
+    app.open(labelled_project).press("Ctrl+E")
+    assert kept.read_text() == "a year of work" and offered[1] == str(kept)
+
+
+def test_answers_for_views_that_are_gone_are_dropped(app, trained_project):
+    """A slow share holds the answers back, and a change of theme builds every view anew. Any exception fails this."""
+    app.open(trained_project)
+    share = threading.Event()
+    for worker in (app.context.session.worker, app.context.pictures.worker):
+        worker.run(share.wait, lambda _: None, lambda _: None)
+    app.press("D", settle=False)
+    for view in VIEWS:
+        app.window.show_view(view)
+    app.window.switch_theme()
+    QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+    share.set()
+    app.settle()
+    app.menu("theme")
+    app.press("Ctrl+5")
+    assert app.views.models.heading.text().endswith("in use")
+
+
+@pytest.mark.parametrize("is_refused", [False, True])
+def test_a_fault_after_a_write_does_not_leave_the_window_saving(app, labelled_project, qtbot, is_refused):
+    def fault(*_):
+        raise KeyError
+
+    def refuse(_):
+        raise OSError
+
+    session = app.open(labelled_project).context.session
+    with qtbot.captureExceptions() as raised:
+        session.edit("Edit", refuse if is_refused else lambda edit: None, fault, fault)
+        app.settle()
+    assert len(raised) == 1 and session.unsaved == 0 and session.last_save_failed == is_refused
