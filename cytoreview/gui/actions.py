@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QMenu
 
 from cytoreview.gui import marks, setup_commands
 from cytoreview.gui.dialogs import help_pages
+from cytoreview.gui.dialogs.text_size import TextSizeDialog
 from cytoreview.gui.keymap import KeyMap
 from cytoreview.gui.private_screenshot import save_private_screenshot
 from cytoreview.gui.recent import RecentMenu
@@ -41,6 +42,7 @@ Need = Literal[
 ]
 MENUS = ("&File", "&Edit", "&Label", "&Cells", "C&ase", "&Project", "&Model", "&View", "&Help")
 _FILE, _EDIT, _LABEL, _CELLS, _CASE, _PROJECT, _MODEL, _VIEW, _HELP = MENUS
+_WAYS = {"left": (-1, 0), "right": (1, 0), "up": (0, -1), "down": (0, 1)}
 _OF_A_SCREEN = 0.85  # so that screens overlap, and no cell falls between two
 VIEWS = ("slide", "gallery", "training", "calibration", "models", "study", "screening", "case", "agreement")
 CELL_VIEWS = ("slide", "gallery", "case", "agreement")
@@ -71,11 +73,18 @@ def _lens(times: int, number: int) -> Command:
     )
 
 
-def _pan(way: str, across: int, down: int) -> Command:
+def _pan(way: str) -> Command:
     def run(window: "MainWindow") -> None:
-        window.views.slide.canvas.pan_by(_OF_A_SCREEN * across, _OF_A_SCREEN * down)
+        window.views.slide.canvas.pan_by(*(_OF_A_SCREEN * each for each in _WAYS[way]))
 
     return Command(f"pan:{way}", _VIEW, f"One screen {way}", run, f"Shift+{way.title()}", "slide", way == "left")
+
+
+def _nudge(way: str) -> Command:
+    def run(window: "MainWindow") -> None:
+        window.views.slide.canvas.nudge(*_WAYS[way])
+
+    return Command(f"nudge:{way}", _EDIT, f"Move the cell {way}", run, f"Ctrl+{way.title()}", "slide", repeats=True)
 
 
 # fmt: off
@@ -97,8 +106,10 @@ _COMMANDS = (
 
     Command("undo", _EDIT, "Undo", lambda w: w.edits.undo(), "Ctrl+Z", "undo"),
     Command("redo", _EDIT, "Redo", lambda w: w.open.editor.reverse("redo"), "Ctrl+Shift+Z Ctrl+Y", "redo"),
-    Command("delete", _EDIT, "Delete cell", lambda w: w.open.editor.delete_selected(), "Del Backspace",
-            "selection", True),
+    Command("add", _EDIT, "Add a cell in the middle of the view", lambda w: w.views.slide.canvas.add_in_middle(), "I",
+            "slide", True),
+    *(_nudge(way) for way in _WAYS),
+    Command("delete", _EDIT, "Delete cell", lambda w: w.open.editor.delete_selected(), "Del Backspace", "selection"),
     Command("history", _EDIT, "Label history…", lambda w: w.edits.show_history(), "", "selection"),
 
     Command("clear_label", _LABEL, "Clear the label", lambda w: w.open.editor.label_selected(None), "0", "selection"),
@@ -112,6 +123,7 @@ _COMMANDS = (
     Command("previous_image", _LABEL, "Previous image or case", lambda w: w.views.step(-1), "A PgUp",
             "slide or case", repeats=True),
 
+    Command("search", _LABEL, "Find an image or a case", lambda w: w.views.focus_search(), "/", "slide or case"),
     Command("queue", _LABEL, "Label what teaches most", lambda w: w.aids.queue(), "Ctrl+L", "images", True,
             reveals=True),
     Command("suggest", _LABEL, "Review confident suggestions", lambda w: w.aids.suggest(), "Ctrl+G", "model",
@@ -166,18 +178,19 @@ _COMMANDS = (
     Command("outlines", _VIEW, "Show or hide the outlines", lambda w: w.open.outlines.toggle(), "L", "images"),
     Command("heat_map", _VIEW, "Show or hide the heat map", lambda w: w.open.heat_maps.toggle(), "G", "model"),
     Command("next_exit", _VIEW, "The next exit's heat map", lambda w: w.open.heat_maps.next_exit(), "Shift+G", "model"),
-    Command("zoom_in", _VIEW, "Zoom in", lambda w: w.views.slide.canvas.zoom_by(1.4), "+ =", "slide"),
-    Command("zoom_out", _VIEW, "Zoom out", lambda w: w.views.slide.canvas.zoom_by(1 / 1.4), "-", "slide"),
+    Command("zoom_in", _VIEW, "Zoom in", lambda w: w.views.zoom(+1), "+ =", "cells in view"),
+    Command("zoom_out", _VIEW, "Zoom out", lambda w: w.views.zoom(-1), "-", "cells in view"),
     Command("fit", _VIEW, "Fit the image", lambda w: w.views.slide.canvas.fit(), "F", "slide"),
     *(_lens(times, number) for number, times in enumerate(LENSES, start=1)),
-    _pan("left", -1, 0), _pan("right", 1, 0), _pan("up", 0, -1), _pan("down", 0, 1),
+    *(_pan(way) for way in _WAYS),
     Command("focus_down", _VIEW, "Previous focal plane", lambda w: w.views.slide.lenses.turn_focus(-1), ",", "slide",
             True, True),
     Command("focus_up", _VIEW, "Next focal plane", lambda w: w.views.slide.lenses.turn_focus(+1), ".", "slide",
             repeats=True),
     Command("theme", _VIEW, "Switch between light and dark", lambda w: w.switch_theme(), "", "", True),
-
+    Command("text_size", _VIEW, "Size of text and controls…", lambda w: TextSizeDialog(w, w.preferences), "", ""),
     Command("keys", _HELP, "Keys and mouse", lambda w: help_pages.show_keys(w, w.commands.actions), "F1", ""),
+    Command("glossary", _HELP, "What the figures mean", help_pages.Glossary, "", ""),
     Command("doctor", _HELP, "Check this computer", lambda w: setup_commands.DoctorDialog(w).start(w.preferences),
             "", ""),
     Command("log", _HELP, "Show the log", setup_commands.show_log, "", ""),
@@ -222,6 +235,7 @@ class Commands:
             self.actions[f"label:{label.name}"].setIcon(marks.badge_icon(marks.label_look(session.scheme, label.name)))
         for menu in self._menus.values():
             window.menuBar().addMenu(menu)
+        window.addAction(self.actions["private_screenshot"])  # dialogs take over the window's own actions
 
     def discard(self) -> None:
         self._window.menuBar().clear()

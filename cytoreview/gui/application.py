@@ -9,6 +9,7 @@ from pyqtgraph.util.garbage_collector import GarbageCollector
 from PySide6.QtCore import QEvent
 from PySide6.QtWidgets import QApplication, QWidget
 
+from cytoreview.gui.dialogs.text_size import apply_text_size
 from cytoreview.gui.faults import FaultReporter
 from cytoreview.gui.layout_memory import LayoutMemory
 from cytoreview.gui.main_window import MainWindow
@@ -43,7 +44,9 @@ def dispose(widget: QWidget) -> None:
 
 
 def start_window(project: Path | None, preferences: Preferences) -> tuple[QApplication, MainWindow]:
+    apply_text_size(preferences)
     application = make_application()
+    application.setDesktopFileName("cytoreview")  # by which Wayland finds the launcher's icon
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     window = MainWindow(preferences)
     FaultReporter(window)

@@ -6,10 +6,20 @@ from PySide6.QtWidgets import QButtonGroup, QFrame, QLabel, QProgressBar, QStatu
 from cytoreview import DISCLAIMER
 from cytoreview.gui.context import Context
 from cytoreview.gui.keymap import with_key
-from cytoreview.gui.theme import app_icon, colours
+from cytoreview.gui.theme import app_icon, colours, icon
 from cytoreview.gui.widgets import STRETCH, ActionButton, ElidedText, column, frame, no_mnemonic, restyle, row, text
 
-_TABS = ("case", "slide", "gallery", "agreement", "training", "calibration", "screening", "models", "study")
+_TABS = {
+    "case": "The worklist: review each case, and sign its report",
+    "slide": "Mark and label cells on their images",
+    "gallery": "Filter, sort and label many cells at once",
+    "agreement": "How well readers agree, and the cells on which they differ",
+    "training": "Train a model on your labels",
+    "calibration": "How far the model can be trusted on patients that it has never seen",
+    "screening": "Trade speed against misses, and screen slides in bulk",
+    "models": "Every model of this project, and which is in use",
+    "study": "For research: compare kinds of network on your cells",
+}
 _MESSAGE_MS = 12_000
 
 
@@ -27,7 +37,8 @@ class Header(QFrame):
         project.setFixedWidth(236)
         self.tabs = {view: ActionButton(actions[f"view:{view}"], role="tab") for view in _TABS}
         group = QButtonGroup(self)
-        for tab in self.tabs.values():
+        for view, tab in self.tabs.items():
+            tab.setToolTip(with_key(_TABS[view], actions[f"view:{view}"]))
             tab.setCheckable(True)
             group.addButton(tab)
         self._status, self._bar = ElidedText(role="muted"), QProgressBar()
@@ -40,8 +51,15 @@ class Header(QFrame):
         )
         self.train.setToolTip(with_key("Train a model on your labels, in the background", actions["train"]))
         self.find_cells = ActionButton(actions["find"], "Find cells")
+        importing = ActionButton(actions["import_files"], "Import…")
+        for each, picture in (
+            (importing, "image-plus-outline"),
+            (self.find_cells, "target"),
+            (self.train, "school-outline"),
+        ):
+            each.setIcon(icon(picture, "white"))
         buttons = row(
-            ActionButton(actions["import_files"], "Import…"),
+            importing,
             self.find_cells,
             self.train,
             self.cancel,

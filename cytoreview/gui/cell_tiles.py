@@ -1,14 +1,29 @@
 """Paints a cell as a tile of a grid: its crop, its label and its score."""
 
-from PySide6.QtCore import QRectF, Qt
-from PySide6.QtGui import QColor, QPainter, QPen
+from collections.abc import Mapping
+
+from PySide6.QtCore import QRectF, QSize, Qt
+from PySide6.QtGui import QAction, QColor, QPainter, QPen
+from PySide6.QtWidgets import QLayout, QToolButton
 
 from cytoreview.gui import marks
 from cytoreview.gui.context import Context
 from cytoreview.gui.slide.image_list import describe_patient
 from cytoreview.gui.stamps import Stamps
-from cytoreview.gui.theme import colours
+from cytoreview.gui.theme import colours, icon
+from cytoreview.gui.widgets import described, row
 from cytoreview.workflows.boxes import crop_box
+
+
+def zoom_buttons(actions: Mapping[str, QAction]) -> QLayout:
+    buttons = []
+    for name, picture in (("zoom_out", "magnify-minus-outline"), ("zoom_in", "magnify-plus-outline")):
+        made = described(QToolButton(), actions[name].text(), actions[name].toolTip())
+        made.setIcon(icon(picture))
+        made.setIconSize(QSize(18, 18))
+        made.clicked.connect(actions[name].trigger)
+        buttons.append(made)
+    return row(*buttons, spacing=0)
 
 
 class CellTiles:

@@ -23,6 +23,7 @@ class Editor(QObject):
         self._being_labelled: set[int] = set()
         self.chosen_by_score: set[int] = set()  # by the queue
         self._just_added: int | None = None
+        self._on_its_way: dict[int, tuple[float, float]] = {}  # where a nudged cell will be, once that is saved
         # Keys pressed while a new cell is still being saved are meant for that cell.
         self._keys_for_new_cell: list[Callable[[], None]] | None = None
 
@@ -50,6 +51,30 @@ class Editor(QObject):
 
     def move_cell(self, cell_id: int, x: float, y: float) -> None:
         self._session.edit("Move cell", lambda edit: edit.move_cell(cell_id, round(x, 1), round(y, 1)))
+
+    def nudge_selected(self, image: Image, across: float, down: float) -> None:
+        """Steps that come while one is being saved are summed, and saved as one."""
+        cell = self._selection.cell
+        if self._held_back(lambda: self.nudge_selected(image, across, down)) or not cell or cell.image_id != image.id:
+            return
+        x, y = self._on_its_way.get(cell.id, (cell.x, cell.y))
+        place = min(max(x + across, 0), image.width), min(max(y + down, 0), image.height)
+        is_saving, self._on_its_way[cell.id] = cell.id in self._on_its_way, place
+
+        def save() -> None:
+            x, y = self._on_its_way[cell.id]
+            self._session.edit(
+                "Move cell",
+                lambda edit: edit.move_cell(cell.id, round(x, 1), round(y, 1)),
+                lambda _: arrived() if self._on_its_way[cell.id] == (x, y) else save(),
+                arrived,
+            )
+
+        def arrived() -> None:
+            del self._on_its_way[cell.id]
+
+        if not is_saving:
+            save()
 
     def delete_selected(self) -> None:
         ids = self._selection.ids.tolist()

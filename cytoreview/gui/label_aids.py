@@ -131,6 +131,7 @@ class LabelAids(QObject):
             "replaced."
         )
         dialog.present(text(about, "muted", wrap=True), every)
+        every.selectAll()
 
     def take(self, run: LastRun) -> bool:
         """Whether the run was one of these, and needs no more words."""
@@ -180,7 +181,7 @@ class LabelAids(QObject):
             self._window.say(otherwise)
             return None
         gallery.show_only(ids.tolist(), about)
-        gallery.setFocus()
+        gallery.tiles.setFocus()
         return gallery.listed
 
     def _search(self, call: Callable[[], _Result], then: Callable[[_Result], object]) -> None:

@@ -80,6 +80,8 @@ class MainWindow(QMainWindow):
             return
         session = self.opening = Session(self.preferences.get("reader", default_reader()), self)
 
+        self.say("Opening the project…")
+
         def opened() -> None:
             self.opening = None
             self._adopt(session)
@@ -88,6 +90,7 @@ class MainWindow(QMainWindow):
         def failed(title: str, message: str) -> None:
             if self.opening is session:
                 self.opening = None
+                self.say("")
                 session.close()
                 session.deleteLater()
             self._wants_to_close = False

@@ -18,6 +18,7 @@ from cytoreview.gui.theme import colours, font, icon
 from cytoreview.gui.widgets import column, described
 from training.files import replacing
 
+_FREE_UP_TO = 480  # pixels of height
 _PNG_SCALE = 2  # lines keep their width in pixels, and get too thin beyond this
 
 
@@ -39,9 +40,10 @@ class PlotCard(QFrame):
         self.setObjectName("card")
         self.title = title
         self.view = described(pg.GraphicsLayoutWidget(), title, explanation)
-        self.view.setMinimumSize(220, 186)
+        self.view.setMinimumSize(220, 160)
         self.view.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
         self.view.setAcceptDrops(False)
+        self.view.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         # pyqtgraph's lines change their bounds unannounced. Qt's index then keeps a removed one, and painting crashes.
         self.view.scene().setItemIndexMethod(self.view.scene().ItemIndexMethod.NoIndex)
         self.view.ci.setContentsMargins(4, 48, 12, 0)
@@ -139,6 +141,8 @@ class PlotCard(QFrame):
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self.save_button.setGeometry(self.width() - 32, 6, 26, 26)
+        if self.minimumHeight() != self.maximumHeight():  # a plot that is taller than wide makes every slope look steep
+            self.setMaximumHeight(max(self.width(), _FREE_UP_TO))
 
     def _clicked(self, event: Any) -> None:
         if event.button() == Qt.MouseButton.LeftButton and self.plot.vb.sceneBoundingRect().contains(event.scenePos()):

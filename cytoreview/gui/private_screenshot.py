@@ -12,6 +12,7 @@ from PySide6.QtWidgets import (
     QAbstractButton,
     QAbstractSpinBox,
     QComboBox,
+    QDialog,
     QGraphicsTextItem,
     QGraphicsView,
     QLabel,
@@ -27,12 +28,14 @@ from cytoreview.gui.cases.worklist import Worklist
 from cytoreview.gui.dialogs.messages import show_error
 from cytoreview.gui.rows import IdList
 from cytoreview.gui.theme import colours
+from cytoreview.gui.widgets import MAY_NAME_A_PATIENT
 from training.files import replacing
 
 if TYPE_CHECKING:
     from cytoreview.gui.main_window import MainWindow
 
 _A_FILE = re.compile(r"[\\/]\S*[\\/]|[a-z]:[\\/]|\w\.[a-z][a-z0-9]{1,11}\b")
+_SHADE = QColor(0, 0, 0, 70)
 _SHORT = 3  # an id up to this long counts only as a whole word
 
 
@@ -53,12 +56,25 @@ def save_private_screenshot(window: "MainWindow") -> None:
 
 def covered_picture(window: "MainWindow") -> QPixmap:
     """Whole lines and rows are covered, because a name that is cut short to fit would escape a closer search."""
-    picture, secrets = window.grab(), _secrets(window)
+    secrets = _secrets(window)
+    picture = _covered(window, secrets)
     with QPainter(picture) as painter:
-        for widget in window.findChildren(QWidget):
-            if widget.isVisible() and widget.window() is window and _may_name_someone(widget, secrets):
+        for dialog in window.findChildren(QDialog):
+            if dialog.isVisible():
+                place = QRect(dialog.rect())
+                place.moveCenter(window.rect().center())
+                painter.fillRect(window.rect(), _SHADE)
+                painter.drawPixmap(place.topLeft(), _covered(dialog, secrets))
+    return picture
+
+
+def _covered(top: QWidget, secrets: set[str]) -> QPixmap:
+    picture = top.grab()
+    with QPainter(picture) as painter:
+        for widget in top.findChildren(QWidget):
+            if widget.isVisible() and widget.window() is top and _may_name_someone(widget, secrets):
                 for area in _areas(widget):
-                    painter.fillRect(area.translated(widget.mapTo(window, QPoint())), QColor(colours().faint))
+                    painter.fillRect(area.translated(widget.mapTo(top, QPoint())), QColor(colours().faint))
     return picture
 
 
@@ -73,6 +89,8 @@ def _secrets(window: "MainWindow") -> set[str]:
 
 
 def _may_name_someone(widget: QWidget, secrets: set[str]) -> bool:
+    if widget.property(MAY_NAME_A_PATIENT):
+        return True
     match widget:
         case IdList():
             return True

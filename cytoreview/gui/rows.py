@@ -1,6 +1,6 @@
 """A list view over database ids, whose rows are painted from the snapshot."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from PySide6.QtCore import (
     QEvent,
@@ -13,13 +13,19 @@ from PySide6.QtCore import (
     QStringListModel,
     Signal,
 )
-from PySide6.QtGui import QHelpEvent, QPainter
+from PySide6.QtGui import QColor, QHelpEvent, QPainter
 from PySide6.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem, QToolTip
 
+from cytoreview.gui.theme import colours
 from cytoreview.gui.widgets import tooltip
 
 _Index = QModelIndex | QPersistentModelIndex
 PaintRow = Callable[[QPainter, QRectF, int, bool], None]  # the id, and whether it is selected
+
+
+def draw_share(painter: QPainter, bar: QRectF, share: float, colour: str) -> None:
+    painter.fillRect(bar, QColor(colours().border))
+    painter.fillRect(bar.adjusted(0, 0, (share - 1) * bar.width(), 0), QColor(colour))
 
 
 class _Delegate(QStyledItemDelegate):
@@ -34,12 +40,17 @@ class _Delegate(QStyledItemDelegate):
         painter.save()
         painter.setRenderHints(QPainter.RenderHint.Antialiasing | QPainter.RenderHint.SmoothPixmapTransform)
         selected = bool(option.state & QStyle.StateFlag.State_Selected)
+        if selected:
+            painter.fillRect(option.rect, QColor(colours().accent_soft))
+            painter.fillRect(
+                option.rect.left(), option.rect.top(), 3, option.rect.height(), QColor(colours().accent_text)
+            )
         self._view.paint_row(painter, QRectF(option.rect), self._view.ids[index.row()], selected)
         painter.restore()
 
 
 class IdList(QListView):
-    """Its model holds only blank strings: one written in Python would be called for every row at each layout."""
+    """Its model holds only names for screen readers: one in Python would be called for every row at each layout."""
 
     picked = Signal(list)  # the ids that the user has selected, the current one last
 
@@ -59,11 +70,13 @@ class IdList(QListView):
         self.setVerticalScrollMode(QListView.ScrollMode.ScrollPerPixel)
         self.selectionModel().selectionChanged.connect(self._announce)
 
-    def set_ids(self, ids: list[int]) -> None:
-        if ids != self.ids:
+    def set_rows(self, names: Mapping[int, str]) -> None:
+        """By id, in their order."""
+        ids, shown = list(names), list(names.values())
+        if ids != self.ids or shown != self._model.stringList():
             self._quiet = True
             self.ids, self._rows = ids, {each: row for row, each in enumerate(ids)}
-            self._model.setStringList([""] * len(ids))
+            self._model.setStringList(shown)
             self._quiet = False
         self.viewport().update()
 
@@ -94,6 +107,9 @@ class IdList(QListView):
             )
             self.scrollTo(self._model.index(rows[-1]))
         self._quiet = False
+
+    def keyboardSearch(self, search: str) -> None:
+        """A stray letter must not open another image or case."""
 
     def viewportEvent(self, event: QEvent) -> bool:
         if isinstance(event, QHelpEvent) and (index := self.indexAt(event.pos())).isValid():

@@ -24,6 +24,7 @@ from cytoreview.project.backups import Backup, Contents
 from cytoreview.project.store import Project
 from cytoreview.workflows import jobs
 from cytoreview.workflows.case_findings import CATEGORIES
+from cytoreview.workflows.cases import Case
 from cytoreview.workflows.import_report import AnnotationSurvey, ImportReport
 from cytoreview.workflows.outcomes import CascadeStudyOutcome, CurvePoint, LearningCurve, TrainRequest
 from training.cascade.card import MethodResult
@@ -69,15 +70,32 @@ def _sample(show: Callable[[MainWindow], object], action: str = "") -> Scene:
     return Scene((show,), action)
 
 
-def _menu(action: str, *first: Callable[[MainWindow], object], view: str = "slide") -> Scene:
-    return Scene((*first, lambda window: window.commands.actions[action].trigger()), action, view)
+def _menu(action: str) -> Scene:
+    return Scene((lambda window: window.commands.actions[action].trigger(),), action)
 
 
 def _nothing(*_: object) -> None:
     pass
 
 
-def _ready_to_sign(window: MainWindow, *, signed: bool = False) -> None:
+def _signing(action: str) -> Scene:
+    """Only a case with a patient id can be signed."""
+
+    def is_fit(case: Case) -> bool:
+        return bool(case.key[0]) and (action == "amend" or not case.record.signed)
+
+    def open_one(window: MainWindow) -> None:
+        worklist = window.views.case.worklist
+        worklist.open_rows([row for row, case in enumerate(worklist.cases) if is_fit(case)][:1])
+
+    def ask(window: MainWindow) -> None:
+        if (case := window.views.case.worklist.case) and is_fit(case):
+            window.commands.actions[action].trigger()
+
+    return Scene((open_one, lambda window: _ready_to_sign(window, signed=action == "amend"), ask), action, "case")
+
+
+def _ready_to_sign(window: MainWindow, *, signed: bool) -> None:
     session, case = window.open.session, window.views.case.worklist.case
 
     def prepare(project: Project) -> None:
@@ -155,11 +173,17 @@ DIALOGS: dict[str, Scene] = {
     "compare-cascades": _menu("cascade_study"),
     "cascade-results": _sample(_cascade_results),
     "keys": _menu("keys"),
+    "glossary": _menu("glossary"),
+    "text-size": _menu("text_size"),
     "about": _menu("about"),
     "doctor": _sample(lambda w: DoctorDialog(w).show_findings("Nothing is broken.", "Training runs on the CPU.")),
     "restore": _sample(_restore),
-    "check": _sample(lambda w: FindingsDialog(w, "The check has ended", "1 problem.", ["field13.jpg was not found."])),
-    "sign": _menu("sign", _ready_to_sign, view="case"),
-    "amend": _menu("amend", lambda w: _ready_to_sign(w, signed=True), view="case"),
+    "check": _sample(
+        lambda w: FindingsDialog(
+            w, "1 problem found", "11 images and 2 models are sound.", ["field13.jpg was not found."]
+        )
+    ),
+    "sign": _signing("sign"),
+    "amend": _signing("amend"),
 }
 NAMES = (WELCOME, *VIEWS, *DIALOGS)

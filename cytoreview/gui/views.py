@@ -4,6 +4,7 @@ from functools import cached_property, partial
 from typing import TypeVar
 
 from PySide6.QtCore import QTimer
+from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from cytoreview.gui.actions import CELL_VIEWS
@@ -22,6 +23,8 @@ from cytoreview.gui.widgets import ActionButton, EmptyState, row
 
 _Page = TypeVar("_Page", bound=QWidget)
 _FIRST_IMAGE_MS = 700
+_ZOOM_STEP = 1.4
+_NARROWEST, _INSPECTOR_WIDTHS = 1240, (324, 520)
 
 
 class Views(QWidget):
@@ -40,6 +43,8 @@ class Views(QWidget):
             ActionButton(context.actions["import_folder"], "Choose a folder…"),
         )
         self._pages = QStackedWidget()
+        # Or the widest view plus the inspector, which it never shows, would push the window past a small screen.
+        self._pages.setMinimumWidth(_NARROWEST - _INSPECTOR_WIDTHS[0])
         self._add(self.no_images)
         self._add(self.slide)
         self.setLayout(row(self._pages, self.inspector, spacing=0))
@@ -85,11 +90,23 @@ class Views(QWidget):
     def agreement(self) -> AgreementView:
         view = self._add(AgreementView(self._context))
         view.tiles.opened.connect(self.open_on_slide)
+        view.listed.connect(self._turn_page)
         return view
 
     def step(self, step: int) -> None:
         """To another case, or another image."""
         (self.case.worklist if self._name == "case" else self.slide.images).step(step)
+
+    def zoom(self, steps: int) -> None:
+        if self._name == "slide":
+            self.slide.canvas.zoom_by(_ZOOM_STEP**steps)
+        else:
+            getattr(self, self._name).tiles.zoom(steps)
+
+    def focus_search(self) -> None:
+        search = (self.case.worklist if self._name == "case" else self.slide.images).search
+        search.setFocus()
+        search.selectAll()
 
     def show_view(self, name: str) -> None:
         self._name = name
@@ -99,15 +116,22 @@ class Views(QWidget):
         self._context.actions["view:slide"].trigger()
         self.slide.go_to_selected()
 
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        """A large screen shows the cell larger."""
+        least, most = _INSPECTOR_WIDTHS
+        self.inspector.setFixedWidth(min(max(self.width() // 5, least), most))
+
     def _turn_page(self) -> None:
         shows_cells = self._name in CELL_VIEWS
         page = (
             self.no_images if shows_cells and not self._context.session.snapshot.images else getattr(self, self._name)
         )
-        self.inspector.setVisible(shows_cells and page is not self.no_images and self._name != "case")
+        has_no_cell = page is self.no_images or (self._name == "agreement" and not len(self.agreement.tiles.order))
+        self.inspector.setVisible(shows_cells and not has_no_cell and self._name != "case")
         if page is not self._pages.currentWidget():
             self._pages.setCurrentWidget(page)
-            page.setFocus()
+            # Not by a focus proxy, which makes Tab skip every control before it.
+            (self.slide.canvas if page is self.slide else getattr(page, "tiles", page)).setFocus()
 
     def _open_in_gallery(self, cell_ids: list[int], description: str) -> None:
         self._context.actions["view:gallery"].trigger()

@@ -18,7 +18,7 @@ _STEPS = (
     (
         "cursor-default-click-outline",
         "2. Label",
-        "Click a nucleus. Press 1 for normal or 2 for abnormal. It is saved at once.",
+        "Click a nucleus, then its label, or press that label's key. It is saved at once.",
     ),
     (
         "school-outline",

@@ -29,6 +29,7 @@ from PySide6.QtWidgets import (
 from cytoreview.gui.theme import colours, icon
 
 STRETCH = None
+MAY_NAME_A_PATIENT = "mayNameAPatient"
 Part = QWidget | QLayout | int | None  # a number is a gap in pixels
 Margins = int | tuple[int, int, int, int]
 _FIELDS = (QComboBox, QAbstractSpinBox, QSlider)
@@ -61,8 +62,15 @@ def described(widget: _Widget, name: str, hint: str = "") -> _Widget:
     return widget
 
 
+def private(widget: _Widget) -> _Widget:
+    """For one that may show a name which the project does not hold yet, and which F12 would therefore not find."""
+    widget.setProperty(MAY_NAME_A_PATIENT, True)
+    return widget
+
+
 def table(*headings: str) -> QTreeWidget:
     made = QTreeWidget()
+    made.ensurePolished()  # or rows that are added before it is shown lose their padding
     made.setRootIsDecorated(False)
     made.setHeaderLabels(headings)
     made.setAccessibleName(f"Table: {', '.join(filter(None, headings))}")
@@ -227,13 +235,14 @@ class ElidedText(QLabel):
 
 
 class Banner(QFrame):
-    """Warnings that stay in view. It hides itself when it has none."""
+    """Warnings, or a plain note, that stay in view. It hides itself when it has none."""
 
-    def __init__(self, *extra: Part) -> None:
+    def __init__(self, *extra: Part, warns: bool = True) -> None:
         super().__init__()
-        self.setObjectName("banner")
+        self.setObjectName("banner" if warns else "note")
+        look = icon("alert-outline", colours().warning) if warns else icon("information-outline", colours().accent_text)
         sign = QLabel()
-        sign.setPixmap(icon("alert-outline", colours().warning).pixmap(16, 16))
+        sign.setPixmap(look.pixmap(16, 16))
         sign.setAlignment(Qt.AlignmentFlag.AlignTop)
         self.label = text(wrap=True)
         layout = row(sign, self.label, *extra, margins=(10, 7, 10, 7))

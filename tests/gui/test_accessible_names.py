@@ -1,28 +1,35 @@
-"""A screen reader can name every control that takes the keyboard."""
+"""The keyboard reaches every control, and a screen reader can name each."""
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QAbstractButton, QAbstractItemView, QAbstractSpinBox, QComboBox, QDialog, QLabel, QWidget
+from PySide6.QtWidgets import (
+    QAbstractButton,
+    QAbstractItemView,
+    QAbstractSpinBox,
+    QApplication,
+    QComboBox,
+    QDialog,
+    QLabel,
+    QLineEdit,
+    QRadioButton,
+    QSlider,
+    QWidget,
+)
 
 from cytoreview.gui.actions import VIEWS
-from tests.small_projects import picture
-
-DIALOGS = (
-    "new",
-    "keys",
-    "assign_patients",
-    "pixel_size",
-    "crop_size",
-    "find",
-    "brush",
-    "history",
-    "auto_train",
-    "export_annotations",
-)
+from cytoreview.gui.gallery.grid import CellGrid
+from cytoreview.gui.rows import IdList
+from cytoreview.gui.scenes import DIALOGS
 
 
 def ancestors(widget):
     while widget := widget.parentWidget():
         yield widget
+
+
+def is_part(widget):
+    return any(
+        isinstance(each, QComboBox | QAbstractSpinBox | QAbstractItemView | QLineEdit) for each in ancestors(widget)
+    )
 
 
 def unnamed(root):
@@ -32,8 +39,7 @@ def unnamed(root):
     for widget in root.findChildren(QWidget):
         if isinstance(widget, QLabel):  # named by whatever it comes to say
             continue
-        is_part = any(isinstance(each, QComboBox | QAbstractSpinBox | QAbstractItemView) for each in ancestors(widget))
-        if widget.focusPolicy() == Qt.FocusPolicy.NoFocus or widget.focusProxy() or is_part:
+        if widget.focusPolicy() == Qt.FocusPolicy.NoFocus or widget.focusProxy() or is_part(widget):
             continue
         if not (
             widget.accessibleName() or widget in captioned or (isinstance(widget, QAbstractButton) and widget.text())
@@ -44,17 +50,45 @@ def unnamed(root):
     return found
 
 
-def test_every_control_has_a_name(app, labelled_project, tmp_path):
+def test_every_control_has_a_name_and_every_dialog_fits_a_small_screen(app, trained_project):
     found = unnamed(app.window)
-    app.open(labelled_project).press("Right")
-    for name in DIALOGS:
-        app.menu(name)
+    app.open(trained_project).press("Right")
+    for name, scene in DIALOGS.items():
+        app.window.show_view(scene.view)
+        app.settle()
+        for step in scene.steps:
+            step(app.window)
+            app.settle()
         found |= unnamed(dialog := app.dialog(QDialog))
-        dialog.reject()
-    app.drop(picture(tmp_path / "field.png", 0))
-    found |= unnamed(dialog := app.dialog(QDialog))
-    dialog.reject()
+        assert dialog.width() <= 1366 and dialog.height() <= 660, name
+        dialog.done(0)
     for view in VIEWS:
         getattr(app.views, view)  # builds it, with the controls that are hidden for now
     found |= unnamed(app.window)
     assert not found, "\n".join(sorted(found))
+
+
+def test_tab_reaches_every_control_of_every_view(app, trained_project):
+    app.open(trained_project).press("Right")
+    for view in VIEWS:
+        app.menu(f"view:{view}")
+        kinds = (QAbstractButton, QAbstractSpinBox, QComboBox, QLineEdit, QSlider, IdList, CellGrid)
+        wanted = {
+            each
+            for kind in kinds
+            for each in app.window.centralWidget().findChildren(kind)
+            if each.isVisible()
+            and each.isEnabled()
+            and not is_part(each)
+            and each not in app.window.header.tabs.values()
+        }
+        wanted -= {each for each in wanted if isinstance(each, QRadioButton) and not each.isChecked()}  # by arrows
+        for _ in range(90):
+            app.press("Tab", settle=False)
+            wanted.discard(QApplication.focusWidget())
+        assert not wanted, (view, [each.accessibleName() or each.text() for each in wanted])
+
+
+def test_a_screen_reader_reads_the_rows_of_a_list(app, labelled_project):
+    rows = app.open(labelled_project).views.slide.images.rows
+    assert rows.currentIndex().data(Qt.ItemDataRole.DisplayRole) == app.context.selection.image.name

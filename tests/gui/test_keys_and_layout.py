@@ -1,21 +1,29 @@
 """What the window remembers for its user: keys, projects, and its size and view."""
 
+import os
+
 import pytest
-from PySide6.QtCore import QSettings, Qt
+from PySide6.QtCore import QSettings, QSize, Qt
 from PySide6.QtGui import QKeySequence
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
 from cytoreview.errors import UserError
 from cytoreview.gui import preferences
+from cytoreview.gui.actions import VIEWS
 from cytoreview.gui.application import dispose
 from cytoreview.gui.dialogs.key_sheet import KeySheet
 from cytoreview.gui.dialogs.messages import Message
+from cytoreview.gui.dialogs.text_size import TextSizeDialog, apply_text_size
 from cytoreview.gui.layout_memory import LayoutMemory
 from cytoreview.gui.main_window import MainWindow
 from cytoreview.project.labels import LabelScheme
 from cytoreview.project.store import Project
+from cytoreview.workflows.import_report import ImportOptions
+from cytoreview.workflows.importing import import_paths
 from tests.gui.driver import Driver
+from tests.small_projects import picture
+from training.events import finish
 
 
 @pytest.fixture
@@ -138,3 +146,58 @@ def test_recent_projects_size_and_view_are_remembered(restart, tmp_path):
     for key in "rc":
         QTest.keyClick(QApplication.activePopupWidget(), key)
     assert [each.text() for each in restart().window.commands.recent.actions() if each.text()] == ["&Clear the list"]
+
+
+def test_a_cell_is_added_moved_and_labelled_by_keys_alone(app, tmp_path):
+    with Project.create(tmp_path / "project") as project:
+        finish(import_paths(project, [picture(tmp_path / "field.png", 0)], ImportOptions(), "Reader A"))
+    app.open(tmp_path / "project")
+    image, step = app.context.selection.image, 5 / app.canvas.markers.zoom
+    app.press("I", *["Ctrl+Right"] * 6, "Ctrl+Up", "2")
+    (cell,) = app.on_disk().cells.values()
+    assert (cell.x, cell.y) == pytest.approx((image.width / 2 + 6 * step, image.height / 2 - step), abs=0.11)
+    assert cell.label == "abnormal"
+
+
+def test_slash_finds_an_image_or_a_case(app, labelled_project):
+    app.open(labelled_project).press("/")
+    QTest.keyClicks(QApplication.focusWidget(), "synth-05")
+    app.press("Return")
+    assert app.context.selection.image.patient == "SYNTH-05" and app.canvas.hasFocus()
+    app.press("Ctrl+8")
+    app.press("/")
+    QTest.keyClicks(QApplication.focusWidget(), "synth-03")
+    app.press("Return")
+    assert app.views.case.name.text() == "SYNTH-03"
+
+
+def test_tiles_zoom_by_keys_and_keep_their_size_in_other_views(app, labelled_project):
+    app.open(labelled_project).press("Ctrl+2", "End")
+    tiles, before = app.views.gallery.tiles, app.views.gallery.tiles.tile_at(0).width()
+    app.press("+", "+")
+    assert before < 160 and tiles.tile_at(0).width() >= 220
+    assert tiles.viewport().rect().contains(tiles.tile_at(len(tiles.order) - 1))
+    app.press("Ctrl+8")
+    assert app.views.case.tiles.tile_at(0).width() >= 220
+    app.press(*"-" * 9)
+    assert 96 <= app.views.case.tiles.tile_at(0).width() < 120
+
+
+def test_the_chosen_text_size_holds_from_the_next_start(app, monkeypatch):
+    monkeypatch.setattr(os, "environ", {})
+    monkeypatch.setattr(type(app.window.screen()), "size", lambda _: QSize(2560, 1200))
+    app.menu("text_size")
+    dialog = app.dialog(TextSizeDialog)
+    assert dialog.choice.findText("200%") == -1
+    app.choose(dialog.choice, "150%")
+    app.accept(TextSizeDialog)
+    apply_text_size(app.window.preferences)
+    assert os.environ["QT_SCALE_FACTOR"] == "1.5"
+
+
+def test_no_view_pushes_the_window_past_a_small_screen(app, trained_project):
+    app.open(trained_project)
+    app.window.resize(1280, 680)
+    for view in (*VIEWS, "slide"):
+        app.menu(f"view:{view}")
+        assert app.window.size() == QSize(1280, 680), view

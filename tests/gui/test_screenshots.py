@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 from itertools import combinations
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -182,14 +183,27 @@ def test_f12_saves_the_same_picture_whoever_the_patients_are(app, tmp_path):
             plain.append(app.window.grab().toImage())
             app.window.say(f"Cannot read {number}.svs")
             app.press("F12")
+        app.press("Ctrl+1")
+        for open_dialog in (
+            lambda: app.menu("assign_patients"),
+            lambda: app.window.files.receive([Path(f"Mr {number + 1}")]),
+        ):
+            open_dialog()
+            dialog = app.dialog(QDialog)
+            dialog.activateWindow()
+            app.wait(dialog.isActiveWindow)
+            screenshots._settle(app.window)
+            plain.append(dialog.grab().toImage())
+            QTest.keySequence(dialog, "F12")
+            dialog.reject()
         assert str(folder / "screenshots") in app.window.status.message.text()
         return plain, [read_picture(each) for each in sorted((folder / "screenshots").iterdir())]
 
     (plain, hidden), (other_plain, other_hidden) = pictures(230498), pictures(865730)
-    assert len(hidden) == 3 and all(first != second for first, second in zip(plain, other_plain, strict=True))
+    assert len(hidden) == 5 and all(first != second for first, second in zip(plain, other_plain, strict=True))
     for first, second in zip(hidden, other_hidden, strict=True):
         assert np.array_equal(first, second)
-        assert (first == QColor(colours().faint).getRgb()[:3]).all(axis=2).mean() < 0.15
+        assert (first == QColor(colours().faint).getRgb()[:3]).all(axis=2).mean() < 0.2
 
 
 def test_f12_says_when_it_cannot_save(app, frozen):

@@ -16,6 +16,7 @@ from cytoreview.gui.calibration.charts import (
 )
 from cytoreview.gui.context import Context
 from cytoreview.gui.figure_tiles import FigureTiles
+from cytoreview.gui.glossary import describe_temperature
 from cytoreview.gui.plots import PlotCard
 from cytoreview.gui.widgets import (
     STRETCH,
@@ -27,11 +28,10 @@ from cytoreview.gui.widgets import (
     row,
     scrolled,
     text,
-    tooltip,
 )
 from cytoreview.wording import local_time
 from cytoreview.workflows.drift import Drift, drift_of
-from cytoreview.workflows.model_text import test_size
+from cytoreview.workflows.model_text import figure_texts, test_size
 from cytoreview.workflows.review import Review
 
 _Chart = TypeVar("_Chart", bound=PlotCard)
@@ -46,19 +46,17 @@ class CalibrationView(QStackedWidget):
         self._shown: Review | None = None
         self._empty = EmptyState("chart-bar", "", "", ActionButton(context.actions["train"], "Train", "primary"))
         self.heading, self._subheading, self.warnings = text(role="title"), ElidedText(role="small"), Banner()
-        self._subheading_tip = tooltip(
-            "Temperature is one number, fitted on validation cells, that makes every answer more or less sure. "
-            "Above 1 it softens the answers, and below 1 it sharpens them."
-        )
         self._figures = FigureTiles()
         self._grid = grid = QGridLayout()
-        grid.setSpacing(10)
+        grid.setSpacing(8)
         for position in range(6):
             grid.setColumnStretch(position % 3, 1)
             grid.setRowStretch(position // 3, 1)
-        heading = row(self.heading, STRETCH, self._subheading)
+        heading = row(
+            self.heading, STRETCH, self._subheading, ActionButton(context.actions["glossary"], role="link"), spacing=16
+        )
         self.drift = text(role="small", wrap=True)
-        page = column(heading, self._figures, self.warnings, grid, self.drift, spacing=10, margins=(14, 10, 14, 12))
+        page = column(heading, self._figures, self.warnings, grid, self.drift, spacing=8, margins=(14, 8, 14, 8))
         page.setStretch(3, 1)
         self.addWidget(self._empty)
         self.addWidget(scrolled(page))
@@ -175,12 +173,11 @@ class CalibrationView(QStackedWidget):
         card = review.card
         self.heading.setText(f"Tested on {test_size(card)}")
         self._subheading.setText(
-            f"{card.recipe.preset.title()} model of {local_time(card.created)} · temperature {card.temperature:.2f} · "
+            f"{card.recipe.preset.title()} model of {local_time(card.created)} · "
             + (
                 f"ranges are 95% intervals over {card.source.grouped_by}s"
                 if card.test_intervals
                 else "intervals need two test patients"
             )
         )
-        self._subheading.setToolTip(self._subheading_tip)
-        self._figures.show_card(card)
+        self._figures.show_figures([*figure_texts(card), describe_temperature(card.temperature)])

@@ -102,7 +102,7 @@ class CaseCommands:
     def _open_case(self) -> Case | None:
         view = self._window.views.case
         view.form.save()
-        view.setFocus()  # so that the key for the next case is not typed into the form
+        view.tiles.setFocus()  # so that the key for the next case is not typed into the form
         return view.worklist.case
 
     def _record(self, change: Callable[[Project], object]) -> None:

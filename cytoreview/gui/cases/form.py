@@ -82,9 +82,11 @@ class CaseForm(QFrame):
         for title, field in (("Type", self.kind), ("Volume", self.volume), ("Adequacy", self.adequacy)):
             form.addRow(title, field)
         category = column(section("Paris category"), self.suggestion, self.reasons, self.category, spacing=4)
-        noted = column(section("Also noted"), *self.findings.values(), self.comment, spacing=4)
-        fields = column(column(section("Specimen"), form, spacing=4), category, noted, STRETCH, spacing=12)
-        fields.setStretch(2, 100)
+        noted = column(section("Also noted"), *self.findings.values(), spacing=4)
+        fields = column(
+            column(section("Specimen"), form, spacing=4), category, noted, self.comment, STRETCH, spacing=12
+        )
+        fields.setStretchFactor(self.comment, 100)
         self._fields = frame(fields)
         self.pass_on, self.sign = (
             ActionButton(actions["pass_on"], "Pass on"),

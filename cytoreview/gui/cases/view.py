@@ -11,7 +11,7 @@ from cytoreview.errors import explain
 from cytoreview.gui import marks
 from cytoreview.gui.cases.form import CaseForm
 from cytoreview.gui.cases.worklist import Worklist, describe_state
-from cytoreview.gui.cell_tiles import CellTiles
+from cytoreview.gui.cell_tiles import CellTiles, zoom_buttons
 from cytoreview.gui.context import Context
 from cytoreview.gui.gallery.grid import CellGrid
 from cytoreview.gui.order import Order
@@ -65,21 +65,29 @@ class CaseView(QWidget):
         self._context, self._painter = context, CellTiles(context)
         self._request, self._is_new_list = 0, True
         self._ranked_for: object = None
-        self.worklist, self.form = Worklist(), CaseForm(context)
+        self.worklist: Worklist = Worklist()
+        self.form: CaseForm = CaseForm(context)
         self.name, self._details, self.banner = (
             ElidedText(role="title"),
             ElidedText(role="small", keep_end=False),
             Banner(),
         )
         self.tiles = CellGrid(
-            120, self._paint_tile, lambda key: self._painter.describe(key, "The white number is its N:C.")
+            "The case's cells, most suspicious first",
+            context.preferences,
+            self._paint_tile,
+            lambda key: self._painter.describe(key, "The white number is its N:C."),
         )
-        self.tiles.setAccessibleName("The case's cells, most suspicious first")
         self.counts, self.remaining = text(wrap=True), text(role="muted", wrap=True)
         self._ratios, self._scores = _Spread("N:C ratio", context.session.rules.nc_marks), _Spread("Probability", [0.5])
         self._scores.plot.getAxis("bottom").setTicks(percent_ticks(step=25))
         top = frame(
-            column(row(self.name, self._details, STRETCH, spacing=12), self.banner, spacing=6, margins=(12, 8, 12, 8)),
+            column(
+                row(self.name, self._details, STRETCH, zoom_buttons(context.actions), spacing=12),
+                self.banner,
+                spacing=6,
+                margins=(12, 6, 12, 6),
+            ),
             "topBar",
         )
         numbers = column(
@@ -88,8 +96,6 @@ class CaseView(QWidget):
         middle = column(top, frame(column(self.tiles, margins=(8, 8, 0, 4))), frame(numbers, "bottomBar"), spacing=0)
         middle.setStretch(1, 1)
         self.setLayout(row(self.worklist, middle, self.form, spacing=0))
-        self.setFocusProxy(self.tiles)
-        self.setTabOrder(self.tiles, self.form)
         self.tiles.picked.connect(context.selection.select)
         self.tiles.opened.connect(self.cell_opened)
         for signal in (self.worklist.opened, self.form.saved, context.session.cells_changed):

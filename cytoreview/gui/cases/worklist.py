@@ -4,7 +4,7 @@ from PySide6.QtCore import QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QColor, QFont, QPainter
 from PySide6.QtWidgets import QFrame, QLineEdit
 
-from cytoreview.gui.rows import IdList
+from cytoreview.gui.rows import IdList, draw_share
 from cytoreview.gui.theme import colours, font
 from cytoreview.gui.widgets import column, described, section, text
 from cytoreview.wording import counted
@@ -39,8 +39,8 @@ class Worklist(QFrame):
         top = column(self._heading, self._total, self.search, spacing=6, margins=(12, 12, 12, 4))
         self.setLayout(column(top, self.rows, spacing=4, margins=(0, 0, 1, 0)))
         self.search.textChanged.connect(self._fill)
-        self.search.returnPressed.connect(lambda: self._open(self.rows.ids[:1]))
-        self.rows.picked.connect(self._open)
+        self.search.returnPressed.connect(lambda: self.open_rows(self.rows.ids[:1]))
+        self.rows.picked.connect(self.open_rows)
 
     def show_cases(self, cases: list[Case], *, keep_order: bool) -> None:
         """While a reader works, cases keep their places, so that the next one is not a surprise."""
@@ -53,21 +53,21 @@ class Worklist(QFrame):
     def step(self, step: int) -> None:
         here = self.cases.index(self.case) if self.case else -1
         position = self.rows.ids.index(here) + step if here in self.rows.ids else 0
-        self._open(self.rows.ids[position : position + 1] if position >= 0 else [])
+        self.open_rows(self.rows.ids[position : position + 1] if position >= 0 else [])
 
     def _fill(self) -> None:
         wanted = self.search.text().strip().casefold()
-        self.rows.set_ids(
-            [
-                row
+        self.rows.set_rows(
+            {
+                row: case.name
                 for row, case in enumerate(self.cases)
                 if wanted in f"{case.name} {case.state} {describe_state(case)}".casefold()
-            ]
+            }
         )
         self._heading.setText(f"CASES ({len(self.rows.ids):,})")
         self.rows.show_selection([self.cases.index(self.case)] if self.case else [])
 
-    def _open(self, rows: list[int]) -> None:
+    def open_rows(self, rows: list[int]) -> None:
         if rows and self.cases[rows[-1]] is not self.case:
             self.case = self.cases[rows[-1]]
             self.rows.show_selection(rows[-1:])
@@ -84,9 +84,6 @@ class Worklist(QFrame):
 
     def _paint_row(self, painter: QPainter, area: QRectF, row: int, selected: bool) -> None:
         case, theme, align, inner = self.cases[row], colours(), Qt.AlignmentFlag, area.adjusted(12, 7, -10, -8)
-        if selected:
-            painter.fillRect(area, QColor(theme.accent_soft))
-            painter.fillRect(QRectF(area.left(), area.top(), 3, area.height()), QColor(theme.accent_text))
         painter.setFont(font(13, QFont.Weight.Medium if selected else QFont.Weight.Normal))
         painter.setPen(QColor(theme.text))
         painter.drawText(
@@ -105,6 +102,4 @@ class Worklist(QFrame):
         )
         if case.suspicion is not None and case.state != "signed":
             bar = QRectF(inner.right() - 40, inner.top() + 7, 40, 4)
-            painter.fillRect(bar, QColor(theme.border))
-            bar.setWidth(4 * case.suspicion)
-            painter.fillRect(bar, QColor(theme.second_series))
+            draw_share(painter, bar, case.suspicion / 10, theme.second_series)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from PySide6.QtWidgets import QComboBox, QGridLayout, QWidget
 
 from cytoreview.gui.dialogs.messages import Dialog
-from cytoreview.gui.widgets import ElidedText, described, scrolled, section, text
+from cytoreview.gui.widgets import ElidedText, described, private, scrolled, section, text
 from cytoreview.project.labels import LabelScheme
 from cytoreview.wording import counted
 from cytoreview.workflows.import_report import SKIP, UNLABELLED_TARGET, AnnotationSurvey
@@ -31,6 +31,7 @@ class AnnotationsDialog(Dialog):
         on_accept: Callable[[dict[str, str]], object],
     ) -> None:
         super().__init__(parent, f"{counted(sum(survey.classes.values()), 'object')} in {survey.files}", "Import")
+        private(self.heading)
         self.choices: dict[str, QComboBox] = {}
         grid = QGridLayout()
         grid.setHorizontalSpacing(18)
@@ -38,7 +39,7 @@ class AnnotationsDialog(Dialog):
         for position, heading in enumerate(("Their class", "Objects", "Comes in as")):
             grid.addWidget(section(heading), 0, position)
         for line, (name, count) in enumerate(list(survey.classes.items())[:_MOST_CLASSES], start=1):
-            grid.addWidget(ElidedText(name or "None, or a prediction", "" if name else "muted"), line, 0)
+            grid.addWidget(private(ElidedText(name or "None, or a prediction", "" if name else "muted")), line, 0)
             grid.addWidget(text(f"{count:,}"), line, 1)
             grid.addWidget(self._choice(name, scheme) if name else text("Unlabelled cells", "muted"), line, 2)
         grid.setRowStretch(grid.rowCount(), 1)

@@ -1,17 +1,32 @@
-"""The sheet of keys, and the About box."""
+"""The sheet of keys, the glossary, and the About box."""
 
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
+from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QGridLayout, QWidget
 
 from cytoreview import DISCLAIMER, __version__
 from cytoreview.gui.dialogs.key_sheet import KeySheet
-from cytoreview.gui.dialogs.messages import Message
+from cytoreview.gui.dialogs.messages import Dialog, Message
+from cytoreview.gui.glossary import glossary
+from cytoreview.gui.widgets import text
 
 if TYPE_CHECKING:
     from cytoreview.gui.main_window import MainWindow
+
+
+class Glossary(Dialog):
+    def __init__(self, parent: QWidget) -> None:
+        super().__init__(parent, "What the figures mean", "Close", can_cancel=False)
+        grid = QGridLayout()
+        grid.setHorizontalSpacing(20)
+        grid.setColumnStretch(1, 1)
+        for line, (term, meaning) in enumerate(glossary().items()):
+            grid.addWidget(text(term, "strong"), line, 0, Qt.AlignmentFlag.AlignTop)
+            grid.addWidget(text(meaning, wrap=True), line, 1)
+        self.present(grid, width=820)
 
 
 def show_keys(parent: "MainWindow", actions: Mapping[str, QAction]) -> None:
@@ -24,6 +39,6 @@ def show_about(parent: QWidget) -> None:
     Message(
         parent,
         f"CytoReview {__version__}",
-        f"{DISCLAIMER} A pathologist makes the diagnosis.\n\nYour images and labels never leave this computer. The "
+        f"{DISCLAIMER} A pathologist makes the diagnosis.\n\nYour images and labels stay on your lab's computers. The "
         "network follows Lilli et al. (2021), and the labels the Paris System for Reporting Urinary Cytology.",
     )

@@ -15,7 +15,7 @@ from PySide6.QtWidgets import (
 
 from cytoreview.gui.dialogs.messages import Dialog
 from cytoreview.gui.dialogs.sizes import PixelSizeBox
-from cytoreview.gui.widgets import ElidedText, PathField, column, scrolled, section, text
+from cytoreview.gui.widgets import ElidedText, PathField, column, described, private, scrolled, section, text
 from cytoreview.project.labels import LabelScheme
 from cytoreview.wording import listed, without_flags
 from cytoreview.workflows.import_report import ImportOptions, ImportReport
@@ -37,6 +37,7 @@ class ImportDialog(Dialog):
         self, parent: QWidget, paths: Sequence[Path], on_accept: Callable[[ImportOptions, bool], object]
     ) -> None:
         super().__init__(parent, f"Import {listed([path.name for path in paths], 2)}", "Import")
+        private(self.heading)
         self.fields = QRadioButton("A field with many cells")
         self.single_cells = QRadioButton("One cell, labelled by its folder's name")
         self.fields.setChecked(True)
@@ -97,12 +98,12 @@ class ImportReportDialog(Dialog):
         self.choices: dict[str, QComboBox] = {}
         form = QFormLayout()
         for name in report.unknown_labels[:_MOST_MAPPED_NAMES]:
-            choice = self.choices[name] = QComboBox()
+            choice = self.choices[name] = described(QComboBox(), name)
             choice.addItem("Leave unlabelled", "")
             for label in scheme.labels:
                 choice.addItem(label.title, label.name)
             choice.currentIndexChanged.connect(self._retitle)
-            shown = ElidedText(name)
+            shown = private(ElidedText(name))
             shown.setFixedWidth(180)
             form.addRow(shown, choice)
         mapping = scrolled(form)

@@ -15,6 +15,7 @@ class Dialog(QDialog):
         super().__init__(parent.window())
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.setWindowTitle("CytoReview")
+        self.addActions(parent.window().actions())
         self.heading = text(title, "title", wrap=True)
         self.buttons = QDialogButtonBox()
         self.accept_button = self.buttons.addButton(accept_title, QDialogButtonBox.ButtonRole.AcceptRole)

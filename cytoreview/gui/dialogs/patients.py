@@ -14,7 +14,7 @@ from PySide6.QtWidgets import (
 
 from cytoreview.gui.dialogs.messages import Dialog
 from cytoreview.gui.dialogs.sizes import ImageScope
-from cytoreview.gui.widgets import STRETCH, row, table, text
+from cytoreview.gui.widgets import STRETCH, private, row, table, text
 from cytoreview.project.records import Image
 from cytoreview.wording import counted
 from cytoreview.workflows import patients
@@ -36,7 +36,7 @@ class PatientsDialog(Dialog):
             QLineEdit(placeholderText="Patient id"),
             QLineEdit(placeholderText="Specimen (optional)"),
         )
-        self.preview, self.summary = table("Image", "Patient"), text(role="strong", wrap=True)
+        self.preview, self.summary = private(table("Image", "Patient")), text(role="strong", wrap=True)
         self.levels.setAccessibleName("Folder levels")
         self.first.setAccessibleName("First part of the name")
         self.last.setAccessibleName("Last part of the name")

@@ -60,7 +60,7 @@ class PixelSizeDialog(Dialog):
         form.addRow("Images", scope)
         self.accepted.connect(lambda: on_accept(scope.images, self.mpp.mpp))
         about = (
-            "With it, cells are cropped at one physical size and the scale bar is in µm. A camera at x40 gives about "
+            "With it, cells are cropped at one physical size and the scale bar is in µm. A camera at 40× gives about "
             "0.09 to 0.17 µm per pixel, and a scanner 0.25 or 0.5. Your camera's software shows the exact value."
         )
         self.draw = button("Draw along a scale bar instead", self.reject, "link")
@@ -115,3 +115,4 @@ class CropSizeDialog(Dialog):
             "drag a corner of the box on the slide."
         )
         self.present(text(about, "muted", wrap=True), form)
+        self.microns.selectAll()

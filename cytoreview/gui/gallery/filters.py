@@ -6,8 +6,9 @@ from PySide6.QtCore import QRegularExpression, Qt, Signal
 from PySide6.QtGui import QRegularExpressionValidator
 from PySide6.QtWidgets import QCheckBox, QComboBox, QLineEdit, QWidget
 
+from cytoreview.gui.cell_tiles import zoom_buttons
+from cytoreview.gui.context import Context
 from cytoreview.gui.gallery.query import OPINIONS, ORDERS, OUTLINES, UNLABELLED, Query
-from cytoreview.gui.session import Session
 from cytoreview.gui.widgets import STRETCH, column, described, row, text
 from cytoreview.project.paths import reading_order
 from cytoreview.workflows.worksheet import QUANTITIES
@@ -34,9 +35,9 @@ class Filters(QWidget):
     changed = Signal()
     entered = Signal()
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, context: Context) -> None:
         super().__init__()
-        self._session = session
+        self._session = context.session
         self.label, self.patient, self.opinion, self.order, self.quantity, self.outline = choosers = [
             described(QComboBox(), name) for name in ("Label", "Patient", "Score", "Order", "Measurement", "Outline")
         ]
@@ -57,7 +58,15 @@ class Filters(QWidget):
         self.setLayout(
             column(
                 row(self.label, self.patient, self.opinion, self.order, STRETCH, self.count),
-                row(self.quantity, self.least, self.most, self.outline, self.plot, STRETCH),
+                row(
+                    self.quantity,
+                    self.least,
+                    self.most,
+                    self.outline,
+                    self.plot,
+                    STRETCH,
+                    zoom_buttons(context.actions),
+                ),
                 spacing=6,
             )
         )

@@ -4,10 +4,21 @@ from collections.abc import Callable
 
 import numpy as np
 from PySide6.QtCore import QEvent, QPoint, QRect, QRectF, Qt, Signal
-from PySide6.QtGui import QColor, QHelpEvent, QKeyEvent, QKeySequence, QMouseEvent, QPainter, QPaintEvent, QResizeEvent
+from PySide6.QtGui import (
+    QColor,
+    QHelpEvent,
+    QKeyEvent,
+    QKeySequence,
+    QMouseEvent,
+    QPainter,
+    QPaintEvent,
+    QResizeEvent,
+    QWheelEvent,
+)
 from PySide6.QtWidgets import QAbstractScrollArea, QApplication, QFrame, QToolTip
 
 from cytoreview.gui.order import Order
+from cytoreview.gui.preferences import Preferences
 from cytoreview.gui.rows import PaintRow
 from cytoreview.gui.theme import colours
 from cytoreview.gui.widgets import tooltip
@@ -15,17 +26,23 @@ from cytoreview.project.cell_columns import Ids
 from cytoreview.project.snapshot import NO_IDS
 
 _SHIFT, _CONTROL = Qt.KeyboardModifier.ShiftModifier, Qt.KeyboardModifier.ControlModifier
+_SIDES = (96, 120, 160, 220, 300, 400)  # the least of a tile, for each step of the zoom
+_PREFERENCE = "tile_side"
+_WIDE = 1600  # pixels, from which tiles start a step larger
 
 
 class CellGrid(QAbstractScrollArea):
     picked = Signal(object)  # the ids that the user has selected, the current one last
     opened = Signal()
 
-    def __init__(self, smallest_tile: int, paint_tile: PaintRow, describe: Callable[[int], str]) -> None:
+    def __init__(
+        self, name: str, preferences: Preferences, paint_tile: PaintRow, describe: Callable[[int], str]
+    ) -> None:
         super().__init__()
-        self._smallest, self._paint_tile, self._describe = smallest_tile, paint_tile, describe
+        self.setAccessibleName(name)
+        self._preferences, self._paint_tile, self._describe = preferences, paint_tile, describe
         self.order = Order(NO_IDS)
-        self._across, self._side = 1, smallest_tile
+        self._across, self._side, self._wheel = 1, _SIDES[0], 0
         self._selected, self._before_drag = NO_IDS, NO_IDS  # positions, the current one last
         self._anchor = 0
         self._pressed: QPoint | None = None  # from the top of the whole grid
@@ -57,6 +74,14 @@ class CellGrid(QAbstractScrollArea):
                 self.scroll_to(self._anchor)
             self.viewport().update()
 
+    def zoom(self, steps: int) -> None:
+        """For every grid, and for the next sitting."""
+        step = min(max(_SIDES.index(self._smallest) + steps, 0), len(_SIDES) - 1)
+        self._preferences.set(_PREFERENCE, str(_SIDES[step]))
+        first = self._position_at(QPoint()) or 0
+        self._lay_out()
+        self.scroll_to(int(self._selected[-1]) if len(self._selected) else first)
+
     def tile_at(self, position: int) -> QRect:
         row, column = divmod(position, self._across)
         return QRect(column * self._side, row * self._side - self.verticalScrollBar().value(), self._side, self._side)
@@ -86,6 +111,18 @@ class CellGrid(QAbstractScrollArea):
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._lay_out()
+
+    def showEvent(self, event: QEvent) -> None:
+        self._lay_out()
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        if not event.modifiers() & _CONTROL:
+            super().wheelEvent(event)
+            return
+        self._wheel += event.angleDelta().y()
+        if notches := int(self._wheel / 120):
+            self._wheel = 0
+            self.zoom(notches)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         position, modifiers = self._position_at(event.position().toPoint()), event.modifiers()
@@ -150,12 +187,18 @@ class CellGrid(QAbstractScrollArea):
             return True
         return super().viewportEvent(event)
 
+    @property
+    def _smallest(self) -> int:
+        chosen = self._preferences.get(_PREFERENCE)
+        return next((side for side in _SIDES if str(side) == chosen), _SIDES[2 if self.width() >= _WIDE else 1])
+
     def _lay_out(self) -> None:
         """Tiles grow to fill each row."""
         width, height, bar = self.viewport().width() - 2, self.viewport().height(), self.verticalScrollBar()
         self._across = max(width // self._smallest, 1)
         self._side = max(width // self._across, 1)
         bar.setRange(0, min(max(-(-len(self.order) // self._across) * self._side - height, 0), 2**31 - 1))
+        bar.setEnabled(bar.maximum() > 0)  # unseen then, but it keeps its room, so that tiles keep their size
         bar.setPageStep(height)
         bar.setSingleStep(self._side // 3)
         self.viewport().update()

@@ -24,8 +24,6 @@ from cytoreview.project.snapshot import MANY_CELLS, NO_IDS
 from cytoreview.wording import counted, not_across
 from cytoreview.workflows.worksheet import QUANTITIES
 
-_TILE = 120
-
 
 class GalleryView(QWidget):
     cell_opened = Signal()
@@ -40,12 +38,11 @@ class GalleryView(QWidget):
         self._request, self._painter = 0, CellTiles(context)
         self.struck: set[int] = set()
         self._query = Query()
-        self.filters = Filters(context.session)
+        self.filters = Filters(context)
         self.scatter: Scatter | None = None
-        self.subset = Banner(button("Show all cells", self.show_all, "link"))
+        self.subset = Banner(button("Show all cells", self.show_all, "link"), warns=False)
         self.unmeasured = Banner(ActionButton(context.actions["measure"], "Measure all cells", "link"))
-        self.tiles = CellGrid(_TILE, self._paint_tile, self._describe)
-        self.tiles.setAccessibleName("Cells")
+        self.tiles = CellGrid("Cells", context.preferences, self._paint_tile, self._describe)
         self._empty = EmptyState("filter-off-outline", "", "", button("Show all cells", self.show_all))
         self._pages = QStackedWidget()
         self._pages.addWidget(frame(column(self.tiles, margins=(8, 8, 0, 0))))
@@ -55,7 +52,6 @@ class GalleryView(QWidget):
         layout = column(frame(self._top, "topBar"), self._pages, self.overlay_bar, spacing=0)
         layout.setStretch(1, 1)
         self.setLayout(layout)
-        self.setFocusProxy(self.tiles)
 
         self.filters.changed.connect(self._filters_changed)
         self.filters.order.activated.connect(self._back_to_top)

@@ -1,7 +1,9 @@
 """The selected cell, enlarged, beside its slide's reference cell at the same scale."""
 
+import math
+
 from PySide6.QtCore import QPointF, QRectF, QSize, Qt
-from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPainterPath, QPaintEvent, QPen
+from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPainterPath, QPaintEvent, QPen, QResizeEvent
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from cytoreview.gui.context import Context
@@ -13,7 +15,7 @@ from cytoreview.gui.widgets import tooltip
 from cytoreview.project.records import Cell
 from cytoreview.workflows.boxes import Box, crop_box
 
-_PIXELS = 384
+_PIXELS, _LEAST_HEIGHT = 384, 100
 _GAP = 6
 _NUCLEI_ACROSS = 5  # at most, so that a small cell in a large crop can still be judged
 _HINT = (
@@ -26,15 +28,17 @@ class CloseUp(QWidget):
     def __init__(self, context: Context) -> None:
         super().__init__()
         self._context = context
-        self.setMinimumHeight(124)
-        self.setMaximumHeight(260)
+        self.setMinimumHeight(_LEAST_HEIGHT)
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
         self.setToolTip(tooltip(_HINT.format(key=key_of(context.actions["reference"]))))
         for signal in (context.pictures.crops_ready, context.heat_maps.changed, context.outlines.changed):
             signal.connect(self._repaint)
 
     def sizeHint(self) -> QSize:
-        return QSize(150, 124)
+        return QSize(150, _LEAST_HEIGHT)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self.setMaximumHeight(max(round(self.width() * 0.7), _LEAST_HEIGHT))
 
     def _repaint(self) -> None:
         self.update()
@@ -89,7 +93,8 @@ class CloseUp(QWidget):
 
     def _draw_cell(self, painter: QPainter, area: QRectF, cell: Cell, x: float, y: float, zoom: float) -> bool:
         side = round(max(area.width(), area.height()) / zoom)
-        crop = self._context.pictures.crop(self._context.session.image_of(cell), cell.plane, Box(x, y, side), _PIXELS)
+        pixels = _PIXELS * math.ceil(side * zoom * self.devicePixelRatioF() / _PIXELS)
+        crop = self._context.pictures.crop(self._context.session.image_of(cell), cell.plane, Box(x, y, side), pixels)
         self._draw_panel(painter, area, "The image cannot be read." if crop is not None and crop.isNull() else "")
         if crop is None or crop.isNull():
             return False

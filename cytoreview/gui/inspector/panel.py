@@ -28,7 +28,6 @@ class Inspector(QFrame):
         super().__init__()
         self._context = context
         self.setObjectName("rightPanel")
-        self.setFixedWidth(324)
         self.title, self._place = text(role="strong"), ElidedText(role="small")
         self._close_up, self.labels = CloseUp(context), LabelButtons(context)
         self.paris = ParisPanel(context)

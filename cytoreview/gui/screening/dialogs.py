@@ -23,6 +23,14 @@ from cytoreview.wording import counted
 from cytoreview.workflows.model_text import METHOD_HEADINGS, method_row
 from cytoreview.workflows.outcomes import CascadeStudyOutcome, CascadeStudyRequest, ScreenRequest, parse_groups
 
+_METHODS = {
+    "single": "One stage, with every group",
+    "soft": "Stages trained jointly",
+    "sequential-lr": "In sequence: logistic",
+    "sequential-adaboost": "In sequence: AdaBoost",
+    "sequential-lda": "In sequence: discriminant",
+}
+
 
 class ScreenDialog(Dialog):
     def __init__(self, parent: QWidget, context: Context) -> None:
@@ -126,9 +134,14 @@ class ComparisonResults(Dialog):
     def __init__(self, parent: QWidget, outcome: CascadeStudyOutcome) -> None:
         super().__init__(parent, f"Cascades on {counted(outcome.cases, 'case')}", "Close", can_cancel=False)
         self.table = table(*METHOD_HEADINGS)
-        self.table.addTopLevelItems([QTreeWidgetItem(method_row(each)) for each in outcome.methods])
+        self.table.addTopLevelItems(
+            [QTreeWidgetItem([_METHODS[each.name], *method_row(each)[1:]]) for each in outcome.methods]
+        )
         self.table.setMinimumHeight(270)
-        for position, width in enumerate((170, 70, 130, 120)):
+        for position, width in enumerate((210, 60, 120, 110)):
             self.table.setColumnWidth(position, width)
-        about = f"Acquiring every group costs 1. The cost is taken at 95% sensitivity in training. {outcome.verdict}"
+        about = (
+            "Acquiring every group costs 1. The cost is taken at 95% sensitivity in training. A larger beta weighs "
+            f"cost more. {outcome.verdict}"
+        )
         self.present(self.table, text(about, "muted", wrap=True), width=680)

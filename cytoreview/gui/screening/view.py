@@ -95,7 +95,8 @@ class ScreeningView(QStackedWidget):
         )
         parts = card(heading, dial, spacing=12), self.figures, self._warnings, row(*self._charts, spacing=10)
         page = column(*parts, card(section("On the test patients"), self.tested, spacing=4), spacing=10, margins=14)
-        page.setStretch(3, 1)
+        page.setStretch(3, 100)
+        page.addStretch(1)
         self.addWidget(self._empty)
         self.addWidget(scrolled(page))
         for signal in (self.dial.valueChanged, self.cells.valueChanged, self.share.valueChanged):

@@ -22,7 +22,7 @@ _MOST_ZOOM = 16
 _MPP_AT_1X = 10.0  # as scanners name their lenses: 40× is 0.25 µm per pixel
 _UNKNOWN_MPP = 0.25
 _GLANCE_MS, _GLANCES, _REST_MS, _SAVE_MS = 100, 3, 300, 5000
-_CLEAR_OF_EDGES = 45  # pixels
+_CLEAR_OF_EDGES, _NUDGE = 45, 5  # screen pixels
 
 
 class SlideBox(pg.ViewBox):  # type: ignore[misc]
@@ -52,10 +52,13 @@ class SlideBox(pg.ViewBox):  # type: ignore[misc]
             if event.button() == Qt.MouseButton.RightButton:
                 self.menu_wanted.emit(event.screenPos().toPoint())
         elif event.button() == Qt.MouseButton.LeftButton and image.contains(point.x(), point.y()):
-            if image.layout.is_slide and not self.markers.is_near:
-                self._context.editor.said.emit("Zoom in to add a cell.")
-            else:
-                self._context.editor.add_cell(image, point.x(), point.y())
+            self.add_cell(image, point)
+
+    def add_cell(self, image: Image, point: QPointF) -> None:
+        if image.layout.is_slide and not self.markers.is_near:
+            self._context.editor.said.emit("Zoom in to add a cell.")
+        else:
+            self._context.editor.add_cell(image, point.x(), point.y())
 
     def mouseDragEvent(self, event: Any, axis: int | None = None) -> None:
         event.accept()
@@ -188,6 +191,22 @@ class Canvas(pg.GraphicsView):  # type: ignore[misc]
         )
         x, y = (min(max(each, min(back, 0)), max(on, 0)) for each, (back, on) in zip(step, room, strict=True))
         self._centre_on(view.center() + QPointF(x, y))
+
+    def add_in_middle(self) -> None:
+        """As a click there would."""
+        image, middle = self.markers.image, self.box.viewRect().center()
+        if image is None or image.kind != "field" or not image.contains(middle.x(), middle.y()):
+            return
+        if cell := self.markers.cell_at(middle):
+            self._context.selection.select([cell.id])
+        else:
+            self.box.add_cell(image, middle)
+
+    def nudge(self, across: int, down: int) -> None:
+        image = self.markers.image
+        if image and image.kind == "field" and (self.markers.is_near or not image.layout.is_slide):
+            step = _NUDGE / self.markers.zoom
+            self._context.editor.nudge_selected(image, across * step, down * step)
 
     def reveal(self, x: float, y: float, *, closely: bool = False) -> None:
         if closely and self.markers.image and self.markers.image.layout.is_slide and not self.markers.is_near:

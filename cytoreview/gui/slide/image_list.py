@@ -5,7 +5,8 @@ from PySide6.QtGui import QColor, QFont, QPainter
 from PySide6.QtWidgets import QFrame, QLineEdit
 
 from cytoreview.gui.context import Context
-from cytoreview.gui.rows import IdList
+from cytoreview.gui.keymap import with_key
+from cytoreview.gui.rows import IdList, draw_share
 from cytoreview.gui.theme import colours, font
 from cytoreview.gui.widgets import Meter, column, section, text
 from cytoreview.project.records import Image
@@ -24,7 +25,7 @@ class ImageList(QFrame):
         self._heading, self.total, self._bar = section(""), text(role="small"), Meter()
         self.search = QLineEdit(placeholderText="Find an image or patient", clearButtonEnabled=True)
         self.search.setAccessibleName("Find an image or patient")
-        self.search.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
+        self.search.setToolTip(with_key("Find an image or patient", context.actions["search"]))
         self.rows = IdList(QSize(100, 50), self._paint_row, self._describe)
         self.rows.setAccessibleName("Images")
         self.rows.setFocusPolicy(Qt.FocusPolicy.TabFocus)
@@ -47,8 +48,8 @@ class ImageList(QFrame):
 
     def _fill(self) -> None:
         images, wanted = self._session.snapshot.images, self.search.text().strip().casefold()
-        self.rows.set_ids(
-            [each.id for each in images.values() if wanted in f"{each.name} {each.patient or ''}".casefold()]
+        self.rows.set_rows(
+            {each.id: each.name for each in images.values() if wanted in f"{each.name} {each.patient or ''}".casefold()}
         )
         shown = f"{len(self.rows.ids):,} of {len(images):,}" if wanted else f"{len(images):,}"
         self._heading.setText(f"IMAGES ({shown})")
@@ -80,9 +81,6 @@ class ImageList(QFrame):
         snapshot, theme, align = self._session.snapshot, colours(), Qt.AlignmentFlag
         image, cells = snapshot.images[image_id], snapshot.cells_of(image_id)
         labelled = snapshot.labelled_on(image_id)
-        if selected:
-            painter.fillRect(area, QColor(theme.accent_soft))
-            painter.fillRect(QRectF(area.left(), area.top(), 3, area.height()), QColor(theme.accent_text))
         inner = area.adjusted(12, 7, -10, -8)
 
         def write(content: str, room: float, colour: str, alignment: Qt.AlignmentFlag) -> None:
@@ -99,6 +97,9 @@ class ImageList(QFrame):
         write(count, room, theme.muted, align.AlignBottom | align.AlignRight)
         if cells:
             bar = QRectF(inner.right() - room - 38, inner.bottom() - 8.5, 34, 4)
-            painter.fillRect(bar, QColor(theme.border))
-            bar.setWidth(bar.width() * labelled / len(cells))
-            painter.fillRect(bar, QColor(theme.accent_text if labelled == len(cells) else theme.second_series))
+            draw_share(
+                painter,
+                bar,
+                labelled / len(cells),
+                theme.accent_text if labelled == len(cells) else theme.second_series,
+            )

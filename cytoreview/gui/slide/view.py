@@ -70,7 +70,6 @@ class SlideView(QWidget):
         middle = column(top, self._pages, self.overlay_bar, spacing=0)
         middle.setStretch(1, 1)
         self.setLayout(row(self.images, middle, spacing=0))
-        self.setFocusProxy(self.canvas)
 
         for signal in (
             context.selection.changed,

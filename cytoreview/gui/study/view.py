@@ -60,16 +60,16 @@ class StudyView(QWidget):
         self.gamma = DecimalBox(decimals=1, maximum=10, singleStep=0.5)
         self.gamma.setSpecialValueText("The best of 1, 2 and 3")
         self.test_folder = QLineEdit(placeholderText="Optional: a folder's name")
-        self.test_folder.setToolTip("Test on the images under this folder, in place of the project's test patients.")
         form = QFormLayout()
-        for title, field in (
-            ("Width", self.vgg_width),
-            ("Runs", self.runs),
-            ("Epochs", self.epochs),
-            ("Input size", self.input_size),
-            ("Gamma", self.gamma),
-            ("Test folder", self.test_folder),
+        for title, field, hint in (
+            ("Width", self.vgg_width, "1 is the whole VGG-16, which needs a GPU. 0.125 suits a CPU."),
+            ("Runs", self.runs, "How often each network is trained, with another seed each time."),
+            ("Epochs", self.epochs, "How many times training goes through the cells."),
+            ("Input size", self.input_size, "Each crop is resized to this."),
+            ("Gamma", self.gamma, "How much more focal loss attends to hard cells."),
+            ("Test folder", self.test_folder, "Test on the images under this folder, in place of the test patients."),
         ):
+            field.setToolTip(hint)
             form.addRow(title, field)
         self._place, self.start = ElidedText(role="small"), button("Run the study", self._run, "primary")
         settings = column(

@@ -2,7 +2,7 @@
 
 import numpy as np
 import shiboken6
-from PySide6.QtCore import QEvent, Qt
+from PySide6.QtCore import QEvent, Qt, Signal
 from PySide6.QtWidgets import QCheckBox, QStackedWidget, QTreeWidgetItem, QWidget
 
 from cytoreview.gui.cell_tiles import CellTiles
@@ -36,6 +36,8 @@ _NONE = (
 
 
 class AgreementView(QWidget):
+    listed = Signal()
+
     def __init__(self, context: Context) -> None:
         super().__init__()
         self._context, painter = context, CellTiles(context)
@@ -49,8 +51,7 @@ class AgreementView(QWidget):
             ElidedText(keep_end=False),
             ElidedText(role="small"),
         )
-        self.tiles = CellGrid(120, painter.paint, painter.describe)
-        self.tiles.setAccessibleName("Disputed cells")
+        self.tiles = CellGrid("Disputed cells", context.preferences, painter.paint, painter.describe)
         self._pages = QStackedWidget()
         ways = ActionButton(context.actions["blind"], "Read blind"), ActionButton(context.actions["merge"])
         for page in (self.tiles, EmptyState("account-multiple-check-outline", "Nothing to settle", _NONE, *ways)):
@@ -69,7 +70,6 @@ class AgreementView(QWidget):
         )
         layout.setStretch(2, 1)
         self.setLayout(layout)
-        self.setFocusProxy(self.tiles)
         self.by_grade.toggled.connect(self._read)
         self.tiles.picked.connect(context.selection.select)
         context.session.project_changed.connect(self._read)
@@ -114,6 +114,7 @@ class AgreementView(QWidget):
                 self.answers.clear()
             shown = ids[self.tiles.order.positions(selection.ids)]
             selection.select(shown if len(shown) else ids[:1])
+            self.listed.emit()
 
     def _follow_selection(self) -> None:
         session, cell = self._context.session, self._context.selection.cell

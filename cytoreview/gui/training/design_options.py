@@ -13,7 +13,7 @@ class DesignOptions(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        titles = ("Four crops of each cell", "Combine by 1x1 convolutions", "Later exits count less")
+        titles = ("Four crops of each cell", "Combine by 1×1 convolutions", "Later exits count less")
         self.four_crop, self.convolution, self.decreasing = boxes = [QCheckBox(title) for title in titles]
         for box in boxes:
             box.toggled.connect(self.changed)
