@@ -16,9 +16,12 @@ def explain(error: BaseException) -> str:
     if isinstance(error, UserError | TrainingError):
         return str(error)
     if isinstance(error, OSError):
+        # When a draft cannot take a file's place, that file comes second. Windows refuses so while the file is open.
+        name = error.filename2 or error.filename or "a file"
+        close = "Close it in any other program. " if isinstance(error, PermissionError) else ""
         return (
-            f"Cannot use {error.filename or 'a file'}: {error.strerror or error}. Check that its drive is "
-            "connected, has free space and can be written to."
+            f"Cannot use {name}: {error.strerror or error}. {close}Check that its drive is connected, has free space "
+            "and can be written to."
         )
     if isinstance(error, MemoryError):
         return "The computer ran out of memory. Close other programs and try again."

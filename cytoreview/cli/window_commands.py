@@ -12,6 +12,7 @@ from cytoreview.errors import UserError
 from cytoreview.project.faults import DamagedStoreError
 from cytoreview.project.store import Project
 from cytoreview.system_libraries import has_display, install_command, missing_libraries_message
+from cytoreview.workflows.file_names import same_place
 
 View = Literal["slide", "gallery", "training", "calibration", "models", "study", "screening", "case", "agreement"]
 State = Literal["empty", "labelled", "training", "predicted", "error"]
@@ -91,7 +92,7 @@ def screenshot(
     from cytoreview.imaging import difference
 
     dimensions, marked = _dimensions(size, scale), difference.difference_path(out)
-    if compare and compare.resolve() in (out.resolve(), marked.resolve()):
+    if compare and (same_place(compare, out) or same_place(compare, marked)):
         raise typer.BadParameter("The reference would be overwritten. Choose another --out.", param_hint="--compare")
     require_qt(for_window=False)
     from cytoreview.gui.scenes import NAMES
@@ -130,7 +131,7 @@ def contact_sheet(
 
     dimensions, page = _dimensions(size, scale), out / PAGE_NAME
     earlier = compare.parent if compare and compare.name == PAGE_NAME else compare
-    if earlier and earlier.resolve() == out.resolve():
+    if earlier and same_place(earlier, out):
         raise typer.BadParameter(
             "The earlier sheet would be overwritten. Choose another --out.", param_hint="--compare"
         )

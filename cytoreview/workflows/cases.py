@@ -1,9 +1,11 @@
 """A project as cases: one for each specimen of each patient, with the most suspicious first."""
 
 import hashlib
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -85,8 +87,9 @@ def describe_unscreened(record: CaseRecord) -> list[str]:
 
 
 def find_case(cases: list[Case], name: str) -> Case:
+    plain = partial(unicodedata.normalize, "NFC")  # an id from a Mac's folder name has its accents split off
     fitting = [case for case in cases if name == case.name] or [
-        case for case in cases if name and name in ("/".join(case.key), *case.key)
+        case for case in cases if name and plain(name) in map(plain, (case.name, "/".join(case.key), *case.key))
     ]
     if len(fitting) != 1:
         names = listed([case.name for case in fitting or cases], 6)

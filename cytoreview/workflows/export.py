@@ -1,15 +1,18 @@
 """Writes a project's cell table."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
 from cytoreview.errors import UserError
 from cytoreview.exchange.tables import write_table
+from cytoreview.project.backups import list_backups
 from cytoreview.project.labels import FEATURES
 from cytoreview.project.records import Cell
 from cytoreview.project.snapshot import Snapshot
 from cytoreview.project.store import DATABASE_NAME, Project
 from cytoreview.wording import counted
+from cytoreview.workflows.file_names import folded
 from cytoreview.workflows.paris import load_rules
 from cytoreview.workflows.scores import Scores, scores_in_use
 from cytoreview.workflows.worksheet import QUANTITIES, Worksheet, Worksheets
@@ -28,11 +31,15 @@ _OUTLINE_COLUMNS = (
 
 
 def refuse_project_file(project: Project, snapshot: Snapshot, *paths: Path) -> None:
-    """No output may take the place of the labels or of an image."""
-    own = {project.folder / DATABASE_NAME, *project.image_copies()}
+    """No output may take the place of the labels, a backup, a model or an image, however its path is spelt."""
+    own = {project.folder / DATABASE_NAME, *project.image_copies(), *(model.path for model in snapshot.models)}
+    own.update(backup.path for backup in list_backups(project.folder))
     own.update(path for image in snapshot.images.values() for path in (image.path, image.imported_path))
+    if any(map(os.path.exists, paths)):  # only then, since following every link is slow on a share
+        own.update([path.resolve() for path in own if os.path.islink(path)])  # noqa: PTH114
+    taken = set(map(folded, own))
     for path in paths:
-        if path.resolve() in own:
+        if folded(path.resolve()) in taken:
             raise UserError(f"{path} is part of the project. Export to another place.")
 
 

@@ -1,6 +1,5 @@
 """Writes a project's cells for other tools: as annotations, or as a folder of pictures for each class."""
 
-import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,12 +16,10 @@ from cytoreview.project.store import Project
 from cytoreview.workflows.boxes import crop_box
 from cytoreview.workflows.cropping import parts_of, with_sources
 from cytoreview.workflows.export import Findings, refuse_project_file
-from cytoreview.workflows.mask_files import names_beside
+from cytoreview.workflows.file_names import class_folders, names_beside
 from cytoreview.workflows.worksheet import QUANTITIES
 from training.events import Progress, Work
 from training.files import replacing
-
-_NOT_IN_A_NAME = re.compile(r'[<>:"/\\|?*\x00-\x1f]|^\.|[. ]$')
 
 
 def export_annotations(project: Project, out: Path, format_name: str) -> Work[tuple[int, list[str]]]:
@@ -47,9 +44,7 @@ def export_annotations(project: Project, out: Path, format_name: str) -> Work[tu
     refuse_project_file(project, snapshot, *files)
     if format_name != "geojson" and snapshot.columns.plane[snapshot.cells.ids].any():
         findings.warnings.append(f"{format_name} has no focal planes. GeoJSON and the cell table keep them.")
-    used = {class_name(cell.label, findings.predicted(cell)) for cell in snapshot.cells.values()}
-    labels = [label.name for label in snapshot.settings.scheme.labels]
-    classes, done = [*labels, *sorted(used.difference(labels))], 0
+    classes, done = _classes(findings), 0
     if kind.names_file:
         listing, path = "".join(f"{name}\n" for name in classes), folder / kind.names_file
         if path.exists() and path.read_text("utf-8", "replace") != listing:
@@ -72,7 +67,7 @@ def export_folders(project: Project, out: Path) -> Work[tuple[int, list[str]]]:
     """Each cell's crop at full resolution. A single-cell picture is written whole."""
     findings = Findings(project)
     snapshot, names = findings.snapshot, names_beside(findings.snapshot.images.values(), ".png")
-    written, problems = 0, list[str]()
+    written, problems, folders = 0, list[str](), class_folders(_classes(findings))
     require_empty(out)
     for (image, _, _, _, ids), source in with_sources(parts_of(snapshot, snapshot.cells.ids)):
         if isinstance(source, UserError):
@@ -88,7 +83,7 @@ def export_folders(project: Project, out: Path) -> Work[tuple[int, list[str]]]:
                 except UserError as error:
                     problems.append(str(error))
                     continue
-            folder = out / folder_name(class_name(cell.label, findings.predicted(cell)))
+            folder = out / folders[class_name(cell.label, findings.predicted(cell))]
             path = folder / f"{stem}.png"
             with replacing(path.with_stem(f"{stem}_{cell.id}") if path.exists() else path, durable=False) as draft:
                 PillowImage.fromarray(pixels).save(draft)
@@ -99,16 +94,17 @@ def export_folders(project: Project, out: Path) -> Work[tuple[int, list[str]]]:
     return written, findings.warnings
 
 
-def folder_name(label: str) -> str:
-    """One that every system takes. Windows keeps some names for devices."""
-    name = _NOT_IN_A_NAME.sub("_", label.replace(": ", " "))
-    return re.sub(r"(?i)^(con|prn|aux|nul|com\d|lpt\d)(?=\.|$)", r"\1_", name)
-
-
 def require_empty(folder: Path) -> None:
     """Files from before would be overwritten, or be taken for part of this export."""
     if folder.is_file() or (folder.is_dir() and any(not each.name.startswith(".") for each in folder.iterdir())):
         raise UserError(f"{folder} is not an empty folder. Name a new one.")
+
+
+def _classes(findings: Findings) -> list[str]:
+    """The project's labels, and then what its unlabelled cells are written as."""
+    used = {class_name(cell.label, findings.predicted(cell)) for cell in findings.snapshot.cells.values()}
+    labels = [label.name for label in findings.snapshot.settings.scheme.labels]
+    return [*labels, *sorted(used.difference(labels))]
 
 
 def _write(path: Path, content: str) -> None:

@@ -2,18 +2,16 @@
 
 import os
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from pathlib import Path, PurePosixPath
 
+from cytoreview.workflows.file_names import folded
+
 
 def _parts(path: str) -> tuple[str, ...]:
-    """From the file's name upwards. Windows and macOS ignore letter case, and macOS decomposes accents.
-
-    Text pasted into a table often has no-break spaces for ordinary ones.
-    """
-    plain = re.sub(r"\s", " ", unicodedata.normalize("NFC", path).casefold())
+    """From the file's name upwards. Text pasted into a table often has no-break spaces for ordinary ones."""
+    plain = re.sub(r"\s", " ", folded(path))
     return tuple(part for part in reversed(PurePosixPath(plain).parts) if part not in ("/", ".."))
 
 

@@ -13,12 +13,15 @@ from cytoreview.exchange.tables import TABLE_SUFFIXES, NotATable, Table, read_ta
 from cytoreview.imaging.opening import IMAGE_SUFFIXES
 from cytoreview.project import backups
 from cytoreview.project.paths import reading_order
-from cytoreview.project.store import Project
+from cytoreview.project.store import DATABASE_NAME, Project
 from cytoreview.wording import counted, listed
 from cytoreview.workflows.import_report import AnnotationSurvey, ImportReport
 from cytoreview.workflows.inspection import not_annotations
 from cytoreview.workflows.screening.importing import Screenings
 from training.events import Progress, Work
+
+# Windows and network drives keep deleted pictures and thumbnails in these.
+_SYSTEM_NAMES = {"$recycle.bin", "system volume information", "#recycle", "@eadir", "thumbs.db", "desktop.ini"}
 
 
 @dataclass
@@ -120,8 +123,12 @@ def files_under(folder: Path, skipped: Collection[Path], problems: list[str]) ->
             continue
         visited.add(here.resolve())
         slide_data = {Path(name).stem for name in names if name.lower().endswith(".mrxs")}
-        wanted = (name for name in folders if not name.startswith((".", "__MACOSX")) and name not in slide_data)
+        wanted = (name for name in folders if not _is_the_systems(name) and name not in slide_data)
         folders[:] = sorted(wanted, key=reading_order)
         for name in sorted(names, key=reading_order):
-            if not name.startswith((".", "~$", "project.sqlite")) and name.lower() != "thumbs.db":
+            if not name.startswith(("~$", DATABASE_NAME)) and not _is_the_systems(name):
                 yield here / name
+
+
+def _is_the_systems(name: str) -> bool:
+    return name.startswith((".", "__MACOSX")) or name.lower() in _SYSTEM_NAMES

@@ -12,6 +12,7 @@ from cytoreview.exchange.tables import TABLE_SUFFIXES, read_table
 from cytoreview.imaging.opening import open_image
 from cytoreview.imaging.source import describe_other_images
 from cytoreview.imaging.tiled import describe_damage
+from cytoreview.workflows.file_names import same_place
 from training.files import replacing
 
 _PREVIEW_SIDE = 2048
@@ -42,7 +43,7 @@ def not_annotations(path: Path) -> str:
 def _inspect_image(path: Path, preview: Path | None) -> dict[str, Any]:
     image = open_image(path).tolerant()
     if preview:
-        if preview.resolve() == path.resolve():
+        if same_place(preview, path):
             raise UserError(f"The preview would overwrite {path}. Give it another name.")
         with replacing(preview) as draft:
             Image.fromarray(image.overview(_PREVIEW_SIDE)).save(draft, "PNG")

@@ -1,11 +1,10 @@
 """Imports and exports outlines as one mask file for each image."""
 
-import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +22,7 @@ from cytoreview.project.records import Image
 from cytoreview.project.store import Project
 from cytoreview.wording import counted, listed
 from cytoreview.workflows.export import refuse_project_file
+from cytoreview.workflows.file_names import folded, names_beside
 from cytoreview.workflows.images import load_image, read_ahead
 from cytoreview.workflows.import_report import ImportReport
 from cytoreview.workflows.measure import USUAL_TYPICAL, known_typical
@@ -36,19 +36,6 @@ class ImportedOutline:
     centre: Point
     outline: Outline
     plane: int = 0
-
-
-def names_beside(images: Iterable[Image], suffix: str) -> dict[int, PurePosixPath]:
-    """Each image's name with another extension, which is added instead where a.jpg and a.tif would clash."""
-    names = {
-        image.id: PurePosixPath(*(p for p in PurePosixPath(image.name).parts if p.strip("/\\.") and ":" not in p[1:2]))
-        for image in images
-    }
-    kinds = Counter(stem for stem, _ in {(name.stem.casefold(), name.suffix) for name in names.values()})
-    return {
-        key: name.with_suffix(suffix) if kinds[name.stem.casefold()] == 1 else name.with_name(name.name + suffix)
-        for key, name in names.items()
-    }
 
 
 def export_masks(project: Project, folder: Path) -> Work[tuple[int, list[str]]]:
@@ -164,9 +151,9 @@ def add_outlines(
 def _find_masks(project: Project, folder: Path, images: Sequence[Image], report: ImportReport) -> dict[int, Path]:
     """By the longest ending that a mask's path shares with its image's. A mask that fits several gets none."""
     endings: dict[tuple[str, ...], list[Path]] = {}
-    own = {image.path for image in project.images().values()}
+    own = {folded(image.path) for image in project.images().values()}
     for path in sorted(folder.resolve().rglob("*")):
-        if path.suffix.lower() == ".png" and not path.name.startswith(".") and path not in own:
+        if path.suffix.lower() == ".png" and not path.name.startswith(".") and folded(path) not in own:
             parts = _plain(path.relative_to(folder.resolve()).with_suffix(""))
             for depth in range(len(parts)):
                 endings.setdefault(parts[depth:], []).append(path)
@@ -199,5 +186,5 @@ def _find_masks(project: Project, folder: Path, images: Sequence[Image], report:
     return found
 
 
-def _plain(path: Path | PurePosixPath) -> tuple[str, ...]:
-    return tuple(unicodedata.normalize("NFC", part).casefold() for part in path.parts)
+def _plain(path: Path) -> tuple[str, ...]:
+    return tuple(map(folded, path.parts))

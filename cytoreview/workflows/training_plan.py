@@ -13,6 +13,7 @@ from cytoreview.project.labels import ABNORMAL, NORMAL, NOT_UROTHELIAL, plain_sp
 from cytoreview.project.records import Cell, Image
 from cytoreview.project.snapshot import Snapshot
 from cytoreview.wording import counted, listed
+from cytoreview.workflows.file_names import folded
 from training.card import Source
 from training.crop_set import Classes
 from training.splits import SIDES, Side, split_patients
@@ -180,9 +181,7 @@ def _describe_source(snapshot: Snapshot, images: list[Image], warnings: list[str
 
 def _ids_that_look_alike(patients: set[str]) -> list[str]:
     """Such as P07 and p-7. Warnings go into the model file, so they may count these but not name them."""
-    keys = {
-        name: tuple(part.lstrip("0") for part in re.findall(r"\d+|[^\W\d_]+", name.casefold())) for name in patients
-    }
+    keys = {name: tuple(part.lstrip("0") for part in re.findall(r"\d+|[^\W\d_]+", folded(name))) for name in patients}
     uses = Counter(keys.values())
     return [name for name, key in keys.items() if uses[key] > 1]
 
