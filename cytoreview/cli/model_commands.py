@@ -8,7 +8,6 @@ import typer
 
 from cytoreview import DISCLAIMER
 from cytoreview.cli.console import JsonFlag, ProjectArgument, report, run
-from cytoreview.errors import explain
 from cytoreview.project.store import Project, default_reader
 from cytoreview.wording import counted, local_time
 from training.errors import TrainingError
@@ -52,7 +51,7 @@ def train(
     """Train, calibrate and test a model, then score every cell with it."""
     from cytoreview.workflows.export import refuse_project_file
     from cytoreview.workflows.model_text import describe_comparison, describe_test
-    from cytoreview.workflows.models import copy_model
+    from cytoreview.workflows.models import export_model
     from cytoreview.workflows.outcomes import TrainRequest
 
     try:
@@ -79,13 +78,9 @@ def train(
         from cytoreview.workflows.train import train as train_workflow
 
         outcome = run(train_workflow(opened, TrainRequest(recipe, device, str(weights) if weights else None, use)))
-        card, path, problems = outcome.card, opened.model_path(outcome.card.uid), outcome.scoring.problems
-    try:
-        if out:
-            copy_model(path, out)
-            path = out
-    except OSError as error:
-        problems.append(f"{explain(error)} The model is safe in {path}.")
+        card = outcome.card
+        path, problems = export_model(opened.model_path(card.uid), out)
+    problems = [*outcome.scoring.problems, *problems]
     document = {
         "model": str(path),
         "preset": recipe.preset,

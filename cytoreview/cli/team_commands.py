@@ -9,7 +9,7 @@ import typer
 from cytoreview.cli.console import JsonFlag, ProjectArgument, columns, report, run
 from cytoreview.cli.window_commands import require_qt
 from cytoreview.project.store import Project, default_reader
-from cytoreview.wording import counted
+from cytoreview.wording import counted, listed
 
 
 def cases(project: ProjectArgument, as_json: JsonFlag = False) -> None:
@@ -31,6 +31,8 @@ def cases(project: ProjectArgument, as_json: JsonFlag = False) -> None:
         warnings.append(str(error))
     cases = worklist(snapshot, table, records)
     warnings += [f"{case.name}: {gap}" for case in cases for gap in describe_unscreened(case.record)]
+    if partly := [case.name for case in cases if case.is_scored and case.unscored]:
+        warnings.append(f"Some cells have no score, so too few may be flagged: {listed(partly)}. Run predict.")
     entries = [
         {
             "case": case.name,

@@ -76,10 +76,10 @@ def agreement(project: Project, *, by_grade: bool = False) -> Agreement:
                 Pair((readers[one], readers[other]), kappa_of(cohen, ratings[both][:, [one, other]], patients[both]))
             )
     if scores and len(ids):
-        best, probability = ScoreTable(scores, snapshot).most_likely(ids)
-        predicted = np.array([names.index(name) if name in names else len(names) for name in scores.classes.names])[
-            best
-        ]
+        table = ScoreTable(scores, snapshot)
+        best, probability = table.most_likely(ids)
+        own = [by_class[names.index(name)] if name in names else len(names) for name in table.labels_of_classes()]
+        predicted = np.array(own)[best]
         is_fair = ~np.isnan(probability) & np.array([image.split not in ("train", "validation") for image in images])
         for column, reader in enumerate(readers):
             if (both := is_fair & (given[:, column] >= 0)).any():

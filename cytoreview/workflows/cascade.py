@@ -13,7 +13,7 @@ from cytoreview.project.snapshot import Snapshot
 from cytoreview.project.store import Project
 from cytoreview.workflows.crop_sets import build_crop_set
 from cytoreview.workflows.export import refuse_project_file
-from cytoreview.workflows.models import copy_model, draft_cascade_path
+from cytoreview.workflows.models import draft_cascade_path, export_model
 from cytoreview.workflows.outcomes import CascadeOutcome, CascadeRequest
 from cytoreview.workflows.predict import predict
 from cytoreview.workflows.training_plan import TrainingPlan, plan_training
@@ -24,6 +24,8 @@ from training.device import find_hardware
 from training.evaluation import HeldOut, Results
 from training.events import Event, Notice, Progress, Work, observed
 from training.model import Model
+
+_TRAINED_ELSEWHERE = "This model was trained elsewhere. Its cascade is sound only if it has never seen these patients."
 
 
 class _Cells(NamedTuple):
@@ -46,9 +48,8 @@ def make_cascade(project: Project, request: CascadeRequest) -> Work[CascadeOutco
     model = Model.load(path)
     model.network.to(find_hardware(request.device).device)
     plan, own = _plan(snapshot, model, path), _own_results(project, model)
-    if own is None:
-        yield Notice("This model was trained elsewhere. Its cascade is sound only if it has never seen these patients.")
-    events: list[Event] = []
+    events: list[Event] = [] if own else [Notice(_TRAINED_ELSEWHERE)]
+    yield from events
     if request.fit:
         cells = yield from _cut(snapshot, plan, model, tested=False)
         held_out = yield from _held_out(model, cells, own.validation if own else None)
@@ -71,10 +72,10 @@ def make_cascade(project: Project, request: CascadeRequest) -> Work[CascadeOutco
     if own:
         Results(own.validation, replace(test, cells=cells.ids)).save(stored.test_results_path)
     project.add_model(stored.uid, plan.image_sides, use=False)
-    if request.out:
-        copy_model(stored.path, Path(request.out))
-    problems = (yield from predict(project, stored.path, request.device)).problems if request.use else []
-    return CascadeOutcome(model.card, request.out or str(stored.path), problems)
+    file, problems = export_model(stored.path, Path(request.out) if request.out else None)
+    if request.use:
+        problems += (yield from predict(project, stored.path, request.device)).problems
+    return CascadeOutcome(model.card, str(file), problems)
 
 
 def _plan(snapshot: Snapshot, model: Model, path: Path) -> TrainingPlan:

@@ -68,7 +68,7 @@ def findings_of(
         ratios = np.where(columns.outline_origin[ids] > 0, columns.nucleus_area[ids] / columns.cell_area[ids], np.nan)
     order, is_scored, left = np.lexsort([-ratios, -scores]), ~np.isnan(scores), None
     if table and is_scored.any() and (base_rate := table.scores.prevalence or table.scores.card.prevalence):
-        is_positive = snapshot.are_of_class(ids, table.scores.classes.positive_name)
+        is_positive = table.are_labelled_positive(ids)
         is_decided = is_confirmed & ~np.isin(labels, columns.label_codes([CANT_TELL]))
         left = remaining(scores[is_scored], base_rate, is_decided[is_scored], is_positive[is_scored])
     tally = np.bincount(labels[is_confirmed], minlength=len(columns.labels)).tolist()

@@ -12,6 +12,7 @@ from cytoreview.imaging.source import Pixels
 from cytoreview.project.cases import CaseRecord, Notes
 from cytoreview.project.labels import ABNORMAL
 from cytoreview.project.records import Cell
+from cytoreview.project.snapshot import Snapshot
 from cytoreview.project.store import Project
 from cytoreview.wording import counted, listed, local_time, not_across, percent
 from cytoreview.workflows.boxes import crop_box
@@ -21,6 +22,7 @@ from cytoreview.workflows.case_findings import (
     FINDINGS,
     KINDS,
     SHORT_CATEGORIES,
+    CaseFindings,
     describe_remaining,
     findings_of,
 )
@@ -34,6 +36,7 @@ from cytoreview.workflows.model_text import figure_texts, test_size
 from cytoreview.workflows.outcomes import MeasureRequest
 from cytoreview.workflows.review import review_model
 from cytoreview.workflows.scores import ScoreTable, mismatch_warnings
+from training.errors import TrainingError
 from training.events import finish
 
 _TOP_CELLS, _PIXELS = 8, 320
@@ -66,21 +69,31 @@ class CaseReport:
 
 def case_report(project: Project, name: str) -> CaseReport:
     """Camera fields whose cells are shown are measured first, as they are when a reader opens them."""
-    report, unmeasured = _gather(project, name)
-    if unmeasured:
-        with suppress(UserError):  # as in a read-only folder. The cells then say that they are not measured.
-            finish(measure(project, MeasureRequest(images=unmeasured)))
-            return _gather(project, name)[0]
-    return report
+    known, table, case, found = _read(project, name)
+    unmeasured = {cell.image_id for cell in _shown_cells(known.snapshot, found) if cell.measurements is None}
+    if fields := tuple(image.id for image in case.images if image.id in unmeasured and not image.layout.is_slide):
+        # As in a read-only folder, or with a damaged detector. The cells then say that they are not measured.
+        with suppress(UserError, TrainingError):
+            finish(measure(project, MeasureRequest(images=fields)))
+            known, table, case, found = _read(project, name)
+    return _gather(project, known, table, case, found)
 
 
-def _gather(project: Project, name: str) -> tuple[CaseReport, tuple[int, ...]]:
+def _read(project: Project, name: str) -> tuple[Findings, ScoreTable | None, Case, CaseFindings]:
     known = Findings(project)
+    table = ScoreTable(known.scores, known.snapshot) if known.scores else None
+    case = find_case(worklist(known.snapshot, table, project.cases.records()), name)
+    return known, table, case, findings_of(known.snapshot, table, known.rules, case, case.record.notes)
+
+
+def _shown_cells(snapshot: Snapshot, found: CaseFindings) -> list[Cell]:
+    is_first = snapshot.are_of_class(found.ranked, ABNORMAL) & snapshot.columns.are_confirmed(found.ranked)
+    return snapshot.columns.cells(found.ranked[np.argsort(~is_first, kind="stable")[:_TOP_CELLS]])
+
+
+def _gather(project: Project, known: Findings, table: ScoreTable | None, case: Case, found: CaseFindings) -> CaseReport:
     snapshot, scores, warnings = known.snapshot, known.scores, list(known.warnings)
-    table = ScoreTable(scores, snapshot) if scores else None
-    case = find_case(worklist(snapshot, table, project.cases.records()), name)
-    notes, scheme, columns = case.record.notes, snapshot.settings.scheme, snapshot.columns
-    found = findings_of(snapshot, table, known.rules, case, notes)
+    notes, scheme = case.record.notes, snapshot.settings.scheme
     warnings += describe_unscreened(case.record)
     volume = f"{notes.volume_ml:g} mL" if notes.volume_ml else ""
     facts = {
@@ -97,8 +110,10 @@ def _gather(project: Project, name: str) -> tuple[CaseReport, tuple[int, ...]]:
     if scores and table:
         card = scores.card
         positive = card.classes.positive_name
+        among = f" of the {len(case.ids) - case.unscored:,} with a score" if case.unscored else ""
+        flagged = f"{case.flagged:,}{among}, at 50% or more"
         counts |= {
-            "Flagged by the model": f"{case.flagged:,}, at 50% or more" if case.is_scored else "Not scored",
+            "Flagged by the model": flagged if case.is_scored else "Not scored",
             "Not reviewed": describe_remaining(found, positive),
         }
         figures = "; ".join(f"{each.title} {each.value} ({each.interval})" for each in figure_texts(card)[:5])
@@ -118,23 +133,19 @@ def _gather(project: Project, name: str) -> tuple[CaseReport, tuple[int, ...]]:
             unfamiliar_images(project.cache_folder, card, case.images)
         )
         warnings += [drift.words] * drift.has_drifted
-        if review and any(image.split in ("train", "validation") for image in case.images):
-            warnings.append("The model trained on this patient, so its probabilities may be too sure.")
+        if any(image.split in ("train", "validation") for image in case.images):
+            trained = "trained" if review else "came as a file, and may have trained"
+            warnings.append(f"The model {trained} on this patient, so its probabilities may be too sure.")
         if card.source.synthetic:
             warnings.append("The model learnt from synthetic cells. Its probabilities mean nothing on real ones.")
         if not card.familiar:
             model["Not checked"] = "This model has no record of its training images' stain, scale and focus."
-    ranked = found.ranked
-    is_abnormal = snapshot.are_of_class(ranked, ABNORMAL)
-    top = ranked[np.argsort(~(is_abnormal & columns.are_confirmed(ranked)), kind="stable")[:_TOP_CELLS]]
-    cells = [_report_cell(known, table, cell, warnings) for cell in columns.cells(top)]
+    cells = [_report_cell(known, table, cell, warnings) for cell in _shown_cells(snapshot, found)]
     category = SHORT_CATEGORIES.get(found.suggestion.category or "", "None")
     suggestion = " ".join([f"{category}.", *found.suggestion.reasons])
     model["Software"] = f"CytoReview {__version__}"
     warnings, digest = list(dict.fromkeys(warnings)), labels_digest(snapshot, case)
-    unmeasured = {cell.image_id for cell in columns.cells(top) if cell.measurements is None}
-    fields = tuple(image.id for image in case.images if image.id in unmeasured and not image.layout.is_slide)
-    return CaseReport(case, notes, facts, suggestion, warnings, cells, counts, model, digest), fields
+    return CaseReport(case, notes, facts, suggestion, warnings, cells, counts, model, digest)
 
 
 def describe_category(notes: Notes) -> tuple[str, str]:

@@ -36,6 +36,7 @@ class Case:
     flagged: int
     confirmed_abnormal: int
     is_scored: bool = False
+    unscored: int = 0
 
 
 def key_of(image: Image) -> CaseKey:
@@ -74,6 +75,7 @@ def worklist(snapshot: Snapshot, table: ScoreTable | None, records: Mapping[Case
                 int((scores >= FLAGGED_FROM).sum()),
                 int(confirmed.sum()),
                 is_scored,
+                int(np.isnan(scores).sum()),
             )
         )
     cases.sort(key=lambda case: (-case.confirmed_abnormal, -case.flagged, reading_order(case.name)))

@@ -41,12 +41,8 @@ def drift_of(snapshot: Snapshot, table: ScoreTable, review: Review | None) -> Dr
     names = card.classes.names
     classes = table.classes_of_labels()
     ids = ids[columns.are_confirmed(ids)]
-    is_trained = (
-        snapshot.by_image(lambda image: review is not None and image.split in ("train", "validation"))[
-            columns.image[ids]
-        ]
-        > 0
-    )
+    # Also for a model that came as a file, since a server may have trained it on this project's crop set.
+    is_trained = snapshot.by_image(lambda image: image.split in ("train", "validation"))[columns.image[ids]] > 0
     ids = ids[~is_trained & (classes[columns.label[ids]] >= 0) & ~np.isnan(table.values[0][ids])]
     ids = np.setdiff1d(ids, review.after.cells if review else [])[-_MOST_CELLS:].astype(np.int64)
     patients = np.unique([snapshot.images[key].group for key in columns.image[ids].tolist()], return_inverse=True)[1]

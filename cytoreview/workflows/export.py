@@ -52,12 +52,12 @@ class Findings:
         try:
             self.scores = scores_in_use(self.snapshot)
         except TrainingError as error:
-            self.warnings.append(f"{error} The export has no predictions.")
+            self.warnings.append(f"{error} Its predictions are left out.")
         try:
             rules = load_rules(project.folder)
         except UserError as error:
             rules = load_rules()
-            self.warnings.append(f"{error} The export follows the standard rules.")
+            self.warnings.append(f"{error} The standard rules were followed.")
         self.rules, self.worksheets = rules, Worksheets(self.snapshot, rules)
 
     def predicted(self, cell: Cell) -> str | None:

@@ -33,17 +33,17 @@ class ImportOptions:
     def find_label(self, text: str, scheme: LabelScheme) -> Label | None:
         if not text.strip():
             return None
-        return scheme.find(self.mapped(text))
+        return scheme.find(self.mapped(text) or text)
 
-    def mapped(self, text: str) -> str:
+    def mapped(self, text: str) -> str | None:
         if text in self.label_map:
             return self.label_map[text]
-        return next((new for old, new in self.label_map.items() if plain_spelling(old) == plain_spelling(text)), text)
+        return next((new for old, new in self.label_map.items() if plain_spelling(old) == plain_spelling(text)), None)
 
     def target_of(self, text: str, scheme: LabelScheme) -> str | None:
         """`SKIP` or `UNLABELLED_TARGET`, if the name is mapped to that and the project has no such class."""
-        new = self.mapped(text) if self.label_map else text
-        return new if new != text and new in (SKIP, UNLABELLED_TARGET) and scheme.find(new) is None else None
+        new = self.mapped(text)
+        return new if new in (SKIP, UNLABELLED_TARGET) and scheme.find(new) is None else None
 
 
 @dataclass(frozen=True)

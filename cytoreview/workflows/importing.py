@@ -14,7 +14,7 @@ from cytoreview.workflows.import_annotations import AnnotationImporter, images_o
 from cytoreview.workflows.import_files import absolute, gather
 from cytoreview.workflows.import_images import add_images, add_single_cells
 from cytoreview.workflows.import_labels import LabelImporter
-from cytoreview.workflows.import_report import ImportOptions, ImportReport
+from cytoreview.workflows.import_report import SKIP, ImportOptions, ImportReport
 from cytoreview.workflows.import_tables import TableImporter
 from cytoreview.workflows.mask_files import add_outlines, read_masks
 from training.events import Progress, Work
@@ -25,7 +25,7 @@ def import_paths(project: Project, paths: Sequence[Path], options: ImportOptions
 
     Masks need their images in place. They follow as an edit of their own, which can be cancelled apart.
     """
-    options.check(project.settings().scheme)
+    options.check(scheme := project.settings().scheme)
     if options.mpp is not None:
         check_mpp(options.mpp)
     report = ImportReport()
@@ -39,7 +39,10 @@ def import_paths(project: Project, paths: Sequence[Path], options: ImportOptions
         patients = read_table(options.patients_table)
         if "patient" not in patients.columns:
             raise UserError(f'{options.patients_table} has no "patient" column. Add one beside "image".')
-    files = yield from _read_images(image_paths, report)
+    skipped = {
+        path for path in image_paths if options.single_cells and options.target_of(path.parent.name, scheme) == SKIP
+    }
+    files = yield from _read_images([path for path in image_paths if path not in skipped], report)
 
     yield Progress("Saving")
     description = f"Import {listed([absolute(path).name for path in paths], 2) or 'patients'}"

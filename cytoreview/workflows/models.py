@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from cytoreview.errors import UserError
+from cytoreview.errors import UserError, explain
 from cytoreview.project.records import StoredModel
 from cytoreview.project.store import Project
 from training.card import ModelCard, read_card
@@ -51,6 +51,16 @@ def restore_model(project: Project, model: StoredModel) -> None:
 def copy_model(source: Path, destination: Path) -> None:
     with replacing(destination) as draft:
         shutil.copyfile(source, draft)
+
+
+def export_model(path: Path, out: Path | None) -> tuple[Path, list[str]]:
+    """The file to name to the user, and problems. A copy that fails must not hide the result of long work."""
+    try:
+        if out:
+            copy_model(path, out)
+    except OSError as error:
+        return path, [f"{explain(error)} The model is safe in {path}."]
+    return out or path, []
 
 
 def delete_model(project: Project, model: StoredModel) -> None:

@@ -4,6 +4,7 @@ from pathlib import Path
 from statistics import median
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cytoreview.errors import UserError
 from cytoreview.project.cell_columns import Ids
@@ -27,6 +28,8 @@ class Scores:
         self.classes = self.card.classes
         self.columns = (*self.classes.names, *self.classes.grades)
         stored = stored or Predictions.load(model.predictions_path)
+        if stored.probabilities.shape != (len(stored.cells), len(self.columns)):  # none, or another model's
+            stored = Predictions()
         self._stages, self._disagreement = stored.stages, stored.disagreement
         self._rows = np.full(stored.cells.max(initial=0) + 2, -1)  # the last stands for all later cells
         self._rows[stored.cells] = np.arange(len(stored.cells))
@@ -85,13 +88,24 @@ class ScoreTable:
 
     def classes_of_labels(self) -> Ids:
         """The model's class for each of the snapshot's label codes, or -1."""
-        names, scheme = self.scores.classes.names, self._snapshot.settings.scheme
+        scheme = self._snapshot.settings.scheme
+        places: dict[str | None, int] = {name: place for place, name in enumerate(self.labels_of_classes())}
         return np.array(
             [
-                names.index(each) if each in names else -1
-                for each in map(scheme.trains_as, self._snapshot.columns.labels)
+                places.get(each, places.get(scheme.trains_as(each), -1)) if each else -1
+                for each in self._snapshot.columns.labels
             ]
         )
+
+    def labels_of_classes(self) -> list[str]:
+        """A model from another project may spell a class in another way. One that is no label keeps its name."""
+        find = self._snapshot.settings.scheme.find
+        return [label.name if (label := find(name)) else name for name in self.scores.classes.names]
+
+    def are_labelled_positive(self, ids: Ids) -> NDArray[np.bool_]:
+        """Where the model looks for one grade, such as high-grade, every label of that grade's class counts."""
+        label = self._snapshot.settings.scheme.find(self.scores.classes.positive_name)
+        return self._snapshot.are_of_class(ids, label.trains_as if label and label.trains_as else "")
 
     def most_likely(self, ids: Ids) -> tuple[Ids, Floats]:
         """Each cell's class, and its probability."""

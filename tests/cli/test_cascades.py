@@ -31,6 +31,14 @@ def test_a_cascade_works_wherever_a_model_does_and_owes_nothing_to_the_test_labe
     assert one.setting.thresholds == pytest.approx(other.setting.thresholds) and one.test != other.test
 
 
+def test_a_cascade_keeps_its_caveat_and_its_figures_when_the_copy_fails(run, trained_project, tmp_path):
+    next(trained_project.glob("models/*.test.npz")).unlink()
+    (tmp_path / "taken").mkdir()
+    result = run("cascade trained --out taken --json")
+    assert result.status == 1 and "The model is safe" in result.json["problems"][0]
+    assert any("trained elsewhere" in each for each in read_card(tmp_path / result.json["model"]).warnings)
+
+
 def test_a_cascade_needs_a_model(run, labelled_project):
     assert "has no model yet" in run("cascade labelled --out a").err
 

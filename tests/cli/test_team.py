@@ -24,6 +24,14 @@ def test_cases_lists_the_most_suspicious_first(run, trained_project, labelled_pr
     assert {(case["state"], case["flagged"]) for case in unscored["cases"]} == {("in review", None)}
 
 
+def test_cases_warns_of_a_case_that_is_only_partly_scored(run, trained_project):
+    assert run("cases trained --json").json["warnings"] == []
+    with Project(trained_project) as project, project.edit("Mark", "Ana") as edit:
+        image = project.images()[1]
+        edit.add_cell(image.id, 5, 5)
+    assert f"too few may be flagged: {image.patient}." in run("cases trained --json").json["warnings"][0]
+
+
 def test_a_damaged_model_does_not_hide_the_cases_or_the_readers(run, trained_project):
     with Project(trained_project) as project:
         project.models()[0].path.write_bytes(b"damaged")

@@ -1,3 +1,4 @@
+import uuid
 from dataclasses import replace
 
 import numpy as np
@@ -9,13 +10,16 @@ from cytoreview.project.cases import Notes
 from cytoreview.project.labels import FEATURES, LabelScheme
 from cytoreview.project.store import Project
 from cytoreview.resource_files import resource_path
+from cytoreview.workflows.agreement import agreement
 from cytoreview.workflows.case_findings import describe_remaining, findings_of
+from cytoreview.workflows.case_report import case_report
 from cytoreview.workflows.cases import find_case, labels_digest, worklist
 from cytoreview.workflows.drift import drift_of
 from cytoreview.workflows.paris import load_rules
 from cytoreview.workflows.review import review_model
 from cytoreview.workflows.scores import ScoreTable, scores_in_use
 from tests.small_projects import add_field
+from training.model import Model
 
 KEY = ("A", "")
 ADEQUATE, INADEQUATE = Notes(adequacy="adequate"), Notes(adequacy="inadequate")
@@ -275,3 +279,47 @@ def test_drift_shows_when_new_cases_contradict_the_probabilities(trained):
     assert (steady.cells, steady.patients, steady.has_drifted, drifted.has_drifted) == (120, 3, False, True)
     assert (steady.ece, drifted.ece) == pytest.approx((0, 0.7), abs=1e-6)
     assert "No drift" in steady.words and "ECE is 70.0%" in drifted.words and "has drifted" in drifted.words
+
+
+def respelt(project, *names):
+    """As if the model in use came from a project whose classes are spelt so."""
+    path = project.snapshot().model_in_use.path
+    model = Model.load(path)
+    card = replace(model.card, classes=replace(model.card.classes, names=(*names, *model.card.classes.names[2:])))
+    replace(model, card=card).save(path)
+
+
+@pytest.mark.parametrize("names", [("Normal", "Abnormal"), ("normal", "high-grade")])
+def test_a_model_that_spells_its_classes_otherwise_gives_the_same_figures(trained, names):
+    ids = [each for patient in "ABC" for each in add(trained, patient, ["high-grade"] * 8 + ["normal"] * 12 + [None])]
+    scores = dict.fromkeys(ids, 0.4)
+
+    def figures():
+        return findings(trained, ADEQUATE, scores).remaining, drift(trained, scores), agreement(trained).model
+
+    before = figures()
+    respelt(trained, *names)
+    assert figures() == before and before[1].cells == 60 and before[2]
+
+
+def test_a_model_that_came_as_a_file_is_not_vouched_for_by_the_training_patients(trained):
+    snapshot = trained.snapshot()
+    snapshot.model_in_use.test_results_path.unlink()
+    sides = [snapshot.images[cell.image_id].split for cell in snapshot.labelled_in_image_order()]
+    assert 0 < drift(trained).cells <= sides.count("test")
+    patient = next(image.patient for image in snapshot.images.values() if image.split == "train")
+    assert any("may have trained on this patient" in each for each in case_report(trained, patient).warnings)
+
+
+def test_a_report_measures_its_cells_unless_the_detector_is_damaged(trained):
+    first, second = (case.name for case in cases_of(trained)[:2])
+    assert all(cell.lines[2].startswith("N:C") for cell in case_report(trained, first).cells[:3])
+    trained.use_detector(str(uuid.uuid4()))
+    assert {cell.lines[-1] for cell in case_report(trained, second).cells} == {"Not measured"}
+
+
+def test_a_report_says_when_only_some_cells_could_be_flagged(trained):
+    case = cases_of(trained)[0]
+    with trained.edit("Mark", "Ana") as edit:
+        edit.add_cell(case.images[0].id, 5, 5)
+    assert f"of the {len(case.ids)} with a score" in case_report(trained, case.name).counts["Flagged by the model"]

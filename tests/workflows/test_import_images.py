@@ -166,3 +166,15 @@ def test_an_import_is_undone_whole_and_can_be_made_again(project, fields, tmp_pa
     report = bring_in(project, fields, tmp_path / "cells.csv")
     assert (report.images, report.cells, report.duplicates) == (2, 2, 0)
     assert marks(project) == before
+
+
+def test_a_class_folder_can_be_skipped_and_a_name_mapped_to_itself(project, tmp_path):
+    for seed, name in enumerate(("normal", "debris", "skip", "unlabelled")):
+        picture(tmp_path / "in" / name / "1.png", seed)
+    label_map = {"debris": "skip", "skip": "skip", "unlabelled": "unlabelled"}
+    report = bring_in(project, tmp_path / "in", single_cells=True, label_map=label_map)
+    assert (report.unknown_labels, report.problems) == ([], [])
+    assert [(name, label) for name, _, _, label in marks(project)] == [
+        ("normal/1.png", "normal"),
+        ("unlabelled/1.png", None),
+    ]
