@@ -72,4 +72,5 @@ def _append(entry: str) -> None:
             with suppress(OSError):  # then the file grows until the next fault
                 if file.shouldRollover(record):
                     file.doRollover()
-            logging.FileHandler.emit(file, record)
+        with path.open("a", encoding="utf-8") as log:  # the handler would print a traceback on a full disk
+            log.write(f"{record.msg}\n")

@@ -1,6 +1,7 @@
 """The log names types and places in the code, and nothing that could be a patient's."""
 
 import errno
+from pathlib import Path
 
 import pytest
 
@@ -44,6 +45,14 @@ def test_a_log_that_cannot_be_written_adds_no_second_fault(tmp_path, monkeypatch
     (tmp_path / "file").touch()
     monkeypatch.setenv(fault_log.FOLDER_VARIABLE, str(tmp_path / "file" / "logs"))
     assert "fault of its own" in explain(ValueError())
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a file that is always full")
+def test_a_full_disk_prints_no_traceback(log_file, capsys):
+    log_file.parent.mkdir(parents=True)
+    log_file.symlink_to("/dev/full")
+    assert "fault of its own" in explain(ValueError())
+    assert capsys.readouterr().err == ""
 
 
 def test_a_command_logs_its_fault(log_file, monkeypatch, capsys):

@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cytoreview.project.cell_columns import Ids
 from cytoreview.project.records import Cell, Image, Settings
@@ -36,6 +37,13 @@ def crop_boxes(snapshot: Snapshot, ids: Ids, size: Settings | Source) -> Floats:
     for axis, own in enumerate((columns.x, columns.y)):
         boxes[:, axis] = np.where(np.isnan(boxes[:, axis]), own[ids], boxes[:, axis])
     return boxes
+
+
+def still_hold(snapshot: Snapshot, ids: Ids, boxes: Floats, size: Settings | Source) -> NDArray[np.bool_]:
+    """Whether each cell is still there, with the same square."""
+    holds = np.isin(ids, snapshot.cells.ids)
+    holds[holds] = (crop_boxes(snapshot, ids[holds], size) == boxes[holds]).all(1)
+    return holds
 
 
 def box_at(x: float, y: float, image: Image, size: Settings | Source) -> Box:

@@ -2,6 +2,7 @@
 
 import os
 import queue
+import signal
 import sys
 import threading
 import time
@@ -101,13 +102,16 @@ def _take_pipes() -> tuple[BinaryIO, BinaryIO]:
 
 def _listen(incoming: BinaryIO, requests: "queue.Queue[Any]") -> None:
     """The pipe closes when the window does, even if that was killed. Then the child ends too."""
-    for line in incoming:
-        requests.put(jobs.decode(line))
-    os._exit(1)
+    try:
+        for line in incoming:
+            requests.put(jobs.decode(line))
+    finally:  # also after a line that was cut short, or nothing would watch the pipe
+        os._exit(1)
 
 
 def main() -> None:
     incoming, outgoing = _take_pipes()
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # a terminal's Ctrl-C comes here too, and is a cancel
     if sys.platform != "win32":
         os.nice(10)
     job = jobs.decode(incoming.readline())

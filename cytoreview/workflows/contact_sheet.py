@@ -41,8 +41,9 @@ class Change:
 
 def pictures_of(sheet: Path) -> list[str]:
     try:
-        return [Path(name).name for name in json.loads((sheet / _LIST_NAME).read_text("utf-8"))["pictures"]]
-    except (OSError, ValueError, KeyError, TypeError) as error:
+        names = [Path(name).name for name in json.loads((sheet / _LIST_NAME).read_text("utf-8"))["pictures"]]
+        return [name for name in names if (sheet / name).is_file()]
+    except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:
         raise UserError(f"{sheet} holds no contact sheet. Name the folder that an earlier run wrote.") from error
 
 
@@ -77,7 +78,7 @@ def describe_changes(changes: Sequence[Change]) -> str:
 
 
 def _compare(folder: Path, files: Sequence[str], earlier: Path) -> list[Change]:
-    known, changes = [file for file in pictures_of(earlier) if (earlier / file).is_file()], []
+    known, changes = pictures_of(earlier), []
     for file in files:
         (folder / _before(file)).unlink(missing_ok=True)
         if file not in known:

@@ -1,7 +1,6 @@
 """Keeps the crops of labelled cells by their picture's content, so that a retrain decodes no field again."""
 
 import hashlib
-import zipfile
 from contextlib import suppress
 from pathlib import Path
 
@@ -9,27 +8,25 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cytoreview.project.records import Image
+from cytoreview.workflows.cache_files import read_arrays
 from training.calibration import Floats
 from training.files import replacing
 
 
 class CropCache:
-    """One file for each field and crop size. It is only a shortcut, so a missing or damaged file counts as empty."""
+    """One file for each field and crop size."""
 
     def __init__(self, folder: Path, size: int) -> None:
         self._folder, self._size = folder / "crops", size
 
     def get(self, image: Image, place: tuple[int, ...], boxes: Floats) -> NDArray[np.uint8] | None:
         """The crops, if it has every one."""
-        with (
-            suppress(OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile),
-            self._path(image, place).open("rb") as file,
-        ):
-            stored = np.load(file)
-            rows = {tuple(box): row for row, box in enumerate(stored["boxes"].tolist())}
-            wanted = [rows[tuple(box)] for box in boxes.tolist()]
-            return np.asarray(stored["crops"][wanted])
-        return None
+        stored = read_arrays(self._path(image, place), boxes=(np.floating, 2), crops=(np.uint8, 4))
+        if stored is None or stored[1].shape[1:] != (self._size, self._size, 3):
+            return None
+        rows = {tuple(box): row for row, box in enumerate(stored[0].tolist())}
+        wanted = [rows.get(tuple(box), -1) for box in boxes.tolist()]
+        return None if -1 in wanted else stored[1][wanted]
 
     def put(self, image: Image, place: tuple[int, ...], boxes: Floats, crops: NDArray[np.uint8]) -> None:
         if image.kind == "field":  # a single cell's picture is as quick to read as its crop

@@ -8,6 +8,7 @@ import platform
 import subprocess
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
@@ -157,6 +158,17 @@ def _version(package: str) -> str | None:
         return None
 
 
+def _answers_in(printed: bytes) -> list[dict[str, Any]]:
+    """A computer's own start-up scripts may print before the child has taken its output aside."""
+    answers = []
+    for line in printed.split(b"\n")[:-1]:
+        with suppress(ValueError, RecursionError):
+            match json.loads(line):
+                case {"answer": dict(answer)}:
+                    answers.append(answer)
+    return answers
+
+
 def _ask(questions: Sequence[list[str]]) -> list[dict[str, Any]]:
     """When a question ends the child, that is its answer, and another child takes the rest."""
     answers: list[dict[str, Any]] = []
@@ -174,7 +186,7 @@ def _ask(questions: Sequence[list[str]]) -> list[dict[str, Any]]:
             printed, ending = child.stdout, f"it crashed, with status {child.returncode}"
         except subprocess.TimeoutExpired as late:
             printed, ending = late.stdout or b"", f"it gave no answer in {_PATIENCE_SECONDS} s"
-        answers += map(json.loads, printed.split(b"\n")[:-1])
+        answers += _answers_in(printed)
         if len(answers) < len(questions):
             answers.append({"problem": ending})
     return answers

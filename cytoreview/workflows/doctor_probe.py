@@ -56,7 +56,7 @@ def main() -> None:
             answer = probes[kind](*arguments)
         except Exception as error:  # a broken library can raise anything
             answer = {"problem": f"{type(error).__name__}: {' '.join(str(error).split())[:300]}"}
-        answers.write(json.dumps(answer).encode() + b"\n")
+        answers.write(b"\n" + json.dumps({"answer": answer}).encode() + b"\n")
     os._exit(0)  # torch takes a second to shut down
 
 

@@ -18,6 +18,7 @@ from training.events import Progress, Work
 from training.files import replacing
 
 _MOST_IMAGES = 150
+_LENGTHS = {"stain": 7, "scale": 2, "focus": 2}  # of what `appearance_of` gives
 
 
 def zoom_to(model_mpp: float | None, mpp: float | None) -> float:
@@ -27,8 +28,10 @@ def zoom_to(model_mpp: float | None, mpp: float | None) -> float:
 def appearance(cache_folder: Path, model_mpp: float | None, image: Image) -> Appearance:
     zoom = zoom_to(model_mpp, image.mpp)
     path = cache_folder / "appearance" / hashlib.sha256(f"{image.pixel_hash} {zoom}".encode()).hexdigest()[:32]
-    with suppress(OSError, msgspec.MsgspecError):
-        return msgspec.json.decode(path.read_bytes(), type=dict[str, list[float]])
+    with suppress(OSError, ValueError, msgspec.MsgspecError):
+        stored = msgspec.json.decode(path.read_bytes(), type=dict[str, list[float]])
+        if {aspect: len(each) for aspect, each in stored.items()} == _LENGTHS:  # a missing one would pass as familiar
+            return stored
     numbers = appearance_of(load_image(image, (image.layout.depth or 1) // 2), zoom)
     with suppress(OSError), replacing(path, durable=False) as draft:
         draft.write_bytes(msgspec.json.encode(numbers))

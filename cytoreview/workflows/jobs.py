@@ -1,5 +1,6 @@
 """The messages between the window and its child process, one JSON document per line. Needs no torch."""
 
+import json
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -9,6 +10,8 @@ from typing import Any
 import msgspec
 from platformdirs import user_data_path
 
+from cytoreview.errors import UserError
+from cytoreview.fault_log import record_fault
 from cytoreview.processes import NO_CONSOLE, child_environment, module_command
 from cytoreview.workflows.outcomes import (
     AdaptationOutcome,
@@ -159,12 +162,19 @@ def default_demo_folder() -> Path:
 
 
 def encode(message: object) -> bytes:
-    return msgspec.json.encode([type(message).__name__, message]) + b"\n"
+    """By `json`, which carries NaN, and file names that are no valid Unicode."""
+    return json.dumps([type(message).__name__, msgspec.to_builtins(message)]).encode() + b"\n"
 
 
 def decode(line: bytes) -> Any:
-    kind, fields = msgspec.json.decode(line)
-    return msgspec.convert(fields, _KINDS[kind])
+    try:
+        kind, fields = json.loads(line)
+        return msgspec.convert(fields, _KINDS[kind])
+    except (ValueError, TypeError, KeyError, RecursionError, msgspec.MsgspecError) as error:
+        record_fault(error)
+        raise UserError(
+            "The background work sent a message that cannot be read. If CytoReview was just updated, start it again."
+        ) from error
 
 
 def start_child(job: Job) -> "subprocess.Popen[bytes]":

@@ -1,9 +1,7 @@
 """Chooses cells for a reader: to label next, to accept, to compare, or to check. Needs no torch."""
 
-import zipfile
 import zlib
 from collections.abc import Collection
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,7 +11,8 @@ from cytoreview.errors import UserError
 from cytoreview.project.cell_columns import Ids
 from cytoreview.project.records import Image
 from cytoreview.project.snapshot import NO_IDS, Snapshot
-from cytoreview.workflows.boxes import crop_boxes
+from cytoreview.workflows.boxes import still_hold
+from cytoreview.workflows.cache_files import read_arrays
 from cytoreview.workflows.scores import ScoreTable
 from training.calibration import Floats
 from training.choosing import most_alike, most_contradicted, most_instructive
@@ -36,15 +35,12 @@ class Looks:
     @classmethod
     def load(cls, cache_folder: Path, snapshot: Snapshot) -> "Looks":
         """Those that still hold."""
-        with (
-            suppress(OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile),
-            np.load(cache_folder / "looks.npz") as stored,
-        ):
-            ids, boxes = stored["ids"], stored["boxes"]
-            holds = np.isin(ids, snapshot.cells.ids)
-            holds[holds] = (crop_boxes(snapshot, ids[holds], snapshot.settings) == boxes[holds]).all(1)
-            return cls(ids[holds], boxes[holds], stored["features"][holds])
-        return cls(NO_IDS, np.zeros((0, 3)), np.zeros((0, 0)))
+        kinds = {"ids": (np.signedinteger, 1), "boxes": (np.floating, 2), "features": (np.floating, 2)}
+        stored = read_arrays(cache_folder / "looks.npz", **kinds)
+        if stored is None or stored[1].shape[1] != 3:
+            return cls(NO_IDS, np.zeros((0, 3)), np.zeros((0, 0)))
+        holds = still_hold(snapshot, stored[0], stored[1], snapshot.settings)
+        return cls(*(each[holds] for each in stored))
 
     def save(self, cache_folder: Path) -> None:
         with replacing(cache_folder / "looks.npz", durable=False) as draft:

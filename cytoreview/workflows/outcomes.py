@@ -1,5 +1,6 @@
 """What long work is asked for, and what it reports. Needs no torch."""
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -237,7 +238,7 @@ def parse_groups(texts: Sequence[str], label: str) -> tuple[FeatureGroup, ...]:
     groups = []
     for text in texts:
         found = re.fullmatch(r"([^:]*):\s*((?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?)\s*:(.*[^,\s].*)", text)
-        if found is None:
+        if found is None or math.isinf(float(found[2])):
             raise ValueError(
                 f'"{text}" is not NAME:COST:COLUMN,COLUMN, with a cost of 0 or more, such as blood:5:il8,opn.'
             )

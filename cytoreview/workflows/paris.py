@@ -2,9 +2,10 @@
 
 import math
 import tomllib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
+from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 
@@ -13,21 +14,22 @@ from cytoreview.project.labels import FEATURES
 from cytoreview.resource_files import resource_path
 
 _FILE_NAME = "paris_rules.toml"
+_Amount = Annotated[float, msgspec.Meta(ge=0, le=1e9)]  # the bounds also keep out nan and inf
 
 
 @dataclass(frozen=True)
 class Feature:
     title: str
     hint: str = ""
-    measured_from: float | None = None  # a lab's copy may leave it to ours
+    measured_from: _Amount | None = None  # a lab's copy may leave it to ours
 
 
 @dataclass(frozen=True)
 class Grade:
     title: str
-    features: int
-    nc_from: float | None = None
-    nc_below: float | None = None
+    features: Annotated[int, msgspec.Meta(ge=0, le=len(FEATURES))]
+    nc_from: Annotated[float, msgspec.Meta(ge=0, le=1)] | None = None
+    nc_below: Annotated[float, msgspec.Meta(gt=0, le=2)] | None = None
     hint: str = ""
 
     @property
@@ -50,7 +52,7 @@ class CaseRules:
     many_voided: Annotated[int, msgspec.Meta(ge=1)] = 5
     many_instrumented: Annotated[int, msgspec.Meta(ge=1)] = 10
     top_cells: Annotated[int, msgspec.Meta(ge=1)] = 20
-    least_voided_ml: float = 25
+    least_voided_ml: _Amount = 25
 
 
 @dataclass(frozen=True)
@@ -77,16 +79,40 @@ def load_rules(project_folder: Path | None = None) -> ParisRules:
     own = project_folder / _FILE_NAME if project_folder else None
     path = own if own and own.is_file() else resource_path(_FILE_NAME)
     try:
-        rules = msgspec.convert(tomllib.loads(path.read_text("utf-8-sig")), ParisRules)
+        written = tomllib.loads(path.read_text("utf-8-sig"))
+        rules = msgspec.convert(written, ParisRules)
         if set(rules.features) != set(FEATURES):
             raise ValueError(f"its features must be {', '.join(FEATURES)}")
         if not rules.grades:
             raise ValueError("it has no grades")
-        if not all(0 <= (feature.measured_from or 0) < math.inf for feature in rules.features.values()):
-            raise ValueError("measured_from must be a number, 0 or more")
-    except (OSError, ValueError, msgspec.ValidationError) as error:
+        if empty := [each.title for each in rules.grades if (each.nc_from or 0) >= (each.nc_below or math.inf)]:
+            raise ValueError(f'the nc_from of "{empty[0]}" must be less than its nc_below')
+        _refuse_stray_keys(written)
+    except UnicodeError as error:
+        raise UserError(
+            f"{path} is not UTF-8 text. Save it as that, or delete it to use the standard rules."
+        ) from error
+    except (OSError, ValueError, RecursionError, msgspec.ValidationError) as error:
         raise UserError(f"{path} cannot be read: {error}. Mend it, or delete it to use the standard rules.") from error
     for name, feature in rules.features.items():
         if feature.measured_from is None:
             rules.features[name] = replace(feature, measured_from=load_rules().features[name].measured_from)
     return rules
+
+
+def _refuse_stray_keys(written: dict[str, Any]) -> None:
+    """A mistyped or misplaced limit would leave ours in force unseen. A key that is like none is a lab's own note."""
+    sections: dict[type, list[dict[str, Any]]] = {
+        ParisRules: [written],
+        Feature: list(written["features"].values()),
+        Grade: written["grades"],
+        CaseRules: [written.get("case", {})],
+    }
+    keys = {kind: {field.name for field in fields(kind)} for kind in sections}
+    limits = set().union(*keys.values()) - {"title", "hint"}
+    for kind, tables in sections.items():
+        for key in (key for table in tables for key in table if key not in keys[kind]):
+            if key in limits:
+                raise ValueError(f'"{key}" is under the wrong heading')
+            if meant := get_close_matches(key.lower(), limits, 1, 0.75):
+                raise ValueError(f'"{key}" should probably be "{meant[0]}"')

@@ -90,12 +90,8 @@ class ScoreTable:
         """The model's class for each of the snapshot's label codes, or -1."""
         scheme = self._snapshot.settings.scheme
         places: dict[str | None, int] = {name: place for place, name in enumerate(self.labels_of_classes())}
-        return np.array(
-            [
-                places.get(each, places.get(scheme.trains_as(each), -1)) if each else -1
-                for each in self._snapshot.columns.labels
-            ]
-        )
+        labels = self._snapshot.columns.labels
+        return np.array([places.get(each, places.get(scheme.trains_as(each), -1)) for each in labels])
 
     def labels_of_classes(self) -> list[str]:
         """A model from another project may spell a class in another way. One that is no label keeps its name."""

@@ -8,7 +8,7 @@ import numpy as np
 from cytoreview.project.predictions import Predictions
 from cytoreview.project.records import StoredModel
 from cytoreview.project.store import Project
-from cytoreview.workflows.boxes import crop_boxes
+from cytoreview.workflows.boxes import crop_boxes, still_hold
 from cytoreview.workflows.crop_sets import build_crop_set
 from cytoreview.workflows.familiarity import learn_familiar
 from cytoreview.workflows.models import drop_old_quick_models
@@ -54,8 +54,7 @@ def train(project: Project, request: TrainRequest) -> Work[TrainingOutcome]:
     known = Predictions(cell_ids, crop_boxes(snapshot, cell_ids, plan.source), card.probabilities(fitted.logits))
     # A new snapshot takes in the cells that the reader has added or moved in the meantime.
     now = project.snapshot()
-    kept = np.isin(cell_ids, now.cells.ids)
-    kept[kept] = (crop_boxes(now, cell_ids[kept], plan.source) == known.boxes[kept]).all(1)
+    kept = still_hold(now, cell_ids, known.boxes, plan.source)
     rest, problems = yield from score_cells(project, now, model, np.setdiff1d(now.cells.ids, cell_ids[kept]))
     predictions = Predictions.concatenated([known.only(kept), rest])
     scoring = ScoringOutcome(len(predictions.cells), time.perf_counter() - started, problems=problems)

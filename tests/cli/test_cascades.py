@@ -6,13 +6,17 @@ from tests.small_projects import read_rows, table
 from training.card import read_card
 
 
-def test_a_cascade_works_wherever_a_model_does_and_owes_nothing_to_the_test_labels(
-    run, trained_project, tmp_path, monkeypatch
-):
+@pytest.fixture
+def fixed_timings(monkeypatch):
     monkeypatch.setattr(
         "training.cascade.fitting.time_steps",
         lambda steps, *_: {s.name: 1.0 if s.column is None else 9.0 for s in steps},
     )
+
+
+def test_a_cascade_works_wherever_a_model_does_and_owes_nothing_to_the_test_labels(
+    run, trained_project, tmp_path, fixed_timings
+):
     fitted = run("cascade trained --sensitivity 0.91 --beta 10 --out a.safetensors --json").json
     assert (fitted["sensitivity"], fitted["beta"], fitted["stages"][-1]["name"]) == (0.91, 10, "whole network")
     assert fitted["settings"][-1]["kept"] == fitted["validation"]["caught"]
@@ -31,7 +35,7 @@ def test_a_cascade_works_wherever_a_model_does_and_owes_nothing_to_the_test_labe
     assert one.setting.thresholds == pytest.approx(other.setting.thresholds) and one.test != other.test
 
 
-def test_a_cascade_keeps_its_caveat_and_its_figures_when_the_copy_fails(run, trained_project, tmp_path):
+def test_a_cascade_keeps_its_caveat_and_its_figures_when_the_copy_fails(run, trained_project, tmp_path, fixed_timings):
     next(trained_project.glob("models/*.test.npz")).unlink()
     (tmp_path / "taken").mkdir()
     result = run("cascade trained --out taken --json")

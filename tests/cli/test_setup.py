@@ -57,6 +57,13 @@ def test_the_doctor_tells_sound_weights_from_damaged_and_wrong_ones(tmp_path):
     assert "another network" in wrong["problem"] and "damaged" in cut["problem"]
 
 
+def test_the_doctor_passes_over_what_start_up_scripts_print(tmp_path, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text("print('Welcome', 7, '{}', sep='\\n', end='', flush=True)", "utf-8")
+    monkeypatch.syspath_prepend(tmp_path)
+    working, missing = doctor._ask([["library", "json"], ["library", "no_such_library"]])
+    assert working == {} and "no_such_library" in missing["problem"]
+
+
 def test_the_doctor_works_when_libraries_fail_or_crash(tmp_path):
     for name in ("numpy", "typer", "PySide6", "platformdirs", "dask", "openpyxl"):
         (tmp_path / f"{name}.py").write_text("print('noise'); raise ImportError('DLL load failed')", "utf-8")

@@ -1,3 +1,6 @@
+import signal
+import sys
+
 import pytest
 
 from cytoreview.project.store import Project
@@ -17,14 +20,26 @@ def test_a_labs_own_training_module_does_not_shadow_ours(project, tmp_path, monk
     assert "holds a real project" in failure.text
 
 
-def test_the_child_ends_when_its_input_closes(tmp_path, monkeypatch):
+@pytest.mark.parametrize("last", [b"", b'["HeatMapReq'])
+def test_the_child_ends_when_its_input_closes(tmp_path, monkeypatch, last):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     with jobs.start_child(jobs.DemoJob(str(tmp_path / "demo"))) as child:
         try:
             assert isinstance(jobs.decode(child.stdout.readline()), Progress)
+            child.stdin.write(last)
             child.stdin.close()
             assert child.wait(timeout=120) == 1
         finally:
             child.kill()
     with Project(tmp_path / "demo") as project:
         assert project.models() == []
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="the child has no console there")
+def test_ctrl_c_ends_the_child_without_a_traceback(tmp_path, capfd, monkeypatch):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    with jobs.start_child(jobs.DemoJob(str(tmp_path / "demo"))) as child:
+        child.stdout.readline()
+        child.send_signal(signal.SIGINT)
+        assert child.wait(timeout=120) == -signal.SIGINT
+    assert "Traceback" not in capfd.readouterr().err

@@ -89,3 +89,25 @@ def test_a_number_is_never_rounded_up_to_a_limit():
         "0.69",
         "0.46",
     ]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ("nc_from = 0.7", "nc_from = 70", "nc_from"),
+        ("nc_from = 0.7", "nc_from = nan", "nc_from"),
+        ("nc_from = 0.7", "nc_form = 0.7", 'should probably be "nc_from"'),
+        ("nc_from = 0.7", "nc_from = 0.7\nnc_below = 0.6", "less than its nc_below"),
+        ("features = 2", "features = 4", "features"),
+        ("many_voided = 5", "Many-voided = 3", 'should probably be "many_voided"'),
+        ("[case]", "[cases]", 'should probably be "case"'),
+        ("[case]", "", "wrong heading"),
+    ],
+)
+def test_a_slip_in_a_labs_rules_is_refused_and_a_note_is_not(tmp_path, old, new, words):
+    ours, own = resource_path("paris_rules.toml").read_text("utf-8"), tmp_path / "paris_rules.toml"
+    own.write_text(f'title = "Our rules"\nconfirmed_by = "Dr Ng"\ndate = 2026-01-05\n{ours}', "utf-8")
+    assert load_rules(tmp_path) == load_rules()
+    own.write_text(ours.replace(old, new), "utf-8")
+    with pytest.raises(UserError, match=words):
+        load_rules(tmp_path)
