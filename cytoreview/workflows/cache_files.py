@@ -9,14 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 
-def read_arrays(path: Path, **kinds: tuple[type[np.generic], int]) -> list[NDArray[Any]] | None:
-    """`kinds` gives each array's name, its type and its number of axes. All must be equally long."""
+def read_arrays(path: Path, **kinds: tuple[str, int]) -> list[NDArray[Any]] | None:
+    """`kinds` gives each array's name, its `dtype.kind` and its number of axes. All must be equally long."""
     try:
         with zipfile.ZipFile(path) as archive:  # each read whole, since only then is its checksum compared
             arrays = [np.lib.format.read_array(io.BytesIO(archive.read(f"{name}.npy"))) for name in kinds]
     except Exception:  # one wrong byte can raise nearly anything, from zipfile or from numpy
         return None
     for array, (kind, axes) in zip(arrays, kinds.values(), strict=True):
-        if not np.issubdtype(array.dtype, kind) or array.ndim != axes or len(array) != len(arrays[0]):
+        if (array.dtype.kind, array.ndim) != (kind, axes) or len(array) != len(arrays[0]):
             return None
     return arrays

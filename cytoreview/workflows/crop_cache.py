@@ -21,7 +21,7 @@ class CropCache:
 
     def get(self, image: Image, place: tuple[int, ...], boxes: Floats) -> NDArray[np.uint8] | None:
         """The crops, if it has every one."""
-        stored = read_arrays(self._path(image, place), boxes=(np.floating, 2), crops=(np.uint8, 4))
+        stored = read_arrays(self._path(image, place), boxes=("f", 2), crops=("u", 4))
         if stored is None or stored[1].shape[1:] != (self._size, self._size, 3):
             return None
         rows = {tuple(box): row for row, box in enumerate(stored[0].tolist())}

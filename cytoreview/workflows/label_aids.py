@@ -35,8 +35,7 @@ class Looks:
     @classmethod
     def load(cls, cache_folder: Path, snapshot: Snapshot) -> "Looks":
         """Those that still hold."""
-        kinds = {"ids": (np.signedinteger, 1), "boxes": (np.floating, 2), "features": (np.floating, 2)}
-        stored = read_arrays(cache_folder / "looks.npz", **kinds)
+        stored = read_arrays(cache_folder / "looks.npz", ids=("i", 1), boxes=("f", 2), features=("f", 2))
         if stored is None or stored[1].shape[1] != 3:
             return cls(NO_IDS, np.zeros((0, 3)), np.zeros((0, 0)))
         holds = still_hold(snapshot, stored[0], stored[1], snapshot.settings)
