@@ -25,7 +25,11 @@ def main(arguments: list[str]) -> int:
     _install_system_libraries(for_window=not testing)
     _install_packages()
     command = ["pytest", *(arguments[1:] or _ON_SEVERAL_CORES)] if testing else ["cytoreview", *arguments]
-    return subprocess.call([str(_PYTHON), "-m", *command], cwd=_CHECKOUT if testing else None)
+    with subprocess.Popen([str(_PYTHON), "-m", *command], cwd=_CHECKOUT if testing else None) as child:
+        try:
+            return child.wait()
+        except KeyboardInterrupt:  # the child got it too, and `subprocess.call` would kill it as it tidies up
+            return child.wait()
 
 
 def _install_system_libraries(*, for_window: bool) -> None:
@@ -67,4 +71,7 @@ def _say(text: str) -> None:
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
+    try:
+        sys.exit(main(sys.argv[1:]))
+    except KeyboardInterrupt:
+        sys.exit(130)

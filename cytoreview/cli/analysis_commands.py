@@ -6,35 +6,16 @@ from typing import Annotated
 
 import typer
 
-from cytoreview.cli.console import JsonFlag, ProjectArgument, report, run
-from cytoreview.cli.model_commands import DeviceOption
+from cytoreview.cli.console import report, run
+from cytoreview.cli.options import (
+    DetectorOption,
+    DetectorSensitivity,
+    DeviceOption,
+    JsonFlag,
+    NucleusOption,
+    ProjectArgument,
+)
 from cytoreview.project.store import Project, default_reader
-
-
-def a_number(value: float | None) -> float | None:
-    if value != value:
-        raise typer.BadParameter("That is not a number.")
-    return value
-
-
-DetectorOption = Annotated[
-    Path | None,
-    typer.Option(metavar="FILE", help='From train-detector, or "standard". [default: the one that the project uses]'),
-]
-NucleusOption = Annotated[
-    float | None,
-    typer.Option(
-        metavar="N",
-        min=6,
-        max=400,
-        callback=a_number,
-        help="A typical nucleus's width in pixels, where the pixel size is unknown. [default: estimated]",
-    ),
-]
-DetectorSensitivity = Annotated[
-    float,
-    typer.Option(metavar="X", min=0, max=1, callback=a_number, help="From 0, for few extras, to 1, for few misses."),
-]
 
 
 def detect(
@@ -62,7 +43,7 @@ def measure(
     nucleus_px: NucleusOption = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Outline the project's cells and take the Paris measurements. Outlines by people stay."""
+    """Outline the cells and take the Paris measurements. Outlines by people stay."""
     from cytoreview.workflows.analysis_text import describe_measuring
     from cytoreview.workflows.measure import measure as measure_workflow
     from cytoreview.workflows.outcomes import MeasureRequest
@@ -77,12 +58,17 @@ def train_detector(
     out: Annotated[Path, typer.Option(metavar="FILE", help="The detector file to write.")],
     use: Annotated[bool, typer.Option("--use", help="Also make it the one that this project uses.")] = False,
     detector: DetectorOption = None,
-    steps: Annotated[int | None, typer.Option(metavar="N", min=1, help="[default: by the number of examples]")] = None,
-    seed: Annotated[int, typer.Option(metavar="N", min=0, max=2**31)] = 0,
+    steps: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="How long to train. [default: by the number of examples]")
+    ] = None,
+    seed: Annotated[int, typer.Option(metavar="N", min=0, max=2**31, help="Sets the random choices.")] = 0,
     device: DeviceOption = "auto",
     as_json: JsonFlag = False,
 ) -> None:
-    """Adapt finding and outlining to the cells that people have marked and outlined in the project."""
+    """Adapt the detector to your own cells.
+
+    It learns from those that people have marked and outlined in the project.
+    """
     from cytoreview.workflows.analysis_text import describe_adaptation
     from cytoreview.workflows.outcomes import AdaptRequest
     from cytoreview.workflows.train_detector import train_detector as workflow

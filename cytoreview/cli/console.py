@@ -1,17 +1,14 @@
 """What every command shares: progress and warnings on standard error, results on standard output."""
 
+import json
 import sys
 import time
 from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import TypeVar
 
 import typer
 
 from training.events import Epoch, Event, Hardware, Notice, Progress, Work, finish
-
-ProjectArgument = Annotated[Path, typer.Argument(metavar="PROJECT", help="The project's folder.")]
-JsonFlag = Annotated[bool, typer.Option("--json", help="Print the result as one JSON document.")]
 
 _Result = TypeVar("_Result")
 _SECONDS_BETWEEN_LOG_LINES = 10
@@ -29,8 +26,6 @@ def report(
     problems: Iterable[str] = (),
 ) -> None:
     """Print a command's result. With problems, the command has partly failed."""
-    import json
-
     import msgspec
 
     problems = list(problems)
@@ -38,7 +33,11 @@ def report(
         say(f"Warning: {warning}")
     for problem in problems:
         say(f"Error: {problem}")
-    print(json.dumps(msgspec.to_builtins(document), indent=2) if as_json else text)
+    if as_json:  # JSON has no NaN, so it becomes null
+        text = json.dumps(
+            json.loads(json.dumps(msgspec.to_builtins(document)), parse_constant=lambda _: None), indent=2
+        )
+    print(text)
     if problems:
         raise typer.Exit(1)
 

@@ -5,30 +5,48 @@ import json
 import os
 import sys
 from pathlib import Path
+from typing import NoReturn
 
-from cytoreview.errors import explain
+from cytoreview.errors import UserError, explain
 from cytoreview.fault_log import record_fault
+
+_STOPPED = 130  # as shells report Ctrl-C
 
 
 def main() -> None:
     """The `cytoreview` command."""
     arguments = sys.argv[1:]
     prepare_process()
-    as_json = "--json" in arguments
+    try:
+        _run(arguments)
+    except (Exception, KeyboardInterrupt) as error:
+        fail(error, arguments)
+
+
+def _run(arguments: list[str]) -> None:
     match [each for each in arguments if each != "--json"]:
         case ["doctor"]:
-            _doctor(None, as_json)
+            _doctor(None, "--json" in arguments)
         case ["doctor", "--weights", folder]:
-            _doctor(Path(folder), as_json)
+            _doctor(Path(folder), "--json" in arguments)
     try:
         from cytoreview.cli.main import main as run_command
     except Exception as error:  # a broken library can raise anything
         record_fault(error)
-        message = f'A library cannot be loaded ({error}). "cytoreview doctor" says which, and what to do.'
-        if as_json:
-            print(json.dumps({"error": message}))
-        sys.exit(f"Error: {message}")
+        raise UserError(
+            f'A library cannot be loaded ({error}). "cytoreview doctor" says which, and what to do.'
+        ) from error
     run_command(arguments)
+
+
+def fail(error: BaseException, arguments: list[str]) -> NoReturn:
+    """End a command with a sentence, and with its one JSON document if that was asked for."""
+    is_stopped = isinstance(error, KeyboardInterrupt)
+    message = "Stopped before the end. Saved labels are safe." if is_stopped else explain(error)
+    print(f"Error: {message}", file=sys.stderr, flush=True)
+    if "--json" in arguments:
+        print(json.dumps({"error": message}))
+    sys.exit(_STOPPED if is_stopped else 1)
 
 
 def window() -> None:
@@ -54,7 +72,7 @@ def prepare_process() -> None:
         stream = getattr(sys, name)
         if stream is None:  # started from a Windows shortcut; libraries write to it all the same
             setattr(sys, name, Path(os.devnull).open("w", encoding="utf-8"))  # noqa: SIM115
-        elif isinstance(stream, io.TextIOWrapper):  # a Windows console cannot print every file name
+        elif isinstance(stream, io.TextIOWrapper):  # a pipe on Windows has a code page, which lacks most letters
             stream.reconfigure(errors="backslashreplace")
 
 

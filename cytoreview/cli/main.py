@@ -1,6 +1,7 @@
 """The `cytoreview` command."""
 
 import json
+import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -20,9 +21,7 @@ from cytoreview.cli import (
     team_commands,
     window_commands,
 )
-from cytoreview.cli.console import say
-from cytoreview.cli.entry import prepare_process
-from cytoreview.errors import explain
+from cytoreview.cli.entry import fail, prepare_process
 
 _WRONG_USAGE = 2
 _COMMANDS: dict[str, Callable[..., None]] = {
@@ -81,22 +80,22 @@ def _options(
 def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
     prepare_process()
-    if not arguments or (arguments[0] not in _COMMANDS and _looks_like_a_path(arguments[0])):
-        arguments = ["open", *arguments]
     try:
+        if not arguments or (arguments[0] not in _COMMANDS and _looks_like_a_path(arguments[0])):
+            arguments = ["open", *arguments]
         app(arguments, prog_name="cytoreview")
     except SystemExit as stop:
-        # Typer explains wrong usage on standard error, and exits while it handles the exception.
+        # Typer exits while it handles an exception. It explains wrong usage on standard error, and nothing else.
+        cause = stop.__context__ and stop.__context__.__cause__
+        if isinstance(cause, KeyboardInterrupt | EOFError):
+            fail(cause, arguments)
         if stop.code == _WRONG_USAGE and "--json" in arguments:
             print(json.dumps({"error": getattr(stop.__context__, "format_message", lambda: "Wrong usage.")()}))
         raise
     except Exception as error:
-        say(f"Error: {explain(error)}")
-        if "--json" in arguments:
-            print(json.dumps({"error": explain(error)}))
-        sys.exit(1)
+        fail(error, arguments)
 
 
 def _looks_like_a_path(word: str) -> bool:
     """Anything else is taken for a mistyped command."""
-    return not word.startswith("-") and (Path(word).name != word or Path(word).exists())
+    return not word.startswith("-") and (Path(word).name != word or os.path.exists(word))  # noqa: PTH110

@@ -7,35 +7,50 @@ from typing import Annotated
 import typer
 
 from cytoreview import DISCLAIMER
-from cytoreview.cli.console import JsonFlag, ProjectArgument, report, run
+from cytoreview.cli.console import report, run
+from cytoreview.cli.options import (
+    CombinerOption,
+    DecreasingFlag,
+    DeviceOption,
+    FourCropFlag,
+    JsonFlag,
+    ProjectArgument,
+    finite,
+)
 from cytoreview.project.store import Project, default_reader
 from cytoreview.wording import counted, local_time
 from training.errors import TrainingError
-from training.recipe import Combiner, DeviceChoice, Loss, Preset, make_recipe
-
-DeviceOption = Annotated[DeviceChoice, typer.Option(help="auto takes CUDA when it is there.")]
-FourCropFlag = Annotated[
-    bool, typer.Option("--four-crop", help="Train on the quarters of each crop, as the paper does.")
-]
-CombinerOption = Annotated[Combiner, typer.Option(help="One weight per exit, or the paper's 1x1 convolutions.")]
-DecreasingFlag = Annotated[bool, typer.Option("--decreasing-weights", help="Later exits' losses count less.")]
+from training.recipe import Loss, Preset, make_recipe
 
 
 def train(
     project: ProjectArgument,
     preset: Annotated[
-        Preset, typer.Option(help="quick: frozen backbone. standard: fine-tuned. paper: VGG-16 from scratch.")
+        Preset, typer.Option(help="quick: between rounds of labelling. standard: for routine use. paper: as published.")
     ] = "quick",
-    backbone: Annotated[str | None, typer.Option(metavar="NAME", help="A timm name, or facebook/dinov2-small.")] = None,
+    backbone: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The network: a timm name, or facebook/dinov2-small.")
+    ] = None,
     width: Annotated[float | None, typer.Option(metavar="X", help="Scales the paper preset's channels.")] = None,
     loss: Annotated[Loss | None, typer.Option(help="Focal loss or cross-entropy. [default: the preset's]")] = None,
-    gamma: Annotated[float | None, typer.Option(metavar="X", help="The focal loss's exponent. [default: 2]")] = None,
-    alpha: Annotated[
-        float | None, typer.Option(metavar="X", help="Weight of the combination's loss. [default: 1]")
+    gamma: Annotated[
+        float | None, typer.Option(metavar="X", callback=finite, help="The focal loss's exponent. [default: 2]")
     ] = None,
-    beta: Annotated[float | None, typer.Option(metavar="X", help="Weight of each exit's loss. [default: 1]")] = None,
-    epochs: Annotated[int | None, typer.Option(metavar="N", min=1, help="[default: the preset's]")] = None,
-    seed: Annotated[int, typer.Option(metavar="N", min=0, max=2**32 - 1, help="Never moves a placed patient.")] = 0,
+    alpha: Annotated[
+        float | None, typer.Option(metavar="X", callback=finite, help="Weight of the combination's loss. [default: 1]")
+    ] = None,
+    beta: Annotated[
+        float | None, typer.Option(metavar="X", callback=finite, help="Weight of each exit's loss. [default: 1]")
+    ] = None,
+    epochs: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Passes over the cells. [default: the preset's]")
+    ] = None,
+    seed: Annotated[
+        int,
+        typer.Option(
+            metavar="N", min=0, max=2**32 - 1, help="Sets the random choices. Patients keep their side of the split."
+        ),
+    ] = 0,
     device: DeviceOption = "auto",
     weights: Annotated[
         Path | None, typer.Option(metavar="DIR", help="A folder of pretrained weights, for offline use.")
@@ -48,7 +63,7 @@ def train(
     out: Annotated[Path | None, typer.Option(metavar="MODEL", help="Also write the model to this file.")] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Train, calibrate and test a model, then score every cell with it."""
+    """Train, calibrate and test a model. Then score every cell with it."""
     from cytoreview.workflows.export import refuse_project_file
     from cytoreview.workflows.model_text import describe_comparison, describe_test
     from cytoreview.workflows.models import export_model
@@ -116,7 +131,11 @@ def predict(
     prevalence: Annotated[
         float | None,
         typer.Option(
-            metavar="X", min=0, max=0.9999, help="From now on, correct for this share of abnormal cells. 0: don't."
+            metavar="X",
+            min=0,
+            max=0.9999,
+            callback=finite,
+            help="From now on, correct the probabilities to this share of abnormal cells. 0 ends that.",
         ),
     ] = None,
     device: DeviceOption = "auto",
@@ -140,7 +159,7 @@ def models(
     delete: Annotated[int | None, typer.Option(metavar="NUMBER", help="Delete this model.")] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """List a project's models, put an earlier one back in use, or delete one."""
+    """List the models, put one back in use, or delete one."""
     from cytoreview.workflows.model_text import test_size
     from cytoreview.workflows.models import delete_model, find_model, list_models, restore_model
 

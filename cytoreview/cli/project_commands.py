@@ -6,29 +6,18 @@ from typing import Annotated
 
 import typer
 
-from cytoreview.cli.console import JsonFlag, ProjectArgument, report, run
+from cytoreview.cli.console import report, run
+from cytoreview.cli.options import (
+    JsonFlag,
+    MppOption,
+    PatientsOption,
+    ProjectArgument,
+    with_wildcards,
+)
 from cytoreview.errors import UserError
-from cytoreview.project.edit import check_mpp
 from cytoreview.project.labels import LabelScheme
 from cytoreview.project.store import DATABASE_NAME, Project, default_reader, is_project
 from cytoreview.wording import counted
-
-
-def _a_pixel_size(mpp: float | None) -> float | None:
-    try:
-        if mpp is not None:
-            check_mpp(mpp)
-    except UserError as error:
-        raise typer.BadParameter(str(error)) from error
-    return mpp
-
-
-MppOption = Annotated[
-    float | None, typer.Option(metavar="X", callback=_a_pixel_size, help="The images' pixel size, in µm.")
-]
-PatientsOption = Annotated[
-    Path | None, typer.Option(metavar="TABLE", help="A table with the columns image, patient and specimen.")
-]
 
 
 def new(
@@ -70,7 +59,7 @@ def import_files(
     label_map: Annotated[
         list[str] | None,
         typer.Option(
-            "--map", metavar="OLD=NEW", help="Read the class OLD as the label NEW, unlabelled, or skip. Repeatable."
+            "--map", metavar="OLD=NEW", help='Read the class OLD as NEW: a label, "unlabelled" or "skip". Repeatable.'
         ),
     ] = None,
     image: Annotated[
@@ -84,24 +73,33 @@ def import_files(
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Add images, folders, tables and annotations, making the project if need be."""
+    """Add images, folders, tables and annotations. Makes the project if need be."""
     from cytoreview.workflows.import_report import ImportOptions
     from cytoreview.workflows.importing import import_paths
 
-    pairs = [text.rpartition("=") for text in label_map or []]
-    if not all(old.strip() and new.strip() for old, _, new in pairs):
-        raise typer.BadParameter("Write it as OLD=NEW, such as benign=normal.", param_hint="--map")
+    paths, mapping = with_wildcards(paths or []), parse_map(label_map or [])
     if not paths and not patients and not masks:
         raise typer.BadParameter("Name at least one image, folder or table.", param_hint="PATH")
-    options = ImportOptions(cells, patients, mpp, {old: new for old, _, new in pairs}, replace_labels, masks, image)
+    options = ImportOptions(cells, patients, mpp, mapping, replace_labels, masks, image)
     exists = is_project(project) or project.name == DATABASE_NAME
     if not exists and paths and not any(path.exists() for path in paths):
         raise UserError(f"{paths[0]} does not exist. Check its name, and that its drive is connected.")
     if not exists:  # an empty project left behind would stand in the way of `new --classes`
         options.check(LabelScheme())
     with Project(project) if exists or not paths else Project.create(project) as opened:
-        result = run(import_paths(opened, paths or [], options, (reader or "").strip() or default_reader()))
+        result = run(import_paths(opened, paths, options, (reader or "").strip() or default_reader()))
     report(as_json, asdict(result), result.summary, result.warnings, result.problems)
+
+
+def parse_map(texts: list[str]) -> dict[str, str]:
+    mapping: dict[str, str] = {}
+    for text in texts:
+        old, _, new = map(str.strip, text.rpartition("="))
+        if not old or not new:
+            raise typer.BadParameter("Write it as OLD=NEW, such as benign=normal.", param_hint="--map")
+        if mapping.setdefault(old, new) != new:
+            raise typer.BadParameter(f'"{old}" is mapped to both "{mapping[old]}" and "{new}".', param_hint="--map")
+    return mapping
 
 
 def inspect(
@@ -123,7 +121,7 @@ def inspect(
 
 
 def info(project: ProjectArgument, as_json: JsonFlag = False) -> None:
-    """Count a project's images, cells, patients, labels and models."""
+    """Count the images, cells, patients, labels and models."""
     with Project(project) as opened:
         snapshot = opened.snapshot()
     labels = snapshot.label_counts()
@@ -159,12 +157,13 @@ def export(
         typer.Option(
             "--format",
             metavar="NAME",
-            help="csv, tsv, xlsx, geojson, labelme, coco, voc, yolo, asap, folders, masks or npz. [default: by OUT]",
+            help="csv, tsv, xlsx, geojson, labelme, coco, voc, yolo, asap, folders, masks or npz. "
+            "[default: by OUT's extension]",
         ),
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Write the cells, with their labels, predictions and measurements, as a table or for another tool.
+    """Write the cells as a table, or for another tool.
 
     folders is a picture of each cell, by class. masks is a PNG of the outlines on each image. npz is a crop set for
     a training server.

@@ -8,7 +8,11 @@ from typing import Annotated, Any
 
 import typer
 
-from cytoreview.cli.console import JsonFlag, ProjectArgument, columns, report, run, say
+from cytoreview.cli.console import columns, report, run, say
+from cytoreview.cli.options import (
+    JsonFlag,
+    ProjectArgument,
+)
 from cytoreview.errors import EXPECTED_ERRORS, UserError, explain
 from cytoreview.project import backups, restoring
 from cytoreview.project.store import Project, is_project, project_folder
@@ -40,7 +44,7 @@ def _back_up(project: Path) -> None:
 
 
 def check(project: ProjectArgument, as_json: JsonFlag = False) -> None:
-    """Check that the labels, the images and the models are as they were saved."""
+    """Check the labels, the images and the models for damage."""
     from cytoreview.workflows.checking import check_project
 
     found = run(check_project(project))
@@ -90,7 +94,7 @@ def pack(
     out: Annotated[Path, typer.Argument(metavar="OUT", help="A new folder.")],
     as_json: JsonFlag = False,
 ) -> None:
-    """Copy the project with its images into one folder, which opens on any computer. It holds the patient ids."""
+    """Copy the project with its images into one folder. That opens on any computer, and holds the patient ids."""
     from cytoreview.workflows.packing import pack as workflow
 
     with Project(project) as opened:

@@ -7,10 +7,19 @@ from typing import Annotated
 import typer
 
 from cytoreview import DISCLAIMER
-from cytoreview.cli.analysis_commands import DetectorOption, DetectorSensitivity, NucleusOption, a_number
-from cytoreview.cli.console import JsonFlag, ProjectArgument, columns, report, run
-from cytoreview.cli.model_commands import DeviceOption
-from cytoreview.cli.project_commands import MppOption, PatientsOption
+from cytoreview.cli.console import columns, report, run
+from cytoreview.cli.options import (
+    DetectorOption,
+    DetectorSensitivity,
+    DeviceOption,
+    JsonFlag,
+    MppOption,
+    NucleusOption,
+    PatientsOption,
+    ProjectArgument,
+    finite,
+    with_wildcards,
+)
 from cytoreview.project.store import DATABASE_NAME, Project
 from training.cascade.card import DEFAULT_SENSITIVITY
 
@@ -18,11 +27,13 @@ from training.cascade.card import DEFAULT_SENSITIVITY
 def cascade(
     project: ProjectArgument,
     out: Annotated[Path, typer.Option(metavar="MODEL2", help="The model to write. It works wherever a model does.")],
-    model: Annotated[Path | None, typer.Option("--model", metavar="MODEL", help="[default: the one in use]")] = None,
+    model: Annotated[
+        Path | None, typer.Option("--model", metavar="MODEL", help="The model to speed up. [default: the one in use]")
+    ] = None,
     beta: Annotated[
         float | None,
         typer.Option(
-            metavar="X", min=0, max=1e9, callback=a_number, help="The cost's weight, times the cells. [default: 1]"
+            metavar="X", min=0, max=1e9, callback=finite, help="How much speed counts in the fit. [default: 1]"
         ),
     ] = None,
     sensitivity: Annotated[
@@ -31,7 +42,7 @@ def cascade(
             metavar="X",
             min=0.01,
             max=1,
-            callback=a_number,
+            callback=finite,
             help="The share to keep of the abnormal cells that the model flags.",
         ),
     ] = DEFAULT_SENSITIVITY,
@@ -39,7 +50,10 @@ def cascade(
     device: DeviceOption = "auto",
     as_json: JsonFlag = False,
 ) -> None:
-    """Fit a screening cascade to a model, on validation patients, and test it once."""
+    """Speed a model up with a screening cascade.
+
+    It is fitted on the validation patients, and tested once.
+    """
     from cytoreview.workflows.model_text import describe_cascade
     from cytoreview.workflows.outcomes import CascadeRequest
 
@@ -75,15 +89,21 @@ def cascade_study(
     group: Annotated[
         list[str] | None, typer.Option(metavar="NAME:COST:COLUMN,COLUMN...", help="One for each stage, in their order.")
     ] = None,
-    patient: Annotated[str | None, typer.Option(metavar="COLUMN", help='[default: "patient", if it is there]')] = None,
-    repeats: Annotated[int, typer.Option(metavar="N", min=1)] = 10,
-    seed: Annotated[int, typer.Option(metavar="N", min=0)] = 0,
+    patient: Annotated[
+        str | None,
+        typer.Option(metavar="COLUMN", help='The column of patient ids. [default: "patient", if it is there]'),
+    ] = None,
+    repeats: Annotated[int, typer.Option(metavar="N", min=1, help="How many splits to average.")] = 10,
+    seed: Annotated[int, typer.Option(metavar="N", min=0, help="Sets the random splits.")] = 0,
     cumulative: Annotated[
         bool, typer.Option("--cumulative", help="Each stage also sees the groups before it.")
     ] = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Compare jointly trained cascades with a single stage and with cascades trained in sequence."""
+    """Compare kinds of cascade.
+
+    Jointly trained ones are set against a single stage, and against those trained in sequence.
+    """
     from cytoreview.workflows.model_text import METHOD_HEADINGS, method_row
     from cytoreview.workflows.outcomes import CascadeStudyRequest, parse_groups
 
@@ -110,7 +130,7 @@ def screen(
     out: Annotated[Path, typer.Option(metavar="DIR", help="For the results. An interrupted run goes on there.")],
     patients: PatientsOption = None,
     mpp: MppOption = None,
-    workers: Annotated[int | None, typer.Option(metavar="N", min=1, help="Start a local Dask cluster.")] = None,
+    workers: Annotated[int | None, typer.Option(metavar="N", min=1, help="Use N processes on this computer.")] = None,
     scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Join the lab's Dask cluster.")] = None,
     detector: DetectorOption = None,
     sensitivity: DetectorSensitivity = 0.5,
@@ -118,7 +138,10 @@ def screen(
     device: DeviceOption = "auto",
     as_json: JsonFlag = False,
 ) -> None:
-    """Find, measure and score the cells of many images or slides. Writes a cell table for each, and summary.csv."""
+    """Find, measure and score the cells of many images.
+
+    Writes a cell table for each image or slide, and summary.csv.
+    """
     from cytoreview.workflows.analysis_text import describe_screening
     from cytoreview.workflows.outcomes import ScreenRequest
 
@@ -127,8 +150,17 @@ def screen(
     from cytoreview.workflows.screening.screen import screen as workflow
 
     request = ScreenRequest(
-        *(tuple(map(str, paths)), str(model), str(out), str(patients) if patients else None, mpp, workers, scheduler),
-        *(str(detector) if detector else None, sensitivity, nucleus_px, device),
+        paths=tuple(map(str, with_wildcards(paths))),
+        model=str(model),
+        out=str(out),
+        patients=str(patients) if patients else None,
+        mpp=mpp,
+        workers=workers,
+        scheduler=scheduler,
+        detector=str(detector) if detector else None,
+        sensitivity=sensitivity,
+        nucleus_px=nucleus_px,
+        device=device,
     )
     outcome = run(workflow(request))
     words = f"{describe_screening(outcome)}\nSee {outcome.summary}. {DISCLAIMER}"

@@ -5,7 +5,10 @@ from typing import Annotated
 
 import typer
 
-from cytoreview.cli.console import JsonFlag, report
+from cytoreview.cli.console import report
+from cytoreview.cli.options import (
+    JsonFlag,
+)
 
 
 def doctor(
@@ -27,7 +30,7 @@ def launcher(
     remove: Annotated[bool, typer.Option("--remove", help="Take it away again.")] = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Add CytoReview, with its icon, to this user's applications."""
+    """Add CytoReview to your applications."""
     from cytoreview.workflows.launcher import add_launcher, remove_launcher
 
     path = (remove_launcher if remove else add_launcher)(directory)

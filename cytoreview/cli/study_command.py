@@ -6,8 +6,16 @@ from typing import Annotated
 
 import typer
 
-from cytoreview.cli.console import JsonFlag, ProjectArgument, columns, report, run
-from cytoreview.cli.model_commands import CombinerOption, DecreasingFlag, DeviceOption, FourCropFlag
+from cytoreview.cli.console import columns, report, run
+from cytoreview.cli.options import (
+    CombinerOption,
+    DecreasingFlag,
+    DeviceOption,
+    FourCropFlag,
+    JsonFlag,
+    ProjectArgument,
+    finite,
+)
 from cytoreview.cli.window_commands import require_qt
 from cytoreview.errors import UserError
 from cytoreview.project.store import Project
@@ -20,9 +28,12 @@ def study(
     out: Annotated[Path, typer.Option(metavar="DIR", help="For the results. An interrupted study goes on there.")],
     width: Annotated[float, typer.Option(metavar="X", help="Scales VGG-16's channels. 0.125 suits a CPU.")] = 1.0,
     runs: Annotated[int, typer.Option(metavar="N", min=1, help="How many seeds each variant gets.")] = 5,
-    epochs: Annotated[int | None, typer.Option(metavar="N", min=1, help="[default: 20]")] = None,
+    epochs: Annotated[int | None, typer.Option(metavar="N", min=1, help="Passes over the cells. [default: 20]")] = None,
     gamma: Annotated[
-        list[float] | None, typer.Option(metavar="X", min=0, help="A gamma to try. Repeatable. [default: 1, 2, 3]")
+        list[float] | None,
+        typer.Option(
+            metavar="X", min=0, callback=finite, help="A focal loss exponent to try. Repeatable. [default: 1, 2, 3]"
+        ),
     ] = None,
     input_size: Annotated[int, typer.Option(metavar="N", min=32, max=512, help="The crops' side in pixels.")] = 128,
     four_crop: FourCropFlag = False,
@@ -35,7 +46,10 @@ def study(
     device: DeviceOption = "auto",
     as_json: JsonFlag = False,
 ) -> None:
-    """Run the eight variants of Lilli et al., and write their table and figures."""
+    """Run the eight variants of Lilli et al.
+
+    Writes their table and figures.
+    """
     from cytoreview.workflows.model_text import STUDY_HEADINGS, study_row
     from cytoreview.workflows.outcomes import StudyRequest
 
@@ -65,6 +79,7 @@ def study(
         "device": outcome.device,
         "split": outcome.split,
         "figures": [str(path) for path in figures],
+        "warnings": warnings,
     }
     lines = columns([STUDY_HEADINGS, *map(study_row, outcome.variants)])
     report(as_json, document, "\n".join([*lines, f"Tables and figures: {outcome.folder}"]), warnings)

@@ -6,14 +6,18 @@ from typing import Annotated
 
 import typer
 
-from cytoreview.cli.console import JsonFlag, ProjectArgument, columns, report, run
+from cytoreview.cli.console import columns, report, run
+from cytoreview.cli.options import (
+    JsonFlag,
+    ProjectArgument,
+)
 from cytoreview.cli.window_commands import require_qt
 from cytoreview.project.store import Project, default_reader
 from cytoreview.wording import counted, listed
 
 
 def cases(project: ProjectArgument, as_json: JsonFlag = False) -> None:
-    """List the cases, most suspicious first, and say whether the model's calibration has drifted."""
+    """List the cases, most suspicious first. Also says whether the model's calibration has drifted."""
     from cytoreview.workflows.cases import describe_unscreened, worklist
     from cytoreview.workflows.drift import drift_of
     from cytoreview.workflows.review import review_model
@@ -60,7 +64,7 @@ def case_report(
     signed: Annotated[int | None, typer.Option(metavar="N", min=1, help="The case's Nth signed report.")] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Write a case's report: the signed one if it is signed, and otherwise a draft."""
+    """Write a case's report. That is the signed one if it is signed, and otherwise a draft."""
     if draft and signed:
         raise typer.BadParameter("Give --draft or --signed, and not both.")
     with Project(project) as opened:
@@ -79,7 +83,7 @@ def merge(
     other: Annotated[Path, typer.Argument(metavar="OTHER", help="The other copy's folder.")],
     as_json: JsonFlag = False,
 ) -> None:
-    """Take over the cells, labels and case notes of another copy of the project."""
+    """Take over another copy's cells, labels and case notes."""
     from cytoreview.project.merging import merge as merge_copies
 
     with Project(project) as opened, Project(other) as copy:
@@ -92,7 +96,7 @@ def agreement(
     grades: Annotated[bool, typer.Option("--grades", help="Tell the grades of abnormal cells apart.")] = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Cohen's and Fleiss' kappa, between readers and against the model."""
+    """Say how far readers agree. Gives Cohen's and Fleiss' kappa, between them and against the model."""
     from cytoreview.workflows.agreement import HEADINGS
     from cytoreview.workflows.agreement import agreement as workflow
 
@@ -112,7 +116,10 @@ def share(
     out: Annotated[Path, typer.Argument(metavar="OUT", help="A new folder.")],
     as_json: JsonFlag = False,
 ) -> None:
-    """Export the labelled cells without patient ids, file names, image metadata or slide labels."""
+    """Export the labelled cells for people outside the lab.
+
+    Patient ids, file names, image metadata and slide labels stay behind.
+    """
     from cytoreview.workflows.sharing import export_for_sharing
 
     with Project(project) as opened:

@@ -7,7 +7,11 @@ from typing import Annotated, Literal, get_args
 
 import typer
 
-from cytoreview.cli.console import JsonFlag, ProjectArgument, report, run, say
+from cytoreview.cli.console import report, run, say
+from cytoreview.cli.options import (
+    JsonFlag,
+    ProjectArgument,
+)
 from cytoreview.errors import UserError
 from cytoreview.project.faults import DamagedStoreError
 from cytoreview.project.store import Project
@@ -30,9 +34,13 @@ def require_qt(*, for_window: bool) -> None:
 
 
 def open_window(
-    project: Annotated[Path | None, typer.Argument(metavar="[PROJECT]", help="The project's folder.")] = None,
+    project: Annotated[Path | None, typer.Argument(metavar="PROJECT", help="The project's folder.")] = None,
 ) -> None:
     """Open the window. `cytoreview [PROJECT]` does the same."""
+    raise typer.Exit(_run_window(project))
+
+
+def _run_window(project: Path | None) -> int:
     if project:
         try:
             Project(project).close()
@@ -44,7 +52,7 @@ def open_window(
     require_qt(for_window=True)
     from cytoreview.gui.application import run_window
 
-    raise typer.Exit(run_window(project))
+    return run_window(project)
 
 
 def demo(
@@ -54,7 +62,7 @@ def demo(
     no_window: Annotated[bool, typer.Option("--no-window", help="Save screenshots, and open no window.")] = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Build a synthetic project, train on it, predict, and open it."""
+    """Build a synthetic project, train on it, and open it."""
     from cytoreview.workflows.demo import make_demo
     from cytoreview.workflows.jobs import default_demo_folder
 
@@ -64,7 +72,11 @@ def demo(
     run(make_demo(folder))
     if with_window:
         say(f"The demo project is in {folder}.")
-        open_window(folder)
+        if status := _run_window(folder):
+            raise UserError(f"The window ended with status {status}.")
+        if as_json:
+            report(as_json, {"project": str(folder), "screenshots": []}, "")
+        return
     from cytoreview.gui.screenshots import save_screenshots
 
     files = {view: folder / "screenshots" / f"{view}.png" for view in ("slide", "gallery", "training", "calibration")}
@@ -91,7 +103,7 @@ def screenshot(
     """Render the real window to a picture. Needs no display, and changes nothing in the project."""
     from cytoreview.imaging import difference
 
-    dimensions, marked = _dimensions(size, scale), difference.difference_path(out)
+    dimensions, marked = parse_size(size, scale), difference.difference_path(out)
     if compare and (same_place(compare, out) or same_place(compare, marked)):
         raise typer.BadParameter("The reference would be overwritten. Choose another --out.", param_hint="--compare")
     require_qt(for_window=False)
@@ -126,10 +138,10 @@ def contact_sheet(
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Render every view in every state, and every dialog, light and dark, into one HTML page."""
+    """Render every view and dialog into one HTML page. Each comes light and dark, and each view in every state."""
     from cytoreview.workflows.contact_sheet import PAGE_NAME, describe_changes, pictures_of, write_sheet
 
-    dimensions, page = _dimensions(size, scale), out / PAGE_NAME
+    dimensions, page = parse_size(size, scale), out / PAGE_NAME
     earlier = compare.parent if compare and compare.name == PAGE_NAME else compare
     if earlier and same_place(earlier, out):
         raise typer.BadParameter(
@@ -150,7 +162,7 @@ def contact_sheet(
     )
 
 
-def _dimensions(size: str, scale: int) -> tuple[int, int]:
+def parse_size(size: str, scale: int) -> tuple[int, int]:
     found = re.fullmatch(r"([1-9]\d{2,3})[xX×]([1-9]\d{2,3})", size)
     if not found:
         raise typer.BadParameter("Write it as WIDTHxHEIGHT, such as 1366x768, from 100 to 9999.", param_hint="--size")

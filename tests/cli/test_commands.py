@@ -1,12 +1,17 @@
 """The spellings, keys and exit statuses that lab scripts rely on."""
 
+import io
 import json
 import os
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import pytest
 
+from cytoreview.cli import entry
+from cytoreview.cli.console import report
+from cytoreview.cli.main import main
 from tests.drawn_cells import FOUR_CELLS, field_mask, painted, save
 from tests.small_projects import REPOSITORY, picture, read_rows, single_cells, table
 
@@ -119,6 +124,12 @@ def test_a_failure_exits_1_with_its_cause(run, tmp_path, line, words):
         ("train lab --width 0.5", "Only the paper preset"),
         ("predict lab --device abacus", "abacus"),
         ("export lab out.pdf", "csv"),
+        ("import lab . --map a=normal --map a=abnormal", "mapped to both"),
+        ("train lab --alpha nan", "--alpha"),
+        ("train lab --gamma inf", "--gamma"),
+        ("study lab --out s --gamma 1 --gamma nan", "--gamma"),
+        ("predict lab --prevalence nan", "--prevalence"),
+        ("x" * 300, "No such command"),
     ],
 )
 def test_wrong_usage_exits_2_and_does_nothing(run, tmp_path, line, words):
@@ -134,6 +145,52 @@ def test_a_fault_of_our_own_is_a_sentence_too(run, monkeypatch):
     result = run("info lab --json")
     assert result.status == 1
     assert "ZeroDivisionError" in result.json["error"]
+
+
+@pytest.mark.parametrize(("error", "status"), [(KeyboardInterrupt, 130), (EOFError, 1)])
+def test_ctrl_c_and_a_file_that_ends_early_still_give_one_document(run, monkeypatch, error, status):
+    run("new lab")
+    monkeypatch.setattr("cytoreview.project.store.Project.snapshot", Mock(side_effect=error))
+    result = run("info lab --json")
+    assert result.status == status and result.json["error"] in result.err
+
+
+@pytest.mark.parametrize(("error", "status"), [(KeyboardInterrupt, 130), (ValueError, 1)])
+def test_a_doctor_that_is_cut_short_ends_with_a_sentence(monkeypatch, capsys, error, status):
+    monkeypatch.setattr("cytoreview.cli.doctor.examine", Mock(side_effect=error))
+    monkeypatch.setattr(sys, "argv", ["cytoreview", "doctor", "--json"])
+    with pytest.raises(BaseException, match=f"^{status}$"):
+        entry.main()
+    assert "Saved labels are safe" in json.loads(capsys.readouterr().out)["error"]
+
+
+def test_the_demo_prints_its_document_after_its_window(run, monkeypatch, labelled_project):
+    monkeypatch.setattr("cytoreview.workflows.demo._train", lambda _: ())
+    monkeypatch.setattr("cytoreview.cli.window_commands.has_display", lambda: True)
+    monkeypatch.setattr("cytoreview.cli.window_commands.require_qt", Mock())
+    monkeypatch.setattr("cytoreview.gui.application.run_window", lambda _: 0)
+    assert run("demo --dir labelled --json").json == {"project": str(labelled_project), "screenshots": []}
+
+
+def test_a_figure_that_is_no_number_is_null(capsys):
+    report(True, {"figures": [float("nan"), float("inf"), 0.1], "name": "NaN"}, "")
+    assert json.loads(capsys.readouterr().out) == {"figures": [None, None, 0.1], "name": "NaN"}
+
+
+def test_wildcards_work_where_the_shell_leaves_them(run, tmp_path):
+    for seed, name in enumerate(("1.png", "2.png", "3.bmp")):
+        picture(tmp_path / "run[1]" / name, seed)
+    assert run("import lab run[1]/*.png --json").json["images"] == 2
+    assert "*.tif does not exist" in run("import lab run[1]/*.tif").err
+
+
+def test_a_pipe_with_a_windows_code_page_takes_any_name(monkeypatch, tmp_path):
+    monkeypatch.setattr(sys, "stdout", pipe := io.TextIOWrapper(io.BytesIO(), "cp1252", write_through=True))
+    for line in (["new", str(tmp_path / "a"), "--classes", "Łódź,细胞", "--json"], ["new", str(tmp_path / "Łódź")]):
+        with pytest.raises(SystemExit, match="0"):
+            main(line)
+    document, _, text = pipe.buffer.getvalue().partition(b"Made")
+    assert json.loads(document)["labels"][:2] == ["Łódź", "细胞"] and rb"\u0141" in text
 
 
 def test_train_then_predict_elsewhere(run, tmp_path, weights_folder):
