@@ -52,7 +52,7 @@ class Findings:
         try:
             self.scores = scores_in_use(self.snapshot)
         except TrainingError as error:
-            self.warnings.append(f"{error} Its predictions are left out.")
+            self.warnings.append(f"{error} Until then, there are no predictions.")
         try:
             rules = load_rules(project.folder)
         except UserError as error:
