@@ -1,9 +1,11 @@
 """A project as cases: one for each specimen of each patient, with the most suspicious first."""
 
 import hashlib
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -34,6 +36,7 @@ class Case:
     flagged: int
     confirmed_abnormal: int
     is_scored: bool = False
+    unscored: int = 0
 
 
 def key_of(image: Image) -> CaseKey:
@@ -72,6 +75,7 @@ def worklist(snapshot: Snapshot, table: ScoreTable | None, records: Mapping[Case
                 int((scores >= FLAGGED_FROM).sum()),
                 int(confirmed.sum()),
                 is_scored,
+                int(np.isnan(scores).sum()),
             )
         )
     cases.sort(key=lambda case: (-case.confirmed_abnormal, -case.flagged, reading_order(case.name)))
@@ -85,8 +89,9 @@ def describe_unscreened(record: CaseRecord) -> list[str]:
 
 
 def find_case(cases: list[Case], name: str) -> Case:
+    plain = partial(unicodedata.normalize, "NFC")  # an id from a Mac's folder name has its accents split off
     fitting = [case for case in cases if name == case.name] or [
-        case for case in cases if name and name in ("/".join(case.key), *case.key)
+        case for case in cases if name and plain(name) in map(plain, (case.name, "/".join(case.key), *case.key))
     ]
     if len(fitting) != 1:
         names = listed([case.name for case in fitting or cases], 6)

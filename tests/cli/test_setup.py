@@ -10,12 +10,14 @@ import subprocess
 import sys
 import tomllib
 from pathlib import Path
+from unittest.mock import MagicMock
 
 import numpy as np
 import pytest
 from PIL import Image
 from safetensors.numpy import save_file
 
+from cytoreview import bootstrap
 from cytoreview.errors import UserError
 from cytoreview.workflows import doctor, launcher
 from tests.small_projects import REPOSITORY
@@ -55,6 +57,13 @@ def test_the_doctor_tells_sound_weights_from_damaged_and_wrong_ones(tmp_path):
     sound, wrong, cut = doctor._ask([["weights", name, str(tmp_path / folder)] for name, folder in cases])
     assert sound == {"file": str(tmp_path / "sound/model.safetensors"), "problem": None}
     assert "another network" in wrong["problem"] and "damaged" in cut["problem"]
+
+
+def test_the_doctor_passes_over_what_start_up_scripts_print(tmp_path, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text("print('Welcome', 7, '{}', sep='\\n', end='', flush=True)", "utf-8")
+    monkeypatch.syspath_prepend(tmp_path)
+    working, missing = doctor._ask([["library", "json"], ["library", "no_such_library"]])
+    assert working == {} and "no_such_library" in missing["problem"]
 
 
 def test_the_doctor_works_when_libraries_fail_or_crash(tmp_path):
@@ -128,3 +137,12 @@ def test_the_windows_launcher_starts_python_without_a_console(home, monkeypatch)
     monkeypatch.setattr(subprocess, "run", refuse)
     with pytest.raises(UserError, match=r"New, Shortcut.*pythonw"):
         launcher.add_launcher(system="win32")
+
+
+def test_the_bootstrap_lets_a_command_tidy_up_after_ctrl_c(monkeypatch):
+    child = MagicMock(**{"wait.side_effect": [KeyboardInterrupt, 130]})
+    child.__enter__.return_value = child
+    monkeypatch.setattr(subprocess, "Popen", lambda *_, **__: child)
+    monkeypatch.setattr(bootstrap, "_install_system_libraries", MagicMock())
+    monkeypatch.setattr(bootstrap, "_install_packages", MagicMock())
+    assert bootstrap.main(["info"]) == 130 and not child.kill.called
