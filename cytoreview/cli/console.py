@@ -3,7 +3,8 @@
 import json
 import sys
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import TypeVar
 
 import typer
@@ -43,7 +44,13 @@ def report(
 
 
 def run(work: Work[_Result]) -> _Result:
-    """Run a workflow, with a progress bar on a terminal and an occasional line in a log."""
+    with watching() as show:
+        return finish(work, show)
+
+
+@contextmanager
+def watching() -> Iterator[Callable[[Event], None]]:
+    """Shows events, with a progress bar on a terminal and an occasional line in a log."""
     from rich.console import Console
     from rich.progress import Progress as ProgressBar
 
@@ -72,7 +79,7 @@ def run(work: Work[_Result]) -> _Result:
                 case Hardware():
                     say(f"Running on the {event.description}")
 
-        return finish(work, show)
+        yield show
 
 
 def columns(rows: Sequence[Sequence[str]]) -> list[str]:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from cytoreview.cli.console import report, run
+from cytoreview.cli.console import report, run, watching
 from cytoreview.cli.options import (
     JsonFlag,
     MppOption,
@@ -97,8 +97,7 @@ def parse_map(texts: list[str]) -> dict[str, str]:
         old, _, new = map(str.strip, text.rpartition("="))
         if not old or not new:
             raise typer.BadParameter("Write it as OLD=NEW, such as benign=normal.", param_hint="--map")
-        if mapping.setdefault(old, new) != new:
-            raise typer.BadParameter(f'"{old}" is mapped to both "{mapping[old]}" and "{new}".', param_hint="--map")
+        mapping[old] = new
     return mapping
 
 
@@ -192,6 +191,7 @@ def export(
 
             cells, warnings = run(export_masks(opened, out))
         else:
-            cells, warnings = export_table(opened, out, file_format)
+            with watching() as show:
+                cells, warnings = export_table(opened, out, file_format, show)
     document = {"file": str(out), "cells": cells, "warnings": warnings}
     report(as_json, document, f"Wrote {counted(cells, 'cell')} to {out}.", warnings)

@@ -58,6 +58,7 @@ class Command:
     needs: Need = "project"
     starts_group: bool = False
     repeats: bool = False
+    submenu: str = ""
     reveals: bool = False  # what a blind reader must not see
 
 
@@ -69,7 +70,13 @@ def _view(name: str, number: int) -> Command:
 def _lens(times: int, number: int) -> Command:
     title = f"Magnify {times}×"
     return Command(
-        f"lens:{times}", _VIEW, title, lambda w: w.views.slide.canvas.magnify(times), f"Alt+{number}", "slide"
+        f"lens:{times}",
+        _VIEW,
+        title,
+        lambda w: w.views.slide.canvas.magnify(times),
+        f"Alt+{number}",
+        "slide",
+        submenu="Magnification",
     )
 
 
@@ -77,14 +84,23 @@ def _pan(way: str) -> Command:
     def run(window: "MainWindow") -> None:
         window.views.slide.canvas.pan_by(*(_OF_A_SCREEN * each for each in _WAYS[way]))
 
-    return Command(f"pan:{way}", _VIEW, f"One screen {way}", run, f"Shift+{way.title()}", "slide", way == "left")
+    return Command(f"pan:{way}", _VIEW, f"One screen {way}", run, f"Shift+{way.title()}", "slide", submenu="Pan")
 
 
 def _nudge(way: str) -> Command:
     def run(window: "MainWindow") -> None:
         window.views.slide.canvas.nudge(*_WAYS[way])
 
-    return Command(f"nudge:{way}", _EDIT, f"Move the cell {way}", run, f"Ctrl+{way.title()}", "slide", repeats=True)
+    return Command(
+        f"nudge:{way}",
+        _EDIT,
+        f"Move the cell {way}",
+        run,
+        f"Ctrl+{way.title()}",
+        "slide",
+        repeats=True,
+        submenu="Move the cell",
+    )
 
 
 # fmt: off
@@ -257,6 +273,9 @@ class Commands:
         menu = self._menus[command.menu]
         if command.starts_group:
             menu.addSeparator()
+        if command.submenu:
+            made = (each for each in menu.findChildren(QMenu) if each.title() == command.submenu)
+            menu = next(made, None) or menu.addMenu(command.submenu)
         action = self.actions[command.name] = menu.addAction(no_mnemonic(command.title))
         if command.name not in ("quit", "about"):  # macOS would move a class called "Exit…" to the program's menu
             action.setMenuRole(QAction.MenuRole.NoRole)

@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -22,6 +23,7 @@ from cytoreview.project.labels import LabelScheme
 from cytoreview.project.store import DATABASE_NAME, Project, is_project
 from cytoreview.wording import counted
 from cytoreview.workflows import jobs
+from cytoreview.workflows.export import refuse_project_file
 from cytoreview.workflows.import_report import AnnotationSurvey, ImportOptions, ImportReport
 from cytoreview.workflows.models import copy_model
 from cytoreview.workflows.outcomes import DetectRequest
@@ -105,25 +107,21 @@ class FileCommands(QObject):
         self._import([summary], ImportOptions())
 
     def export_table(self) -> None:
-        def export(project: Project) -> tuple[int, list[str]]:
+        path = ask_where(
+            self._window, "Export the cell table", "cells.csv", _EXPORT_FILTER, (".csv", ".tsv", ".xlsx", ".npz")
+        )
+        if path is None:
+            return
+
+        def export(project: Project, watch: Callable[[Event], None]) -> tuple[int, list[str]]:
             from cytoreview.workflows.crop_sets import export_crop_set
             from cytoreview.workflows.export import export_table
 
-            return finish(export_crop_set(project, path)) if path.suffix == ".npz" else export_table(project, path)
+            if path.suffix.lower() == ".npz":
+                return finish(export_crop_set(project, path), watch)
+            return export_table(project, path, watch=watch)
 
-        def exported(result: tuple[int, list[str]]) -> None:
-            self._window.say(" ".join([f"Exported {counted(result[0], 'cell')} to {path}.", *result[1]]))
-
-        if chosen := ask_where(
-            self._window,
-            "Export the cell table",
-            "cells.csv",
-            _EXPORT_FILTER,
-            (".csv", ".tsv", ".xlsx", ".npz"),
-        ):
-            path = chosen
-            self._window.say("Exporting…")
-            self._window.open.session.read(export, exported, "The table was not exported")
+        self._watched("Exporting", export, partial(self._exported, path), "The table was not exported")
 
     def export_masks(self) -> None:
         self._export_to_folder("masks")
@@ -144,12 +142,15 @@ class FileCommands(QObject):
                 return export(project, Path(folder))
             return export_annotations(project, Path(folder), kind)
 
-        def exported(result: tuple[int, list[str]] | None) -> None:
-            done = [f"Exported {counted(result[0], 'cell')} to {folder}.", *result[1]] if result else []
-            self._window.say(" ".join(done) or "The export was cancelled.")
-
         if folder := QFileDialog.getExistingDirectory(self._window, "The folder to export to"):
-            self.with_progress("Exporting", work, exported, "The export failed")
+            self.with_progress("Exporting", work, partial(self._exported, Path(folder)), "The export failed")
+
+    def _exported(self, place: Path, result: tuple[int, list[str]] | None) -> None:
+        if result is None:
+            self._window.say("The export was cancelled.")
+            return
+        cells, warnings = result
+        self._window.say(" ".join([f"Exported {counted(cells, 'cell')} to {place}.", *warnings]))
 
     def save_screenshot(self) -> None:
         picture = self._window.grab()
@@ -164,11 +165,17 @@ class FileCommands(QObject):
     def save_model(self) -> None:
         session = self._window.open.session
         model = session.snapshot.model_in_use
+
+        def save(project: Project) -> None:
+            assert model and path
+            refuse_project_file(project, project.snapshot(), path)
+            copy_model(model.path, path)
+
         if model and (
             path := ask_where(self._window, "Save the model", "model.safetensors", _MODEL_FILTER, (".safetensors",))
         ):
             session.read(
-                lambda _: copy_model(model.path, path),
+                save,
                 lambda _: self._window.say(f"Saved {path}."),
                 "The model was not saved",
             )
@@ -232,6 +239,15 @@ class FileCommands(QObject):
         failure: str,
     ) -> None:
         """`then` gets None if the work was cancelled."""
+        self._watched(title, lambda project, watch: finish(work(project), watch), then, failure)
+
+    def _watched(
+        self,
+        title: str,
+        call: Callable[[Project, Callable[[Event], None]], _Result],
+        then: Callable[[_Result | None], object],
+        failure: str,
+    ) -> None:
         session, cancelled = self._window.open.session, threading.Event()
         self._cancel_work = cancelled
         dialog = ProgressDialog(self._window, title, cancelled.set)
@@ -257,7 +273,7 @@ class FileCommands(QObject):
                 session.reload()
                 show_error(self._window, failure, explain(error))
 
-        session.read_or(lambda project: finish(work(project), on_event), ended, stopped)
+        session.read_or(lambda project: call(project, on_event), ended, stopped)
 
     def _show_demo_progress(self) -> None:
         if self._demo_dialog:

@@ -25,6 +25,7 @@ from cytoreview.project.scratch import project_folder, scratch_copy
 from cytoreview.resource_files import resource_path
 from cytoreview.wording import times_in
 from cytoreview.workflows.contact_sheet import Entry
+from cytoreview.workflows.file_names import folded
 from training.events import Progress, Work
 from training.files import replacing
 
@@ -83,7 +84,7 @@ class _Studio:
         self._own = own
 
     def save(self, name: str, path: Path) -> None:
-        if path.resolve() in self._own:
+        if folded(path.resolve()) in map(folded, self._own):
             raise UserError(f"{path} is part of the project. Save the picture in another place.")
         picture = self._picture(name)
         with replacing(path, durable=False) as draft:

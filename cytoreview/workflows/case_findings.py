@@ -145,6 +145,8 @@ def _is_severe(cell: Cell, rules: ParisRules) -> bool:
 def describe_remaining(findings: CaseFindings, name: str) -> str:
     """`name` is the positive class's. It is no advice to stop."""
     left, undetected = findings.remaining, "Cells that the detector missed are not counted."
+    if not findings.unreviewed:
+        return f"No detected cell is left to review. {undetected}"
     if left is None or not left.unreviewed:
         return f"{counted(findings.unreviewed, 'detected cell')} not reviewed. {undetected}"
     expected = "Less than 0.1" if left.expected < 0.1 else f"About {left.expected:,.{int(left.expected < 10)}f}"

@@ -1,7 +1,7 @@
 """Writes a project's cell table."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from cytoreview.errors import UserError
@@ -17,6 +17,7 @@ from cytoreview.workflows.paris import load_rules
 from cytoreview.workflows.scores import Scores, scores_in_use
 from cytoreview.workflows.worksheet import QUANTITIES, Worksheet, Worksheets
 from training.errors import TrainingError
+from training.events import Progress
 
 FORMATS = ("csv", "tsv", "xlsx")
 _HUMAN_COLUMNS = ("image", "x", "y", "label", "patient", "specimen", "features", "reader", "label_origin")
@@ -28,6 +29,12 @@ _OUTLINE_COLUMNS = (
     "criteria_met",
     "paris_suggestion",
 )
+_ROWS_BETWEEN_REPORTS = 500
+Watcher = Callable[[Progress], object]  # one that raises cancels the export, and no file is touched
+
+
+def _ignore(_: Progress) -> None:
+    pass
 
 
 def refuse_project_file(project: Project, snapshot: Snapshot, *paths: Path) -> None:
@@ -67,7 +74,9 @@ class Findings:
         return scores.columns[scores.most_likely(probabilities)]
 
 
-def export_table(project: Project, path: Path, file_format: str | None = None) -> tuple[int, list[str]]:
+def export_table(
+    project: Project, path: Path, file_format: str | None = None, watch: Watcher = _ignore
+) -> tuple[int, list[str]]:
     """Returns the number of cells written, and warnings. The format follows the extension unless given."""
     file_format = (file_format or path.suffix.removeprefix(".")).lower()
     if file_format not in FORMATS:
@@ -77,18 +86,25 @@ def export_table(project: Project, path: Path, file_format: str | None = None) -
     refuse_project_file(project, snapshot, path)
     if 0 < (unmeasured := int((snapshot.columns.outline_origin[snapshot.cells.ids] == 0).sum())) < len(snapshot.cells):
         warnings.append(f"The measurements of {counted(unmeasured, 'cell')} are blank. Measure all cells to fill them.")
-    write_cell_table(path, snapshot, scores, findings.worksheets, file_format)
+    write_cell_table(path, snapshot, scores, findings.worksheets, file_format, watch)
     return len(snapshot.cells), warnings
 
 
 def write_cell_table(
-    path: Path, snapshot: Snapshot, scores: Scores | None, worksheets: Worksheets, file_format: str = "csv"
+    path: Path,
+    snapshot: Snapshot,
+    scores: Scores | None,
+    worksheets: Worksheets,
+    file_format: str = "csv",
+    watch: Watcher = _ignore,
 ) -> None:
     is_paris = snapshot.settings.scheme.is_paris
     model_columns = ["predicted", *([f"p_{name}" for name in scores.columns] if scores else []), "model", "prevalence"]
 
     def rows() -> Iterator[list[str | float | None]]:
-        for cell in snapshot.cells_in_image_order():
+        for done, cell in enumerate(snapshot.cells_in_image_order()):
+            if done % _ROWS_BETWEEN_REPORTS == 0:
+                watch(Progress("Writing the table", done, len(snapshot.cells)))
             image = snapshot.images[cell.image_id]
             features = " ".join(name for name in FEATURES if name in cell.features)
             answer: list[str | float | None] = [None] * len(model_columns)

@@ -124,7 +124,6 @@ def test_a_failure_exits_1_with_its_cause(run, tmp_path, line, words):
         ("train lab --width 0.5", "Only the paper preset"),
         ("predict lab --device abacus", "abacus"),
         ("export lab out.pdf", "csv"),
-        ("import lab . --map a=normal --map a=abnormal", "mapped to both"),
         ("train lab --alpha nan", "--alpha"),
         ("train lab --gamma inf", "--gamma"),
         ("study lab --out s --gamma 1 --gamma nan", "--gamma"),

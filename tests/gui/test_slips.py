@@ -9,6 +9,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QFileDialog
 
 from cytoreview.gui.actions import VIEWS
+from cytoreview.gui.dialogs.progress import ProgressDialog
 from tests.gui.driver import PLAIN
 
 
@@ -86,3 +87,15 @@ def test_a_fault_after_a_write_does_not_leave_the_window_saving(app, labelled_pr
         session.edit("Edit", refuse if is_refused else lambda edit: None, fault, fault)
         app.settle()
     assert len(raised) == 1 and session.unsaved == 0 and session.last_save_failed == is_refused
+
+
+def test_a_cancelled_export_leaves_the_earlier_table(app, labelled_project, pick_file, tmp_path):
+    (table := tmp_path / "cells.csv").write_text("last week's")
+    pick_file(table)
+    share = threading.Event()
+    app.open(labelled_project).context.session.worker.run(share.wait, lambda _: None, lambda _: None)
+    app.press("Ctrl+E", settle=False)
+    QTest.keyClick(app.dialog(ProgressDialog), Qt.Key.Key_Escape)
+    share.set()
+    app.settle()
+    assert table.read_text() == "last week's" and "cancelled" in app.window.status.message.text()

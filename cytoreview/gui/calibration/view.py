@@ -16,7 +16,6 @@ from cytoreview.gui.calibration.charts import (
 )
 from cytoreview.gui.context import Context
 from cytoreview.gui.figure_tiles import FigureTiles
-from cytoreview.gui.glossary import describe_temperature
 from cytoreview.gui.plots import PlotCard
 from cytoreview.gui.widgets import (
     STRETCH,
@@ -31,7 +30,7 @@ from cytoreview.gui.widgets import (
 )
 from cytoreview.wording import local_time
 from cytoreview.workflows.drift import Drift, drift_of
-from cytoreview.workflows.model_text import figure_texts, test_size
+from cytoreview.workflows.model_text import describe_temperature, figure_texts, test_size
 from cytoreview.workflows.review import Review
 
 _Chart = TypeVar("_Chart", bound=PlotCard)

@@ -10,8 +10,8 @@ from PySide6.QtWidgets import QGridLayout, QWidget
 from cytoreview import DISCLAIMER, __version__
 from cytoreview.gui.dialogs.key_sheet import KeySheet
 from cytoreview.gui.dialogs.messages import Dialog, Message
-from cytoreview.gui.glossary import glossary
 from cytoreview.gui.widgets import text
+from cytoreview.workflows.model_text import glossary
 
 if TYPE_CHECKING:
     from cytoreview.gui.main_window import MainWindow
