@@ -42,11 +42,14 @@ def _train(options: argparse.Namespace) -> None:
     changes = {name: getattr(options, name) for name in ("loss", "backbone", "width", "epochs", "seed", "input_size")}
     recipe = make_recipe(options.preset, **changes)
     if options.device != "cpu" and torch.cuda.is_available():
+        if int(os.environ.get("LOCAL_WORLD_SIZE", 1)) > (cards := torch.cuda.device_count()):
+            raise TrainingError(f"Each process needs a card of its own. Give --nproc-per-node {cards}.")
         torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", 0)))
     hardware = find_hardware(options.device)
-    if distributed.is_torchelastic_launched():
-        distributed.init_process_group("nccl" if hardware.device == "cuda" else "gloo")
-    leads = not distributed.is_initialized() or distributed.get_rank() == 0
+    if is_shared := distributed.is_available() and distributed.is_torchelastic_launched():
+        has_nccl = hardware.device == "cuda" and distributed.is_nccl_available()  # Windows has none
+        distributed.init_process_group("nccl" if has_nccl else "gloo")
+    leads = not is_shared or distributed.get_rank() == 0
 
     def show(event: Event) -> None:
         if leads and isinstance(event, Epoch | Notice):
@@ -58,8 +61,9 @@ def _train(options: argparse.Namespace) -> None:
     model = finish(fit(data, recipe, hardware, source, weights, warnings=warnings, partner=partner), show).model
     if leads:
         model.save(options.out)
-        print(msgspec.json.encode(model.card).decode())
-    if distributed.is_initialized():
+        sys.stdout.buffer.write(msgspec.json.encode(model.card) + b"\n")  # UTF-8, whatever the code page
+        sys.stdout.flush()
+    if is_shared:
         distributed.barrier()
         distributed.destroy_process_group()
 

@@ -24,6 +24,7 @@ class GraphedStep:
 
     def __init__(self, step: Callable[[Tensor], Tensor]) -> None:
         self._step = step
+        self._stream = torch.cuda.Stream()  # one for warming up and recording, since libraries prepare each anew
         self._calls = 0
         self._possible = True
         self._recorded: tuple[torch.cuda.CUDAGraph, Tensor, Tensor] | None = None
@@ -50,7 +51,7 @@ class GraphedStep:
 
     def _warm_up(self, batch: Tensor) -> Tensor:
         """A step that waits for the card cannot be recorded. The last warm-up finds that out without harm."""
-        current, side, mode = torch.cuda.current_stream(), torch.cuda.Stream(), torch.cuda.get_sync_debug_mode()
+        current, side, mode = torch.cuda.current_stream(), self._stream, torch.cuda.get_sync_debug_mode()
         side.wait_stream(current)
         try:
             torch.cuda.set_sync_debug_mode("error" if self._calls == _WARM_UP_STEPS else mode)
@@ -63,7 +64,7 @@ class GraphedStep:
     def _record(self, batch: Tensor) -> None:
         graph, recorded_batch, stream = torch.cuda.CUDAGraph(), batch.clone(), torch.cuda.current_stream()
         try:
-            with torch.cuda.graph(graph):
+            with torch.cuda.graph(graph, stream=self._stream):
                 result = self._step(recorded_batch)
         except RuntimeError:
             # A broken recording leaves the stream and the random generator in recording mode, until one succeeds.

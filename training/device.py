@@ -31,7 +31,8 @@ def nvidia_card() -> str | None:
         answer = subprocess.run(
             [tool, "--query-gpu=name", "--format=csv,noheader"],
             capture_output=True,
-            text=True,
+            encoding="utf-8",
+            errors="replace",
             timeout=10,
             check=True,
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),

@@ -1,7 +1,7 @@
 """Runs a network over crops in batches that shrink when the device runs out of memory."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import threading
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import torch
@@ -16,14 +16,36 @@ if TYPE_CHECKING:
 OUT_OF_MEMORY = "The graphics card ran out of memory. Close other programs that use it, or train on the CPU."
 
 
-@contextmanager
-def full_precision() -> Iterator[None]:
-    """Recent cards round convolutions to TF32 unless told otherwise."""
-    allowed, torch.backends.cudnn.allow_tf32 = torch.backends.cudnn.allow_tf32, False
-    try:
-        yield
-    finally:
-        torch.backends.cudnn.allow_tf32 = allowed
+class _FullPrecision:
+    """Recent cards round convolutions to TF32 unless told otherwise.
+
+    The switch is the whole process's, so the last thread to leave puts it back.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._users, self._allowed = threading.Lock(), 0, True
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._allowed, torch.backends.cudnn.allow_tf32 = torch.backends.cudnn.allow_tf32, False
+            self._users += 1
+
+    def __exit__(self, *error: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                torch.backends.cudnn.allow_tf32 = self._allowed
+
+
+full_precision = _FullPrecision()
+
+
+def halved(size: int, error: torch.OutOfMemoryError) -> int:
+    """The batch size to try after this one did not fit."""
+    if size == 1:
+        raise TrainingError(OUT_OF_MEMORY) from error
+    return size // 2
 
 
 def in_batches(
@@ -39,12 +61,10 @@ def in_batches(
     done = 0
     while done < len(inputs):
         try:
-            with torch.no_grad(), full_precision():
+            with torch.no_grad(), full_precision:
                 results.append(function(inputs[done : done + size].to(device)).float().cpu())
         except torch.OutOfMemoryError as error:
-            if size == 1:
-                raise TrainingError(OUT_OF_MEMORY) from error
-            size //= 2
+            size = halved(size, error)
             continue
         done += len(results[-1])
         yield Progress(step, done, len(inputs))

@@ -41,7 +41,7 @@ def fit_quick(
     exits.adapt_to(features, landmarks)
     inputs = exits.exit_inputs(features)
     bases = [kernel_basis(kernel) for kernel in exits.exit_inputs(landmarks)[:-1]]
-    bases.append(torch.linalg.eigh(inputs[-1].T @ inputs[-1]).eigenvectors)
+    bases.append(_eigen(inputs[-1].T @ inputs[-1])[1])
     inputs = [matrix @ basis for matrix, basis in zip(inputs, bases, strict=True)]
 
     fold_numbers = patient_folds(data.patients[cells], data.labels[cells], FOLDS, recipe.seed)
@@ -71,10 +71,15 @@ def fit_quick(
 
 def kernel_basis(landmark_kernel: Tensor) -> Tensor:
     """Nyström's map, after which a ridge penalty on the weights is the kernel's own norm."""
-    values, vectors = torch.linalg.eigh(landmark_kernel)
+    values, vectors = _eigen(landmark_kernel)
     stable = values > 1e-3
-    basis: Tensor = vectors[:, stable] * values[stable].rsqrt()
-    return basis
+    return vectors[:, stable] * values[stable].rsqrt()
+
+
+def _eigen(symmetric: Tensor) -> tuple[Tensor, Tensor]:
+    """On the CPU: CUDA's solver can fail on a matrix of low rank, which few or repeated cells give."""
+    values, vectors = torch.linalg.eigh(symmetric.cpu())
+    return values.to(symmetric.device), vectors.to(symmetric.device)
 
 
 def _combine(

@@ -59,7 +59,7 @@ class Trainer:
         self._checkpoint = Checkpoint(checkpoints, network, data, train) if checkpoints else None
         self._rank, self._processes = 0, 1
         self._forward: nn.Module = network
-        if distributed.is_initialized():
+        if distributed.is_available() and distributed.is_initialized():
             self._rank, self._processes = distributed.get_rank(), distributed.get_world_size()
             self._forward = DistributedDataParallel(network, find_unused_parameters=recipe.is_pretrained)
         exits = network.exit_count
@@ -70,11 +70,20 @@ class Trainer:
         self._optimizer = self._make_optimizer()
         self._peak_rates = [float(group["lr"]) for group in self._optimizer.param_groups]
         self._scaler = torch.amp.GradScaler(device.type, enabled=half_precision(device) == torch.float16)
-        can_replay = graphs_are_allowed(device) and self._crops.is_cuda and not distributed.is_initialized()
-        self.graph = GraphedStep(self._gradients) if can_replay else None
+        self.graph: GraphedStep | None = None
 
     def run(self, validation: Integers) -> Work[None]:
         """Train for the recipe's epochs. The validation cells are only ever scored."""
+        if graphs_are_allowed(self.device) and self._crops.device == self.device and self._forward is self.network:
+            self.graph = GraphedStep(self._gradients)
+        try:
+            yield from self._epochs(validation)
+        finally:
+            # Left to the garbage collector, a graph would keep its memory, or be freed while the next is recorded.
+            self.graph = None
+            self._optimizer.zero_grad()
+
+    def _epochs(self, validation: Integers) -> Work[None]:
         if self.recipe.preset == "standard":  # here they only draw the curves, for which a sample will do
             validation = validation[:: max(len(validation) // _CURVE_CELLS, 1)]
         state, best = self._checkpoint.restore(self.network, self._optimizer) if self._checkpoint else (RunState(), {})

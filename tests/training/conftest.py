@@ -5,6 +5,8 @@ import functools
 import pytest
 
 from tests.training.crops import GRADED, fitted, make_crops, tiny_recipe
+from training.cascade.fitting import fit_cascade
+from training.events import finish
 
 
 @pytest.fixture(scope="session")
@@ -22,3 +24,13 @@ def trained(resnet_weights):
         return data, fitted(data, tiny_recipe(preset), resnet_weights)
 
     return lambda preset, classes=GRADED: once(preset, classes)
+
+
+@pytest.fixture(scope="session")
+def small_cascade(tmp_path_factory):
+    """The fit of a narrow `paper` network, and the file of its cascade."""
+    data, path = make_crops(GRADED, sides=(0, 0, 0, 1, 1, 1, 1, 2), cells_each=18), tmp_path_factory.mktemp("small")
+    result = fitted(data, tiny_recipe("paper"))
+    validation = result.results.validation
+    finish(fit_cascade(result.model, data, validation, validation.patients, 0.0)).save(path / "model")
+    return result, path / "model"

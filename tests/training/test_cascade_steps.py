@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 import torch
 
-from tests.training.crops import GRADED, fitted, make_crops, tiny_recipe
-from training.cascade.fitting import fit_cascade
+from tests.training.crops import GRADED, make_crops, tiny_recipe
+from training.cascade.fitting import time_steps
 from training.cascade.pixel_features import GROUPS
 from training.cascade.running import run_cascade
 from training.cascade.steps import network_steps, pixel_step
+from training.errors import TrainingError
 from training.events import finish
 from training.model import Model
 from training.partner import build_network
@@ -49,12 +50,25 @@ def test_morphometry_reads_a_discs_radius():
     np.testing.assert_allclose(2 * GROUPS["morphometry"](crops)[:, 1].exp(), [12, 20, 30], atol=1)
 
 
-def test_a_cell_that_leaves_skips_the_later_work_and_the_others_get_the_whole_networks_answer(tmp_path):
-    data = make_crops(GRADED, sides=(0, 0, 0, 1, 1, 1, 1, 2), cells_each=18)
-    trained = fitted(data, tiny_recipe("paper"))
-    validation = trained.results.validation
-    finish(fit_cascade(trained.model, data, validation, validation.patients, 0.0)).save(tmp_path / "m")
-    model, crops = Model.load(tmp_path / "m"), make_crops(GRADED, cells_each=30, seed=5).crops
+def test_a_cascade_goes_on_with_smaller_batches_after_running_out_of_memory(small_cascade):
+    model, crops, room = Model.load(small_cascade[1]), make_crops(GRADED, seed=5).crops, 3
+    expected = finish(model.predict(crops))
+
+    def check(module, inputs):
+        if len(inputs[0]) > room:
+            raise torch.OutOfMemoryError("CUDA out of memory")
+
+    model.network.backbone.stages[2].register_forward_pre_hook(check)
+    np.testing.assert_allclose(finish(model.predict(crops)), expected, atol=1e-5)
+    assert len(time_steps(network_steps(model.network), crops, torch.device("cpu"))) == 5
+    room = 0
+    with pytest.raises(TrainingError, match="ran out of memory"):
+        finish(model.predict(crops))
+
+
+def test_a_cell_that_leaves_skips_the_later_work_and_the_others_get_the_whole_networks_answer(small_cascade):
+    trained, path = small_cascade
+    model, crops = Model.load(path), make_crops(GRADED, cells_each=30, seed=5).crops
     cascade, sizes = model.card.cascade, {}
 
     def counted(step):

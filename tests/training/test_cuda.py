@@ -8,6 +8,7 @@ from safetensors.torch import save_file
 
 from tests.training.crops import GRADED, PRESETS, fitted, make_crops, tiny_recipe
 from training import cuda_graph, device, trainer
+from training.cascade.fitting import fit_cascade
 from training.detector.fit import Pool, Schedule, fit_outliner
 from training.detector.scenes import make_scene
 from training.device import find_hardware
@@ -77,6 +78,18 @@ def test_the_partner(weights, tmp_path):
     np.testing.assert_allclose(result.model.card.probabilities(result.logits), on_cpu, atol=2e-3)
 
 
+def test_a_cascade_is_fitted_on_the_gpu_and_scores_alike_on_the_cpu(tmp_path):
+    data = make_crops(GRADED, sides=(0, 0, 0, 1, 1, 1, 1, 2), cells_each=18)
+    result = fitted(data, tiny_recipe("paper"), hardware=find_hardware("cuda"))
+    validation = result.results.validation
+    model = finish(fit_cascade(result.model, data, validation, validation.patients, 0.0))
+    model.save(tmp_path / "model")
+    on_gpu, on_cpu = (finish(each.examine(data.crops)) for each in (model, Model.load(tmp_path / "model")))
+    same = on_gpu.stages == on_cpu.stages  # rounding may move a cell that lies on a threshold
+    assert same.mean() > 0.95
+    np.testing.assert_allclose(on_gpu.probabilities[same], on_cpu.probabilities[same], atol=2e-3)
+
+
 @pytest.mark.parametrize(
     "recipe", [tiny_recipe("paper"), tiny_recipe("standard", backbone=DINO, depth=4, input_size=56)]
 )
@@ -86,8 +99,10 @@ def test_a_replayed_step_learns_as_a_plain_one_does(recipe, monkeypatch):
         monkeypatch.setenv(cuda_graph.OFF_VARIABLE, "" if graphs else "1")
         torch.manual_seed(0)
         run, events = trainer.Trainer(MultiExitNetwork(recipe, 2).cuda(), data, data.on("train")), []
-        finish(run.run(data.on("validation")), events.append)
-        assert (run.graph is not None and run.graph.is_replaying) == graphs
+        for event in run.run(data.on("validation")):
+            events.append(event)
+            replaying = run.graph is not None and run.graph.is_replaying
+        assert replaying == graphs
         losses.append([event.validation_loss for event in events if isinstance(event, Epoch)])
     assert min(losses[0]) < min(losses[1]) + 0.05
 

@@ -15,7 +15,7 @@ def cuda(monkeypatch):
     fake = MagicMock(recording=False)
 
     @contextmanager
-    def graph(_):
+    def graph(_, stream=None):
         fake.recording = True
         try:
             yield

@@ -27,7 +27,7 @@ from training.crop_set import CropSet
 from training.errors import TrainingError
 from training.evaluation import HeldOut, figures, intervals
 from training.events import Notice, Progress, Work
-from training.inference import in_batches
+from training.inference import full_precision, halved, in_batches
 from training.metrics import ece_noise_floor
 from training.model import Model
 from training.quick import kernel_basis
@@ -167,13 +167,22 @@ def settle(
 
 def time_steps(steps: Sequence[Step], crops: NDArray[np.uint8], device: torch.device) -> dict[str, float]:
     """Seconds for one cell: the best of three tries, since other work on the machine only ever adds."""
-    count = max(_TIMED_CELLS, batch_size(steps[-1], device))
+    size = batch_size(steps[-1], device)
+    while True:
+        try:
+            return _timed(steps, crops, device, size)
+        except torch.OutOfMemoryError as error:
+            size = halved(size, error)
+
+
+def _timed(steps: Sequence[Step], crops: NDArray[np.uint8], device: torch.device, size: int) -> dict[str, float]:
+    count = max(_TIMED_CELLS, size)
     some, best = torch.from_numpy(crops[np.arange(count) % len(crops)]).to(device), dict[str, float]()
     for _ in range(3):
-        carries = [{"crops": each} for each in some.split(batch_size(steps[-1], device))]
+        carries = [{"crops": each} for each in some.split(size)]
         for step in steps:
             started = time.perf_counter()
-            with torch.no_grad():
+            with torch.no_grad(), full_precision:
                 for carry in [{"crops": some}] if step.column is None else carries:
                     step.run(carry).cpu()
             best[step.name] = min(best.get(step.name, np.inf), (time.perf_counter() - started) / count)

@@ -19,8 +19,9 @@ _NEAR_CENTRE = 4.0  # pixels by which a mark may miss its nucleus
 
 def optical_density(crops: Tensor) -> Tensor:
     """(cells, 3, side, side), from (cells, height, width, 3) RGB."""
-    small = functional.interpolate(crops.permute(0, 3, 1, 2), _SIDE, mode="bilinear", antialias=True)
-    return -((small.float().contiguous() + 1) / 256).log()
+    # CUDA resizes no bytes, and resizing floats would round otherwise than when the stage was fitted.
+    small = functional.interpolate(crops.cpu().permute(0, 3, 1, 2), _SIDE, mode="bilinear", antialias=True)
+    return -((small.to(crops.device).float().contiguous() + 1) / 256).log()
 
 
 def ring_statistics(crops: Tensor) -> Tensor:

@@ -12,7 +12,7 @@ from training.card import ModelCard
 from training.cascade.decisions import early_answer, stage_score
 from training.cascade.steps import Carry, Step
 from training.events import Progress, Work
-from training.inference import full_precision
+from training.inference import full_precision, halved
 
 
 @dataclass(frozen=True)
@@ -49,15 +49,22 @@ def run_cascade(
     waiting[0].append(
         _Batch(np.arange(len(crops)), np.zeros((len(crops), 0, classes)), {"crops": torch.from_numpy(crops)})
     )
+    sizes = [batch_size(step, device) for step in steps]
     while any(counts := [sum(len(batch.cells) for batch in queue) for queue in waiting]):
         # The deepest full batch goes first, so that few cells' feature maps are held at any time.
-        full = [index for index, count in enumerate(counts) if count >= batch_size(steps[index], device)]
+        full = [index for index, count in enumerate(counts) if count >= sizes[index]]
         index = max(full) if full else int(np.flatnonzero(counts)[0])
-        size, queue = batch_size(steps[index], device), _Batch.joined(waiting[index])
-        batch, waiting[index] = queue.part(slice(size)), [queue.part(slice(size, None))] * (counts[index] > size)
-        carry = {key: each.to(device) for key, each in batch.carry.items()}
-        with torch.no_grad(), full_precision():
-            logits = steps[index].run(carry).float().cpu().numpy()
+        size = sizes[index]
+        try:
+            queue = _Batch.joined(waiting[index])
+            batch = queue.part(slice(size))
+            carry = {key: each.to(device) for key, each in batch.carry.items()}
+            with torch.no_grad(), full_precision:
+                logits = steps[index].run(carry).float().cpu().numpy()
+        except torch.OutOfMemoryError as error:
+            sizes = [halved(size, error)] * len(steps)
+            continue
+        waiting[index] = [queue.part(slice(size, None))] * (counts[index] > size)
         if index == len(steps) - 1:
             answers[batch.cells], stages[batch.cells] = card.combined_probabilities(logits), index
         else:

@@ -1,0 +1,116 @@
+"""The code for CUDA, as far as a CPU can show it. test_cuda.py has the real thing."""
+
+import gc
+import weakref
+from contextlib import ExitStack, closing, nullcontext
+from dataclasses import replace
+from unittest.mock import MagicMock
+
+import numpy as np
+import pytest
+import torch
+
+from tests.training.crops import CPU, GRADED, fitted, make_crops, tiny_recipe
+from tests.training.pretend_card import CARD, PretendCard
+from training import cuda_graph, device, trainer
+from training.card import Source
+from training.cascade.fitting import fit_cascade
+from training.events import Epoch, Hardware, finish
+from training.fit import fit
+from training.inference import full_precision
+from training.model import Model
+from training.network import MultiExitNetwork
+from training.recipe import DINO
+
+RECIPES = {
+    "paper": tiny_recipe("paper", four_crop=True, combiner="conv", stain_jitter=0.04),
+    "standard": tiny_recipe("standard", backbone=DINO, depth=4, input_size=28, frozen_layers=3),
+}
+
+
+@pytest.fixture
+def card(monkeypatch):
+    """Neither autocast nor the fused optimizer knows the pretended device."""
+    autocast, optimizer = torch.autocast, torch.optim.AdamW
+    monkeypatch.setattr(torch, "autocast", lambda *arguments, **options: autocast("cpu", enabled=False))
+    monkeypatch.setattr(torch.optim, "AdamW", lambda *given, fused=None, **options: optimizer(*given, **options))
+    with PretendCard():
+        yield Hardware(CARD.type, "a pretended card")
+
+
+def test_training_with_a_partner_keeps_the_devices_apart(card, resnet_weights, tmp_path):
+    data = make_crops(GRADED, sides=(0, 0, 1, 2), cells_each=9)
+    recipe = tiny_recipe("standard", epochs=1)
+    result = fitted(data, recipe, resnet_weights, card, partner=resnet_weights, cache_folder=tmp_path)
+    assert result.model.network.device == CARD and result.model.card.classes.grades
+    expected = result.model.card.probabilities(result.logits[:4])
+    np.testing.assert_allclose(finish(result.model.predict(data.crops[:4])), expected, atol=1e-4)
+
+
+def test_a_run_that_began_on_the_cpu_goes_on_with_a_card(card, tmp_path):
+    data, recipe, events = make_crops(sides=(0, 1, 2)), replace(RECIPES["paper"], epochs=2), []
+    with closing(fit(data, recipe, CPU, Source(), cache_folder=tmp_path)) as work:
+        next(event for event in work if isinstance(event, Epoch))
+    result = finish(fit(data, recipe, card, Source(), cache_folder=tmp_path), events.append)
+    assert "after epoch 1" in events[0].step and result.model.network.device == CARD
+
+
+def test_a_cascade_is_fitted_and_run_on_a_card(small_cascade, card):
+    whole, path = small_cascade
+    data, validation = make_crops(GRADED, sides=(0, 0, 0, 1, 1, 1, 1, 2), cells_each=18), whole.results.validation
+    model = Model.load(path)
+    model.network.to(CARD)
+    model = finish(fit_cascade(model, data, validation, validation.patients, 0.0))
+    on_card = finish(model.predict(data.crops))
+    model.network.cpu()
+    np.testing.assert_allclose(on_card, finish(model.predict(data.crops)), atol=1e-5)
+
+
+@pytest.mark.parametrize("name", RECIPES)
+def test_a_training_step_stays_on_its_device_and_reads_no_number_back(name, monkeypatch):
+    """Either would keep it from being recorded as a graph."""
+    monkeypatch.setattr(trainer, "mixed_precision", lambda device: nullcontext())
+    monkeypatch.setattr(torch, "bincount", lambda labels, minlength: labels.new_zeros(minlength))
+    data, network = make_crops(GRADED, size=RECIPES[name].input_size), MultiExitNetwork(RECIPES[name], GRADED.outputs)
+    run, batch = trainer.Trainer(network.to("meta").train(), data, data.on("train")), torch.arange(4, device="meta")
+    assert run._gradients(batch).is_meta
+    assert all(each.grad.is_meta for each in network.parameters() if each.requires_grad)
+
+
+def test_float16_with_loss_scaling_learns(monkeypatch):
+    for module in (device, trainer):
+        monkeypatch.setattr(module, "half_precision", lambda device: torch.float16)
+    torch.manual_seed(0)
+    data, events = make_crops(), []
+    run = trainer.Trainer(MultiExitNetwork(tiny_recipe("paper"), 2), data, data.on("train"))
+    finish(run.run(data.on("validation")), events.append)
+    assert [each for each in events if isinstance(each, Epoch)][-1].validation_accuracy > 0.9
+
+
+@pytest.mark.parametrize("cancelled", [False, True])
+def test_a_run_frees_its_graph_and_gradients_without_the_garbage_collector(cancelled, monkeypatch):
+    """The collector could come too late for the next fold's memory, or in the middle of its recording."""
+    monkeypatch.setattr(trainer, "graphs_are_allowed", lambda device: True)
+    monkeypatch.setattr(cuda_graph, "torch", MagicMock())
+    data, network = make_crops(), MultiExitNetwork(tiny_recipe("paper", epochs=2), 2)
+    gc.disable()
+    try:
+        run = trainer.Trainer(network, data, data.on("train"))
+        work = run.run(data.on("validation"))
+        next(work)
+        graph = weakref.ref(run.graph)
+        work.close() if cancelled else finish(work)
+        del run, work
+        assert graph() is None
+    finally:
+        gc.enable()
+    assert all(each.grad is None for each in network.parameters())
+
+
+def test_a_thread_that_ends_its_batch_leaves_the_others_in_full_precision():
+    with ExitStack() as first, ExitStack() as second:
+        first.enter_context(full_precision)
+        second.enter_context(full_precision)
+        first.close()
+        assert not torch.backends.cudnn.allow_tf32
+    assert torch.backends.cudnn.allow_tf32
