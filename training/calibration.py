@@ -1,4 +1,4 @@
-"""Temperature scaling (Guo et al. 2017; Lilli et al., equation 11), and the shift to another prevalence."""
+"""Temperature scaling (Guo et al. 2017; Lilli et al., equation 11)."""
 
 import numpy as np
 from numpy.typing import NDArray

@@ -16,10 +16,11 @@ from training.errors import TrainingError
 from training.evaluation import Figures, Interval
 from training.events import Epoch
 from training.recipe import Recipe
-from training.splits import Side
+from training.splits import SIDES, Side
 
 FORMAT_VERSION = 3  # 2 allows a partner, and 3 a cascade
 _VERSION_KEY = "cytoreview_model_format"
+_COLDEST = 1e-3  # far under any temperature that is fitted
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,10 @@ class Familiar:
     spread: tuple[float, ...]
     examples: tuple[tuple[float, ...], ...]
     reach: float  # the distance from the nearest examples, in spreads, beyond which an image is unlike them
+
+    @property
+    def is_sound(self) -> bool:
+        return {len(each) for each in self.examples} == {len(self.spread)} and min(self.spread, default=0) > 1e-6
 
 
 @dataclass(frozen=True)
@@ -99,7 +104,7 @@ class ModelCard:
 
         By Bayes' rule, the positive class's odds change as its prior odds do.
         """
-        if prevalence is None or self.prevalence is None or not probabilities.size:
+        if prevalence is None or self.prevalence is None or not 1e-9 < self.prevalence < 1 or not probabilities.size:
             return probabilities
         classes, shifted = len(self.classes.names), probabilities.copy()
         shift = prevalence / (1 - prevalence) * (1 - self.prevalence) / self.prevalence
@@ -113,6 +118,23 @@ class ModelCard:
         early = [f"exit {number}" for number in range(1, len(self.exit_temperatures) - len(partner))]
         return [*partner, *early, "backbone", "combined"]
 
+    @property
+    def is_sound(self) -> bool:
+        """Whether its numbers fit each other. Their types are checked as they are read."""
+        classes, cascade = self.classes, self.cascade
+        return (
+            classes.is_sound
+            and self.recipe.is_sound
+            and bool(self.exit_temperatures)
+            and min(self.temperature, self.grade_temperature, *self.exit_temperatures) > _COLDEST
+            and (self.prevalence is None or (classes.positive is not None and 0 <= self.prevalence <= 1))
+            and all(side in self.sides and len(self.sides[side].cells) == len(classes.names) for side in SIDES)
+            and all(each.is_sound for each in self.familiar)
+            and (
+                not cascade or (classes.positive is not None and cascade.fits(len(classes.names), len(classes.grades)))
+            )
+        )
+
     def metadata(self) -> dict[str, str]:
         version = FORMAT_VERSION if self.cascade else 2  # so that an older installation still opens the rest
         return {_VERSION_KEY: str(version), "card": msgspec.json.encode(self).decode()}
@@ -120,6 +142,18 @@ class ModelCard:
 
 def damaged_model(path: Path) -> TrainingError:
     return TrainingError(f"{path} is damaged: it is not a whole CytoReview model. Copy it again, or retrain.")
+
+
+def decode_card(text: str | bytes) -> ModelCard:
+    """Raises ValueError for any damage."""
+    try:
+        card = msgspec.json.decode(text, type=ModelCard)
+    except msgspec.MsgspecError as error:
+        raise ValueError("not a model's card") from error
+    uuid.UUID(card.uid)
+    if not card.is_sound:
+        raise ValueError("its numbers do not fit together")
+    return card
 
 
 def read_card(path: Path) -> ModelCard:
@@ -134,11 +168,6 @@ def read_card(path: Path) -> ModelCard:
             raise TrainingError(f"{path} was not made by CytoReview. Choose a model that CytoReview trained.")
         if int(metadata[_VERSION_KEY]) > FORMAT_VERSION:
             raise TrainingError(f"{path} was made by a newer CytoReview. Update CytoReview to use it.")
-        card = msgspec.json.decode(metadata["card"], type=ModelCard)
-        uuid.UUID(card.uid)
-    except (OSError, SafetensorError, ValueError, KeyError, msgspec.MsgspecError) as error:
+        return decode_card(metadata["card"])
+    except (OSError, SafetensorError, ValueError, KeyError) as error:
         raise damaged_model(path) from error
-    coldest = min(card.temperature, card.grade_temperature, *card.exit_temperatures)
-    if coldest <= 0 or card.classes.positive not in (None, *range(len(card.classes.names))):
-        raise damaged_model(path)
-    return card

@@ -54,20 +54,24 @@ class Checkpoint:
             f"{group}/{name}": each.cpu().contiguous() for group in groups for name, each in groups[group].items()
         }
         with suppress(OSError, SafetensorError), replacing(self._path) as draft:
-            save_file(tensors, draft, {"state": msgspec.json.encode(state).decode()})
+            save_file(tensors, draft, {"state": msgspec.json.encode(state).decode(), "sha256": _seal(state, tensors)})
         self._due = started + (time.monotonic() - started) / _MOST_TIME_SPENT_SAVING
 
     def restore(self, network: nn.Module, optimizer: torch.optim.Optimizer) -> tuple[RunState, dict[str, Tensor]]:
         """Loads the weights and the optimizer. Returns how far the run had come, and its best weights."""
-        groups: dict[str, dict[str, Tensor]] = {}
         try:
             with safe_open(self._path, "pt") as file:
-                state = msgspec.json.decode(file.metadata()["state"], type=RunState)
-                for key in file.keys():  # noqa: SIM118
-                    group, _, name = key.partition("/")
-                    groups.setdefault(group, {})[name] = file.get_tensor(key).clone()
-        except (OSError, SafetensorError, msgspec.MsgspecError):
+                metadata = file.metadata() or {}
+                tensors = {key: file.get_tensor(key).clone() for key in file.keys()}  # noqa: SIM118
+            state = msgspec.json.decode(metadata["state"], type=RunState)
+            if metadata["sha256"] != _seal(state, tensors):
+                return RunState(), {}
+        except (OSError, SafetensorError, KeyError, TypeError, RuntimeError, msgspec.MsgspecError):
             return RunState(), {}
+        groups: dict[str, dict[str, Tensor]] = {}
+        for key, tensor in tensors.items():
+            group, _, name = key.partition("/")
+            groups.setdefault(group, {})[name] = tensor
         network.load_state_dict(groups.pop("network"))
         best = groups.pop("best", {})
         optimizer.load_state_dict({**optimizer.state_dict(), "state": {int(key): each for key, each in groups.items()}})
@@ -76,3 +80,8 @@ class Checkpoint:
             for name in ("exp_avg", "exp_avg_sq"):
                 moments[name] = torch.empty_like(parameter).copy_(moments[name])
         return state, best
+
+
+def _seal(state: RunState, tensors: dict[str, Tensor]) -> str:
+    layout = [(str(tensors[name].dtype), *tensors[name].shape) for name in sorted(tensors)]
+    return hashlib.sha256(msgspec.json.encode((state, layout, checksum(tensors)))).hexdigest()

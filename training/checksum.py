@@ -11,4 +11,5 @@ def digest(tensor: Tensor) -> bytes:
 
 
 def checksum(tensors: Mapping[str, Tensor]) -> str:
+    """Of their names and bytes, but not of their types or shapes. Model files hold it."""
     return hashlib.sha256(b"".join(name.encode() + digest(tensors[name]) for name in sorted(tensors))).hexdigest()

@@ -26,6 +26,11 @@ class Classes:
         return len(self.names) + len(self.grades)
 
     @property
+    def is_sound(self) -> bool:
+        has_positive = self.positive in range(len(self.names))
+        return len(self.names) >= 2 and (has_positive or (self.positive is None and not self.grades))
+
+    @property
     def positive_name(self) -> str:
         """The first class stands in where none is positive."""
         return self.names[self.positive or 0]

@@ -1,6 +1,5 @@
 """A model's figures on held-out cells, with intervals over patients. Needs no torch."""
 
-import zipfile
 from dataclasses import dataclass, fields
 from pathlib import Path
 
@@ -8,12 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from training import metrics
+from training.array_file import are_columns, read_arrays
 from training.calibration import Floats, Integers
 from training.errors import TrainingError
 from training.files import replacing
 
 Interval = tuple[float, float]
-_FEW_PATIENTS = 20
+FEW_PATIENTS = 20
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,15 @@ class HeldOut:
     labels: Integers
     logits: NDArray[np.float32]  # (cells, exits + 1, outputs), the combination last
 
+    @property
+    def is_sound(self) -> bool:
+        logits = self.logits
+        return (
+            (logits.ndim, logits.dtype.kind) == (3, "f")
+            and are_columns(len(logits), self.cells, self.patients, self.labels)
+            and bool(np.isfinite(logits).all() and np.isin(self.labels, range(logits.shape[2])).all())
+        )
+
 
 @dataclass(frozen=True)
 class Results:
@@ -54,10 +63,13 @@ class Results:
     @classmethod
     def load(cls, path: Path) -> "Results":
         try:
-            with path.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
-                return cls(*(HeldOut(*(arrays[f"{s.name}_{f.name}"] for f in fields(HeldOut))) for s in fields(cls)))
-        except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
+            arrays = read_arrays(path)
+            sides = [HeldOut(*(arrays[f"{s.name}_{f.name}"] for f in fields(HeldOut))) for s in fields(cls)]
+            if not all(side.is_sound for side in sides):
+                raise ValueError("its arrays do not fit together")
+        except (OSError, ValueError, KeyError) as error:
             raise TrainingError(f"{path} is damaged. Train again to get new test results.") from error
+        return cls(*sides)
 
 
 def figures(probabilities: Floats, labels: Integers, positive: int | None) -> Figures:
@@ -88,7 +100,7 @@ def intervals(
     were independent. Their intervals are widened to cover those over cells.
     """
     found = _bootstrap(probabilities, labels, patients, positive, draws)
-    if len(np.unique(patients)) < _FEW_PATIENTS:
+    if len(np.unique(patients)) < FEW_PATIENTS:
         over_cells = _bootstrap(probabilities, labels, np.arange(len(labels)), positive, draws // 2)
         for name in found.keys() & over_cells.keys():
             found[name] = (min(found[name][0], over_cells[name][0]), max(found[name][1], over_cells[name][1]))

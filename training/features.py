@@ -15,6 +15,8 @@ from training.files import replacing
 from training.inference import in_batches
 from training.network import MultiExitNetwork
 
+_LAYOUT = {"keys": (torch.uint8, 2), "features": (torch.float32, 2), "checksum": (torch.uint8, 1)}
+
 
 class FeatureCache:
     """One file per backbone and input size. It is only a shortcut, so a missing or damaged file counts as empty."""
@@ -25,7 +27,8 @@ class FeatureCache:
         self.known: dict[bytes, Tensor] = {}
         with suppress(OSError, SafetensorError, KeyError, ValueError):
             stored = load_file(self._path)
-            if bytes(stored.pop("checksum").numpy()).hex() == checksum(stored):
+            layout = {name: (each.dtype, each.dim()) for name, each in stored.items()}
+            if layout == _LAYOUT and bytes(stored.pop("checksum").numpy()).hex() == checksum(stored):
                 self.known = dict(zip(map(bytes, stored["keys"].numpy()), stored["features"].clone(), strict=True))
 
     def replace(self, features: dict[bytes, Tensor]) -> None:

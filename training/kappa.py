@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from training.calibration import Integers
-from training.evaluation import Interval, patient_resamples
+from training.evaluation import FEW_PATIENTS, Interval, patient_resamples
 
-_DRAWS, _FEW_PATIENTS, _MOST_CELLS = 400, 20, 20_000
+_DRAWS, _MOST_CELLS = 400, 20_000
 
 
 @dataclass(frozen=True)
@@ -43,9 +43,8 @@ def kappa_of(kind: Callable[[Integers], tuple[float, float]], ratings: Integers,
         return (observed - expected) / (1 - expected) if expected < 1 - 1e-12 else np.nan
 
     value, count, bounds = kappa(slice(None)), len(np.unique(patients)), []
-    for units in [patients] * (count > 1) + [np.arange(len(ratings))] * (
-        count < _FEW_PATIENTS and len(ratings) <= _MOST_CELLS
-    ):
+    over_cells = count < FEW_PATIENTS and len(ratings) <= _MOST_CELLS
+    for units in [patients] * (count > 1) + [np.arange(len(ratings))] * over_cells:
         draws = np.array([kappa(rows) for rows in patient_resamples(units, _DRAWS)])
         if len(draws := draws[~np.isnan(draws)]) and np.ptp(draws) > 1e-12:
             bounds += np.quantile(draws, [0.025, 0.975]).tolist()

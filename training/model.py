@@ -10,6 +10,7 @@ import torch
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save
+from torch import Tensor
 
 from training.calibration import Floats, Integers
 from training.card import ModelCard, damaged_model, read_card
@@ -17,6 +18,7 @@ from training.cascade.pixel_features import GROUPS
 from training.cascade.running import run_cascade
 from training.cascade.steps import Shortcut, network_steps, pixel_step
 from training.checksum import checksum
+from training.errors import TrainingError
 from training.events import Work
 from training.features import FeatureCache, frozen_logits
 from training.files import replacing
@@ -46,19 +48,16 @@ class Model:
             with safe_open(path, "pt") as file:
                 expected = file.metadata().get("sha256")
             state = load_file(path)
-            landmarks = len(state.get("partner.exits.landmarks" if card.recipe.partner else "exits.landmarks", ()))
-            network = build_network(card.recipe, card.classes.outputs, landmarks=landmarks)
-            network.load_state_dict({key: each for key, each in state.items() if not key.startswith(_SHORTCUT)})
-            shortcuts = {
-                stage.name: Shortcut(*(state[f"{_SHORTCUT}{stage.name}.{part}"] for part in Shortcut.__annotations__))
-                for stage in (card.cascade.stages if card.cascade else ())
-                if stage.name in GROUPS
-            }
-        except (OSError, SafetensorError, RuntimeError, ValueError, KeyError) as error:
+            if checksum(state) != expected:
+                raise ValueError("the weights have changed")
+            network = _network(card, state)
+            return cls(network, card, _shortcuts(card, network, state))
+        except (OSError, SafetensorError, RuntimeError, ValueError, KeyError, TypeError) as error:
             raise damaged_model(path) from error
-        if checksum(state) != expected or len(card.exit_temperatures) != network.exit_count:
-            raise damaged_model(path)
-        return cls(network, card, shortcuts)
+        except TrainingError as error:
+            raise TrainingError(
+                f"{path} is damaged, or needs a backbone that is not installed. Copy it again, or update CytoReview."
+            ) from error
 
     def save(self, path: Path) -> None:
         state = self.network.state_dict()
@@ -98,3 +97,33 @@ class Model:
             [*cheap, *network_steps(self.network.eval())], self.card, crops, device
         )
         return Opinions(probabilities, stages, np.zeros(len(crops)))
+
+
+def _network(card: ModelCard, state: dict[str, Tensor]) -> Network:
+    landmarks = len(state.get("partner.exits.landmarks" if card.recipe.partner else "exits.landmarks", ()))
+    network = build_network(card.recipe, card.classes.outputs, landmarks=landmarks)
+    own = {key: each for key, each in state.items() if not key.startswith(_SHORTCUT)}
+    # Loading would convert a tensor of another type without a word.
+    converts = any(own.get(key, each).dtype != each.dtype for key, each in network.state_dict().items())
+    if converts or len(card.exit_temperatures) != network.exit_count:
+        raise ValueError("the weights are not those of the card's network")
+    if any(each.isnan().any() for each in own.values()):
+        raise ValueError("some weights are not numbers")
+    network.load_state_dict(own)
+    return network
+
+
+def _shortcuts(card: ModelCard, network: Network, state: dict[str, Tensor]) -> dict[str, Shortcut]:
+    if card.cascade is None:
+        return {}
+    names = [stage.name for stage in card.cascade.stages]
+    # Copies, since Windows neither replaces nor deletes a file that a tensor still maps.
+    shortcuts = {
+        name: Shortcut(*(state[f"{_SHORTCUT}{name}.{part}"].clone() for part in Shortcut.PARTS))
+        for name in names
+        if name in GROUPS
+    }
+    steps = [*shortcuts, *(step.name for step in network_steps(network))]
+    if names != steps or not all(each.fits(len(card.classes.names)) for each in shortcuts.values()):
+        raise ValueError("the stages are not those of the network")
+    return shortcuts

@@ -51,6 +51,12 @@ class Recipe:
     def is_pretrained(self) -> bool:
         return self.backbone != VGG
 
+    @property
+    def is_sound(self) -> bool:
+        """Whether its network is one that a computer could hold and run."""
+        sizes = (self.input_size, 4096), (self.width, 2), (self.depth or 1, 12), (self.test_views or 1, 64)
+        return all(0 < size <= most for size, most in sizes) and self.seed >= 0
+
 
 PRESETS: dict[Preset, Recipe] = {
     "quick": Recipe("quick", RESNET, epochs=8, loss="ce"),

@@ -1,6 +1,5 @@
 """A study's folder: its settings, and the card and results of each finished network. Needs no torch."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -8,7 +7,7 @@ from typing import Literal
 import msgspec
 import numpy as np
 
-from training.card import ModelCard
+from training.card import ModelCard, decode_card
 from training.errors import TrainingError
 from training.evaluation import HeldOut, Results, figures
 from training.files import replacing
@@ -66,10 +65,12 @@ class StudyFolder:
             with replacing(settings) as draft:
                 draft.write_bytes(msgspec.json.encode(design))
         # Compared as values, since an earlier release's recipe lacks the newer fields.
-        with suppress(msgspec.MsgspecError):
-            if msgspec.json.decode(settings.read_bytes(), type=StudyDesign) == design:
-                return
-        raise TrainingError(f"{self.path} holds a study with other cells or settings. Choose another folder.")
+        try:
+            stored = msgspec.json.decode(settings.read_bytes(), type=StudyDesign)
+        except (ValueError, msgspec.MsgspecError) as error:
+            raise TrainingError(f"{settings} is damaged, so this study cannot go on. Choose another folder.") from error
+        if stored != design:
+            raise TrainingError(f"{self.path} holds a study with other cells or settings. Choose another folder.")
 
     def has(self, name: str) -> bool:
         return self._card_path(name).exists()
@@ -83,9 +84,16 @@ class StudyFolder:
     def load(self, name: str) -> tuple[ModelCard, Results]:
         path = self._card_path(name)
         try:
-            return msgspec.json.decode(path.read_bytes(), type=ModelCard), Results.load(path.with_suffix(".npz"))
-        except msgspec.MsgspecError as error:
-            raise TrainingError(f"{path} is damaged. Delete it, and the study trains that network again.") from error
+            card, results = decode_card(path.read_bytes()), Results.load(path.with_suffix(".npz"))
+            for side in (results.validation, results.test):
+                shape = len(card.exit_names), card.classes.outputs
+                if side.logits.shape[1:] != shape or (side.labels >= len(card.classes.names)).any():
+                    raise ValueError("the results are not this network's")
+        except (ValueError, TrainingError) as error:
+            raise TrainingError(
+                f"{path} or the .npz file beside it is damaged. Delete both, and the study trains that network again."
+            ) from error
+        return card, results
 
     def runs_of(self, architecture: Architecture, loss: Loss) -> list[tuple[ModelCard, HeldOut]]:
         """The card and the test results of each finished run."""

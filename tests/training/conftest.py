@@ -5,7 +5,7 @@ import functools
 import pytest
 
 from tests.training.crops import GRADED, fitted, make_crops, tiny_recipe
-from training.cascade.fitting import fit_cascade
+from training.cascade import fitting
 from training.events import finish
 
 
@@ -32,5 +32,11 @@ def small_cascade(tmp_path_factory):
     data, path = make_crops(GRADED, sides=(0, 0, 0, 1, 1, 1, 1, 2), cells_each=18), tmp_path_factory.mktemp("small")
     result = fitted(data, tiny_recipe("paper"))
     validation = result.results.validation
-    finish(fit_cascade(result.model, data, validation, validation.patients, 0.0)).save(path / "model")
+    with pytest.MonkeyPatch.context() as patch:  # timings that do not vary, and that favour a pixel stage
+        patch.setattr(
+            fitting,
+            "time_steps",
+            lambda steps, *_: {each.name: 1e-5 if each.column is None else 1e-3 for each in steps},
+        )
+        finish(fitting.fit_cascade(result.model, data, validation, validation.patients, 0.0)).save(path / "model")
     return result, path / "model"

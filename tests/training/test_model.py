@@ -1,12 +1,14 @@
 import json
 
 import numpy as np
+import psutil
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
 
 from tests.training.crops import PRESETS
 from training.card import FORMAT_VERSION, read_card
+from training.checksum import checksum
 from training.errors import TrainingError
 from training.events import finish
 from training.model import Model
@@ -23,7 +25,7 @@ def rewrite(path, state=None, metadata=None, card=None):
     old = read_card(path).metadata()
     old["card"] = json.dumps(json.loads(old["card"]) | (card or {}))
     tensors = {name: each.clone() for name, each in (load_file(path) | (state or {})).items() if each is not None}
-    save_file(tensors, path, old | (metadata or {}))
+    save_file(tensors, path, old | {"sha256": checksum(tensors)} | (metadata or {}))
 
 
 @pytest.mark.parametrize("preset", PRESETS)
@@ -63,6 +65,21 @@ def test_a_copy_whose_end_was_never_written_is_damaged(saved):
     saved.write_bytes(content[: len(content) // 2].ljust(len(content), b"\0"))
     with pytest.raises(TrainingError, match="is damaged"):
         Model.load(saved)
+
+
+def test_rewriting_alone_does_no_damage(saved):
+    card = read_card(saved)
+    rewrite(saved)
+    assert Model.load(saved).card == card
+
+
+@pytest.mark.skipif(not hasattr(psutil.Process, "memory_maps"), reason="macOS lists no mapped files")
+def test_a_loaded_cascade_keeps_no_hold_on_its_file(small_cascade, tmp_path):
+    """Windows would refuse to replace it."""
+    (path := tmp_path / "held.safetensors").write_bytes(small_cascade[1].read_bytes())
+    model = Model.load(path)
+    assert model.shortcuts
+    assert not [each for each in psutil.Process().memory_maps() if each.path.endswith(path.name)]
 
 
 DAMAGE = {

@@ -39,6 +39,11 @@ class Outcome:
     leaving: tuple[int, ...]  # at each stage
     curve: tuple[tuple[int, int], ...]  # false alarms and positive cells found, as the flag's threshold falls
 
+    @property
+    def is_sound(self) -> bool:
+        amounts = self.positives, self.negatives, self.positive_seconds, self.negative_seconds
+        return min(amounts) >= 0 and self.positives + self.negatives > 0
+
     def seconds(self, prevalence: float | None = None) -> float:
         share = self.positives / (self.positives + self.negatives) if prevalence is None else prevalence
         return share * self.positive_seconds + (1 - share) * self.negative_seconds
@@ -68,6 +73,22 @@ class CascadeCard:
     @property
     def setting(self) -> Setting:
         return min(self.settings, key=lambda each: abs(each.sensitivity - self.sensitivity))
+
+    def fits(self, classes: int, grades: int) -> bool:
+        """Whether its numbers fit each other, and a model of so many classes and grades."""
+        outcomes = [*(each.validation for each in self.settings), *filter(None, [self.test])]
+        return (
+            bool(self.stages and self.settings)
+            and len(self.grade_shares) == grades
+            and all(0 <= share <= 1 for share in self.grade_shares)
+            and all(len(each.thresholds) == len(self.stages) for each in self.settings)
+            and all(len(stage.weights) == count for count, stage in enumerate(self.stages, start=1))
+            and all(
+                [len(row) for row in stage.answer] == [classes] * (count * classes + 1)
+                for count, stage in enumerate(self.stages[:-1], start=1)
+            )
+            and all(each.is_sound and len(each.leaving) == len(self.stages) for each in outcomes)
+        )
 
 
 @dataclass(frozen=True)

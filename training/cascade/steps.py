@@ -29,6 +29,7 @@ class Step:
 class Shortcut(nn.Module):
     """An exit on a cheap group of features: linear in a cell's likeness to some training cells."""
 
+    PARTS = ("mean", "spread", "landmarks", "weights", "bias")
     mean: Tensor
     spread: Tensor
     landmarks: Tensor
@@ -37,8 +38,13 @@ class Shortcut(nn.Module):
 
     def __init__(self, mean: Tensor, spread: Tensor, landmarks: Tensor, weights: Tensor, bias: Tensor) -> None:
         super().__init__()
-        for name, tensor in zip(self.__annotations__, (mean, spread, landmarks, weights, bias), strict=True):
+        for name, tensor in zip(self.PARTS, (mean, spread, landmarks, weights, bias), strict=True):
             self.register_buffer(name, tensor)
+
+    def fits(self, classes: int) -> bool:
+        marks, features = self.landmarks.shape[:1], self.landmarks.shape[1:2]
+        shapes = [features, features, marks + features, (*marks, classes), (classes,)]
+        return [(each.dtype, each.shape) for each in self.buffers()] == [(torch.float32, shape) for shape in shapes]
 
     def likeness(self, features: Tensor) -> Tensor:
         standard = ((features - self.mean) / self.spread, (self.landmarks - self.mean) / self.spread)

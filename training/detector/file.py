@@ -72,7 +72,8 @@ def read_detector(path: Path) -> DetectorFile:
     shapes = {name: each.shape for name, each in weights.items()}
     if _checksum(weights) != metadata.get("sha256") or shapes != _shapes(FINDER) | _shapes(OUTLINER):
         raise damaged
-    if not 0 < card.threshold < 1 or not all(math.isfinite(each.sum()) for each in weights.values()):
+    are_numbers = all(each.dtype == np.float32 and math.isfinite(each.sum()) for each in weights.values())
+    if not 0 < card.threshold < 1 or not are_numbers:
         raise damaged
     return DetectorFile(card, weights)
 
