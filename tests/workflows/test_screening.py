@@ -1,12 +1,19 @@
 import shutil
+from concurrent.futures import Future
+from contextlib import nullcontext
 from dataclasses import replace
+from unittest.mock import MagicMock
 
 import numpy as np
 import psutil
 import pytest
+from distributed import KilledWorker, LocalCluster
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from PIL import Image
 
 from cytoreview.errors import UserError
+from cytoreview.project.store import Project
 from cytoreview.workflows.case_findings import findings_of
 from cytoreview.workflows.case_report import case_report
 from cytoreview.workflows.cases import worklist
@@ -14,11 +21,14 @@ from cytoreview.workflows.detect import detect
 from cytoreview.workflows.export import Findings, export_table
 from cytoreview.workflows.outcomes import DetectRequest, ScreenRequest
 from cytoreview.workflows.predict import predict
+from cytoreview.workflows.screening import screen as screening
 from cytoreview.workflows.screening import tasks
 from cytoreview.workflows.screening.screen import screen
 from tests import drawn_slides as drawn
 from tests.small_projects import bring_in, read_rows, table
-from training.events import Progress, finish
+from tests.training.fuzzing import spoilt_bytes
+from training import files
+from training.events import Notice, Progress, finish
 
 
 @pytest.fixture(scope="module")
@@ -120,7 +130,7 @@ def test_other_files_are_not_overwritten(archive, tmp_path):
 def test_results_import_with_patients_outlines_and_scores_and_twice_doubles_nothing(archive, project, tmp_path):
     root, _, outcome = archive
     out = shutil.copytree(root / "out", tmp_path / "moved")
-    header, first, *rest = (out / "a_f.csv").read_text().splitlines()
+    header, first, *rest = (out / "a_f.csv").read_text("utf-8").splitlines()
     table(out / "a_f.csv", header, first.replace(",,P2", ",atypical,P2"), *rest)
     report = bring_in(project, out)
     assert (report.images, report.cells, report.labels, report.problems) == (4, outcome.cells, 1, [])
@@ -160,3 +170,130 @@ def test_a_case_with_a_failed_image_is_incomplete_until_that_is_screened(cascade
     )
     Image.fromarray(cells[300:]).save(folder / "bad.png")
     assert suggested(cases()["007"]) == "nhguc"
+
+
+@pytest.fixture(scope="module")
+def small_run(tmp_path_factory, cascade_file):
+    """Two small fields of one patient, screened once."""
+    root = tmp_path_factory.mktemp("small")
+    (root / "in").mkdir()
+    cells = drawn.field(800, 600).pixels
+    for name, pixels in (("one.png", cells[:200, :300]), ("two.png", cells[300:500, :300])):
+        Image.fromarray(pixels).save(root / "in" / name)
+    patients = table(root / "patients.csv", "image,patient", "one.png,007", "two.png,007")
+    request = ScreenRequest((str(root / "in"),), str(cascade_file), str(root / "out"), str(patients), 0.5)
+    finish(screen(request))
+    return root / "out", request
+
+
+def unscreened(project):
+    record = project.cases.records().get(("007", ""))
+    return list(record.notes.unscreened) if record else []
+
+
+def on_pretended_cluster(monkeypatch, fault):
+    """Its futures fail with `fault(task)`, unless that is None."""
+
+    class Cluster:
+        def submit(self, task):
+            future = Future()
+            try:
+                if error := fault(task):
+                    raise error
+                future.set_result(task())
+            except Exception as error:
+                future.set_exception(error)
+            return future
+
+    monkeypatch.setattr(screening, "pool_of", lambda *_: nullcontext((Cluster(), lambda: 1)))
+    for setter in ("torch.set_num_threads", "cv2.setNumThreads"):  # tasks would keep this process to one core
+        monkeypatch.setattr(setter, lambda count: None)
+
+
+def test_an_image_that_shared_a_worker_with_a_deadly_one_is_screened_alone(small_run, tmp_path, monkeypatch):
+    """Dask blames every task that a dying worker was given, and not only the one that it ran."""
+    sent = []
+
+    def fault(task):
+        sent.append(task.args[1])
+        return KilledWorker("task", MagicMock(), 3) if len(sent) <= 2 or sent[-1].endswith("one.png") else None
+
+    on_pretended_cluster(monkeypatch, fault)
+    (problem,) = finish(screen(replace(small_run[1], out=str(tmp_path)))).problems
+    assert "one.png: it stopped several workers" in problem and len(sent) == 4
+    assert tables(tmp_path)["two.csv"] == tables(small_run[0])["two.csv"]
+
+
+def test_a_scheduler_without_our_code_is_named(small_run, tmp_path, monkeypatch):
+    error = RuntimeError("Error during deserialization of the task graph.")
+    error.__cause__ = ModuleNotFoundError("No module named 'cytoreview'")
+    on_pretended_cluster(monkeypatch, lambda task: error)
+    assert "Install the same CytoReview" in finish(screen(replace(small_run[1], out=str(tmp_path)))).problems[0]
+
+
+def test_a_worker_of_another_release_screens_nothing(small_run, tmp_path, monkeypatch):
+    on_pretended_cluster(monkeypatch, lambda task: monkeypatch.setattr(tasks, "__version__", "0.0.1", raising=False))
+    outcome = finish(screen(replace(small_run[1], out=str(tmp_path))))
+    assert outcome.failed == 2 and "CytoReview 0.0.1" in outcome.problems[0]
+
+
+def test_losing_the_scheduler_gives_a_message_and_fails_no_image(small_run, tmp_path, monkeypatch):
+    monkeypatch.setattr("cytoreview.workflows.screening.workers._CONNECTING_SECONDS", 2)
+    with LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster:
+        work = screen(replace(small_run[1], out=str(tmp_path), scheduler=cluster.scheduler_address))
+        next(event for event in work if isinstance(event, Progress) and event.step == "Waiting for a worker")
+    with pytest.raises(UserError, match="lost its Dask scheduler"):
+        finish(work)
+    assert [row["status"] for row in read_rows(tmp_path / "summary.csv")] == ["waiting"] * 2
+
+
+def test_a_summary_that_is_open_in_excel_does_not_stop_the_run(small_run, tmp_path, monkeypatch):
+    events, replace_file = [], files._replace
+
+    def locked(draft, path):
+        if path.name == "summary.csv" and len(list(tmp_path.glob("[ot]*.csv"))) < 2:
+            raise PermissionError(13, "Permission denied")
+        replace_file(draft, path)
+
+    monkeypatch.setattr(files, "_replace", locked)
+    finish(screen(replace(small_run[1], out=str(tmp_path))), events.append)
+    assert tables(tmp_path) == tables(small_run[0])
+    assert sum(isinstance(each, Notice) and "summary.csv" in each.text for each in events) == 1
+
+
+def test_a_summary_that_excel_saved_with_semicolons_still_tells_what_is_waiting(small_run, project, tmp_path):
+    summary = shutil.copytree(small_run[0], tmp_path / "out") / "summary.csv"
+    summary.write_bytes(summary.read_bytes().replace(b",", b";") + "zwölf.png;007;;waiting\r\n".encode("cp1252"))
+    bring_in(project, summary)
+    assert unscreened(project) == ["zwölf.png"]
+
+
+@pytest.mark.parametrize("kind", ["result", "cells"])
+def test_an_image_whose_details_are_lost_is_a_gap_until_it_is_screened_again(kind, small_run, project, tmp_path):
+    out = shutil.copytree(small_run[0], tmp_path / "out")
+    next(out.glob(f".screening/*.{kind}")).write_bytes(b"")
+    bring_in(project, out / "summary.csv")
+    assert len(unscreened(project)) == 1
+    assert finish(screen(replace(small_run[1], out=str(out)))).resumed == 1
+    bring_in(project, out / "summary.csv")
+    assert unscreened(project) == []
+
+
+def test_damaged_results_import_whole_or_say_what_is_missing(small_run, tmp_path_factory):
+    out = shutil.copytree(small_run[0], tmp_path_factory.mktemp("damaged") / "out")
+    cells = sum(int(row["cells"]) for row in read_rows(out / "summary.csv"))
+    records = sorted(each for each in out.glob(".screening/*") if each.suffix != ".safetensors")
+
+    @settings(max_examples=15)
+    @given(st.just(out / "summary.csv") | st.sampled_from(records), st.data())
+    def check(path, data):
+        sound = path.read_bytes()
+        path.write_bytes(data.draw(spoilt_bytes(sound)))
+        try:
+            with Project.create(tmp_path_factory.mktemp("project") / "p") as project:
+                report = bring_in(project, out / "summary.csv")
+                assert report.cells == cells > 0 or unscreened(project) or str(path) in report.problems[0]
+        finally:
+            path.write_bytes(sound)
+
+    check()

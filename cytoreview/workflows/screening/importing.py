@@ -1,14 +1,15 @@
 """Brings the results of screening into a project: images, patients, cells, outlines and scores."""
 
-import csv
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from cytoreview.errors import EXPECTED_ERRORS, explain
+from cytoreview.errors import EXPECTED_ERRORS, UserError, explain
 from cytoreview.exchange.escaping import unescape
+from cytoreview.exchange.tables import read_grids
 from cytoreview.imaging.identity import file_hash
 from cytoreview.outline import Mask, Outline
 from cytoreview.places import SAME_AS_MARKED, Places
@@ -45,8 +46,8 @@ class Screenings:
             self._tables[folder] = {each.table: each for each in ResultsFolder(folder).results()}
         results = self._tables[folder]
         if results and table.name == SUMMARY:
+            self._waiting += _unfinished_in(table, {each.path for each in results.values()})
             self._chosen[folder] = dict(results)
-            self._waiting += _waiting_in(table)
             return True
         if table.name not in results:
             return False
@@ -66,6 +67,7 @@ class Screenings:
         images = {image.file_hash: image.id for image in project.images().values()}
         images |= {file.file_hash: image_id for image_id, file in placed}
         before, dismissed, unscreened = project.snapshot(), project.dismissed_places(), []
+        lost = set[str]()
         for folder, results in self._chosen.items():
             out, seen = ResultsFolder(folder), set()
             card, settings = read_card(out.model_path), out.settings
@@ -76,6 +78,7 @@ class Screenings:
                 if survey is None:
                     continue
                 if survey.file_hash not in images or found is None:
+                    lost.add(result.path)
                     cause = "is missing or has changed" if found else f"has lost its details in {folder}"
                     report.problems.append(
                         f"{result.path} {cause}. Import it from its new place too, or screen it again."
@@ -99,21 +102,24 @@ class Screenings:
                 scores = predictions_of(found.cells, ids, image_of(result.path, survey), card)
                 self._scores.setdefault(folder, []).append(scores.only(scores.cells > 0))
         unscreened += [name for _, name in self._waiting]
-        self._note_gaps(project, images)
+        self._note_gaps(project, images, lost)
         if unscreened:
             report.warnings.append(
                 f"Screening failed or did not finish on {listed(unscreened, 3)}. That is no negative result."
             )
 
-    def _note_gaps(self, project: Project, images: dict[str, int]) -> None:
+    def _note_gaps(self, project: Project, images: dict[str, int], lost: set[str]) -> None:
         """A case must not pass for screened while one of its images is not."""
         known, records, gaps = project.images(), project.cases.records(), dict[CaseKey, dict[str, bool]]()
         for key, name in self._waiting:
             gaps.setdefault(key, {})[name] = True
         for result in (each for results in self._chosen.values() for each in results.values()):
             image = known.get(images.get(result.survey.file_hash, 0)) if result.survey else None
-            key = key_of(image) if image else (result.patient or "", result.specimen or "")
-            gaps.setdefault(key, {})[result.name] = image is None or result.status != "screened"
+            if image and (image.patient or not result.patient):
+                key = key_of(image)
+            else:
+                key = result.patient, result.specimen
+            gaps.setdefault(key, {})[result.name] = image is None or result.path in lost or result.status != "screened"
         for key, is_missing in gaps.items():
             record = records.get(key, CaseRecord())
             names = tuple(
@@ -147,12 +153,17 @@ class Screenings:
                 )
 
 
-def _waiting_in(summary: Path) -> list[tuple[CaseKey, str]]:
-    """The images that a stopped run never reached."""
-    with summary.open(encoding="utf-8-sig", errors="replace", newline="") as file:
-        rows = [row for row in csv.DictReader(file, restval="") if row.get("status") == "waiting"]
-    fields = ([unescape(row.get(name, "")) for name in ("patient", "specimen", "image")] for row in rows)
-    return [((patient, specimen), name) for patient, specimen, name in fields]
+def _unfinished_in(summary: Path, recorded: set[str]) -> list[tuple[CaseKey, str]]:
+    """The images that a stopped run never reached, or whose record is lost. A spreadsheet may have saved the file."""
+    header, *lines = [line for grid in read_grids(summary)[:1] for line in grid.rows if any(line)] or [[]]
+    if not {"image", "patient", "specimen", "status", "path"} <= set(header):
+        raise UserError(f"{summary} has lost some of its columns. Start the same screening again, which rewrites it.")
+    rows = (defaultdict(str, zip(header, map(unescape, line), strict=False)) for line in lines)
+    return [
+        ((row["patient"], row["specimen"]), row["image"])
+        for row in rows
+        if row["status"] == "waiting" or row["path"] not in recorded
+    ]
 
 
 def _add_cells(

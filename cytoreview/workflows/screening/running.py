@@ -14,7 +14,7 @@ from cytoreview.imaging.scanner_slide import SLIDE_SUFFIXES
 from cytoreview.workflows.screening import tables, tasks
 from cytoreview.workflows.screening.records import Block, Result, ResultsFolder, Survey
 from training.card import ModelCard
-from training.events import Progress, Work
+from training.events import Notice, Progress, Work
 
 _SAMPLED_FIELDS = 5
 _SECONDS_BETWEEN_SUMMARIES = 60
@@ -32,6 +32,7 @@ class Run:
     wanted: list[Result]
     resumed: int = 0
     _ready: deque[_Task] = field(default_factory=deque)
+    _blamed: deque[_Task] = field(default_factory=deque)  # for the death of a worker
     _missing: dict[str, set[int]] = field(default_factory=dict)  # the blocks of each slide that is under way
     _done: float = 0.0
 
@@ -40,25 +41,39 @@ class Run:
 
     def on(self, executor: Executor, capacity: Callable[[], int]) -> Work[None]:
         """Few tasks are out at a time, so memory does not grow with the archive, and slides finish in turn."""
-        running: dict[Future[Any], Callable[[Future[Any]], None]] = {}
+        running: dict[Future[Any], _Task] = {}
+        alone, has_warned = None, False
         starts, summarised, slots, asked = self._starts(), -float("inf"), 0, -float("inf")
         while True:
             if time.monotonic() - asked > 5:
                 slots, asked = capacity(), time.monotonic()
             if time.monotonic() - summarised > _SECONDS_BETWEEN_SUMMARIES:
-                tables.write_summary(self.out, self.results.values())
+                try:
+                    tables.write_summary(self.out, self.results.values())
+                except UserError as error:  # Excel locks a file that it shows, and that must not end a night's run
+                    if not has_warned:
+                        yield Notice(str(error))
+                    has_warned = True
                 summarised = time.monotonic()
             while len(running) < 2 * max(slots, 1) and (
                 task := self._ready.popleft() if self._ready else next(starts, None)
             ):
-                running[executor.submit(task[0])] = task[1]
+                running[executor.submit(task[0])] = task
             if not running:
-                return
+                if not self._blamed:
+                    return
+                alone = self._blamed.popleft()
+                running[executor.submit(alone[0])] = alone
             yield Progress(
                 "Screening" if slots else "Waiting for a worker", round(self._done * _STEPS), len(self.wanted) * _STEPS
             )
             for future in wait(running, 0.5, FIRST_COMPLETED).done:
-                running.pop(future)(future)
+                task = running.pop(future)
+                # Dask blames all the tasks that a dying worker held, so each gets one more try, alone.
+                if _killed_workers(future.exception()) and task is not alone:
+                    self._blamed.append(task)
+                else:
+                    task[1](future)
 
     def _starts(self) -> Iterator[_Task]:
         folders, settings = defaultdict(list), self.job.settings
@@ -112,13 +127,13 @@ class Run:
         """An earlier run finished it. Its table is written again only if that is gone, or the patient has changed."""
         before = self.earlier.pop(image.path)
         is_same = (before.patient, before.specimen) == (image.patient, image.specimen)
-        if is_same and (self.out.folder / before.table).is_file():
-            self.results[image.path] = before
-        elif before.survey and (cells := self.out.cells(image.path)):
-            self._finish(image, before.survey, [cells])
-        else:
+        if before.survey is None or (cells := self.out.cells(image.path)) is None:
             self._ready.append(self._survey(image, guesses))
             return
+        if is_same and (self.out.folder / before.table).is_file():
+            self.results[image.path] = before
+        else:
+            self._finish(image, before.survey, [cells])
         self._done, self.resumed = self._done + 1, self.resumed + 1
 
     def _screened(self, image: Result, survey: Survey, number: int, future: "Future[Block]") -> None:
@@ -150,15 +165,23 @@ class Run:
         self.out.drop_blocks(image.path)
 
     def _fail(self, image: Result, error: BaseException) -> None:
-        problem = explain(error)
-        if type(error).__name__ == "KilledWorker":
-            problem = "it stopped several workers, perhaps for lack of memory. Screen it again, with fewer workers."
-        elif isinstance(error, ImportError):
-            problem = f"a worker lacks a library ({error}). Install the same CytoReview on every worker."
+        problem = _problem(error)
         self.results[image.path] = replace(
             image, problem=problem if image.path in problem else f"{image.path}: {problem}"
         )
-        if (
-            image.path not in self.earlier or self.earlier[image.path].survey is None
-        ):  # a drive that is away costs no result
+        # A drive that is away costs no result.
+        if image.path not in self.earlier or self.earlier[image.path].survey is None:
             self.out.keep(self.results[image.path])
+
+
+def _killed_workers(error: BaseException | None) -> bool:
+    return type(error).__name__ == "KilledWorker"  # by name, since threads need no Dask
+
+
+def _problem(error: BaseException) -> str:
+    if _killed_workers(error):
+        return "it stopped several workers, perhaps for lack of memory. Screen it again, with fewer workers."
+    # The scheduler unpickles tasks too, and wraps what goes wrong.
+    if isinstance(cause := error.__cause__ if isinstance(error, RuntimeError) else error, ImportError):
+        return f"the cluster lacks a library ({cause}). Install the same CytoReview on every computer."
+    return explain(error)

@@ -16,6 +16,7 @@ import numpy as np
 import torch
 from msgspec.structs import replace
 
+from cytoreview import __version__
 from cytoreview.analysis.appearance import appearance_of, unlike
 from cytoreview.analysis.detector import Detector
 from cytoreview.analysis.finding import Tile, tiles_of
@@ -54,6 +55,7 @@ class Job:
     folder: str  # of the results, which holds the model and the detector
     settings: Settings
     device: DeviceChoice
+    version: str = __version__  # of the CytoReview that hands out the tasks
 
 
 def guess_scales(job: Job, paths: Sequence[str]) -> Guesses:
@@ -173,6 +175,8 @@ def _model(job: Job) -> Model:
 def _detector(job: Job) -> Detector:
     """Each thread has its own, and is kept to one core from here on."""
     if getattr(_own, "job", None) != job:
+        if job.version != __version__:  # Dask compares only its own libraries
+            raise UserError(f"a worker has CytoReview {__version__}. Install {job.version} on every computer.")
         torch.set_num_threads(1)
         cv2.setNumThreads(1)
         _own.detector, _own.job = Detector(read_detector(ResultsFolder(Path(job.folder)).detector_path)), job

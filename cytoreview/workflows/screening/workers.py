@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Callable, Iterator
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Executor, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 
 import cv2
@@ -30,6 +30,7 @@ def pool_of(workers: int | None, scheduler: str | None) -> Iterator[tuple[Execut
             cv2.setNumThreads(before[1])
         return
     from distributed import Client, LocalCluster
+    from distributed.comm.core import CommClosedError
 
     with ExitStack() as stack:
         address = scheduler or stack.enter_context(
@@ -50,4 +51,13 @@ def pool_of(workers: int | None, scheduler: str | None) -> Iterator[tuple[Execut
                 f"No Dask scheduler answers at {scheduler}. Check the address, such as tcp://server:8786, and that it "
                 "runs."
             ) from error
-        yield client.get_executor(pure=False), lambda: sum(client.nthreads().values())
+        try:
+            yield client.get_executor(pure=False), lambda: sum(client.nthreads().values())
+        except Exception as error:
+            # Dask cancels every future when the connection breaks, and then fails in whichever call comes next.
+            if isinstance(error, CancelledError | CommClosedError) or client.status != "running":
+                raise UserError(
+                    "Screening has lost its Dask scheduler. Once that runs again, start the same screening: it goes "
+                    "on where it stopped."
+                ) from error
+            raise
