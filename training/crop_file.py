@@ -39,8 +39,8 @@ def load_crop_set(path: Path, size: int) -> tuple[CropSet, Source, tuple[str, ..
         header = msgspec.json.decode(stored["header"].tobytes(), type=_Header)
         if header.version > _VERSION:
             raise TrainingError(f"{path} was exported by a newer CytoReview. Update CytoReview to use it.")
-        crops, *rest = (stored[name] for name in _ARRAYS)
-        if not _is_sound(data := CropSet(header.classes, crops, *rest)):
+        crops, labels, grades, patients, sides = (stored[name] for name in _ARRAYS)
+        if not _is_sound(data := CropSet(header.classes, crops, labels, grades, patients, sides)):
             raise ValueError("its arrays do not fit together")
     except (ValueError, KeyError, msgspec.MsgspecError) as error:
         raise TrainingError(f"{path} is damaged, or is not a crop set. Export it again.") from error
@@ -53,7 +53,8 @@ def _is_sound(data: CropSet) -> bool:
     crops, classes = data.crops, data.classes
     return (
         classes.is_sound
-        and (crops.dtype, crops.shape[3:]) == (np.uint8, (3,))
+        and crops.dtype == np.uint8
+        and crops.shape[3:] == (3,)
         and are_columns(len(crops), data.labels, data.grades, data.patients, data.sides)
         and set(data.labels) <= set(range(len(classes.names)))
         and set(data.grades) <= {UNGRADED, *range(len(classes.grades))}

@@ -8,7 +8,6 @@ from safetensors.torch import save_file
 
 from tests.training.crops import GRADED, PRESETS, fitted, make_crops, tiny_recipe
 from training import cuda_graph, device, trainer
-from training.cascade.fitting import fit_cascade
 from training.detector.fit import Pool, Schedule, fit_outliner
 from training.detector.scenes import make_scene
 from training.device import find_hardware
@@ -79,6 +78,9 @@ def test_the_partner(weights, tmp_path):
 
 
 def test_a_cascade_is_fitted_on_the_gpu_and_scores_alike_on_the_cpu(tmp_path):
+    pytest.importorskip("sklearn")  # which a bare server lacks
+    from training.cascade.fitting import fit_cascade
+
     data = make_crops(GRADED, sides=(0, 0, 0, 1, 1, 1, 1, 2), cells_each=18)
     result = fitted(data, tiny_recipe("paper"), hardware=find_hardware("cuda"))
     validation = result.results.validation

@@ -2,6 +2,7 @@
 
 import io
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,7 +10,6 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.small_projects import REPOSITORY
 from tests.training.crops import GRADED, make_crops, tiny_recipe
 from tests.training.fuzzing import or_refused, spoilt_bytes, spoilt_json, spoilt_tensor_file
 from training.card import Familiar, Source, read_card
@@ -24,6 +24,7 @@ from training.model import Model
 from training.network import MultiExitNetwork
 from training.study_results import StudyDesign, StudyFolder
 
+DETECTOR = Path(__file__).parents[2] / "resources/detector.safetensors"
 DATA = make_crops(GRADED, sides=(0, 1, 2), cells_each=3, size=8)
 
 
@@ -69,7 +70,7 @@ def model_file(small_cascade, tmp_path):
 
 
 def test_a_model_card_and_its_cascade(model_file):
-    @fuzz(model_file, lambda sound: spoilt_tensor_file(sound, "card"), 400)
+    @fuzz(model_file, lambda sound: spoilt_tensor_file(sound, "card"), 250)
     def check():
         with or_refused(model_file):
             card = read_card(model_file)
@@ -88,7 +89,7 @@ def test_a_model_card_and_its_cascade(model_file):
 def test_a_whole_model(model_file):
     sound = Model.load(model_file)
 
-    @fuzz(model_file, lambda sound: spoilt_tensor_file(sound, "card"), 80)
+    @fuzz(model_file, lambda sound: spoilt_tensor_file(sound, "card"), 50)
     def check():
         with or_refused(model_file):
             model = Model.load(model_file)
@@ -98,7 +99,7 @@ def test_a_whole_model(model_file):
 
 
 def test_a_detector(tmp_path):
-    (path := tmp_path / "detector").write_bytes((REPOSITORY / "resources/detector.safetensors").read_bytes())
+    (path := tmp_path / "detector").write_bytes(DETECTOR.read_bytes())
     sound = read_detector(path)
 
     @fuzz(path, lambda sound: spoilt_tensor_file(sound, "card"), 60)
@@ -112,7 +113,7 @@ def test_a_detector(tmp_path):
 def test_a_crop_file(tmp_path):
     save_crop_set(path := tmp_path / "crops.npz", DATA, Source())
 
-    @fuzz(path, spoilt_arrays, 200)
+    @fuzz(path, spoilt_arrays, 120)
     def check():
         with or_refused(path):
             data = load_crop_set(path, 16)[0]

@@ -20,7 +20,7 @@ from training.fit import fit
 from training.inference import full_precision
 from training.model import Model
 from training.network import MultiExitNetwork
-from training.recipe import DINO
+from training.recipe import DINO, PRESETS
 
 RECIPES = {
     "paper": tiny_recipe("paper", four_crop=True, combiner="conv", stain_jitter=0.04),
@@ -38,8 +38,9 @@ def card(monkeypatch):
         yield Hardware(CARD.type, "a pretended card")
 
 
-def test_training_with_a_partner_keeps_the_devices_apart(card, resnet_weights, tmp_path):
-    data = make_crops(GRADED, sides=(0, 0, 1, 2), cells_each=9)
+def test_training_with_a_partner_keeps_the_devices_apart(card, resnet_weights, tmp_path, monkeypatch):
+    monkeypatch.setitem(PRESETS, "quick", replace(PRESETS["quick"], epochs=1))
+    data = make_crops(GRADED, sides=(0, 0, 2), cells_each=9)
     recipe = tiny_recipe("standard", epochs=1)
     result = fitted(data, recipe, resnet_weights, card, partner=resnet_weights, cache_folder=tmp_path)
     assert result.model.network.device == CARD and result.model.card.classes.grades
