@@ -2,16 +2,21 @@
 
 import json
 import os
+import re
+import shutil
+import socket
 import sqlite3
 import subprocess
 import sys
-from contextlib import closing
+from contextlib import closing, contextmanager
+from datetime import datetime
 
 import pytest
 
 from cytoreview.errors import UserError
-from cytoreview.project import database
+from cytoreview.project import database, holders
 from cytoreview.project.backups import back_up_if_due, list_backups
+from cytoreview.project.merging import merge
 from cytoreview.project.restoring import restore
 from cytoreview.project.store import DATABASE_NAME, Project
 from cytoreview.workflows.checking import check_project
@@ -109,14 +114,85 @@ def test_two_processes_label_one_cell_at_once_and_both_keep_every_label(labelled
     assert (other.returncode, readers.count("Other"), readers.count("Bo")) == (0, 40, 40)
 
 
-def test_a_writer_that_never_lets_go_is_reported(labelled_project, monkeypatch):
+_HOLDS = """
+import sys
+from pathlib import Path
+from cytoreview.project.store import Project
+
+def hold(*_):
+    with Project(Path(sys.argv[2])) as project, project.edit("Label", "Other") as edit:
+        edit.set_label(1, "abnormal", "window")
+        print(flush=True)
+        sys.stdin.read()
+
+if sys.argv[1] == "detect":
+    from cytoreview.cli import main
+    from cytoreview.workflows import detect
+    detect.detect = hold
+    main.main()
+import cytoreview.gui.application
+hold()
+"""
+
+
+@contextmanager
+def held(folder, command="detect"):
+    """By a second process, until it is killed at the end."""
+    arguments, environment = [sys.executable, "-c", _HOLDS, command, folder], {**ENVIRONMENT, "LOGNAME": "Zoë, M/D"}
+    with subprocess.Popen(arguments, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment) as other:
+        try:
+            assert other.stdout.readline()
+            yield
+        finally:
+            other.kill()
+
+
+@pytest.fixture
+def impatient(monkeypatch):
     monkeypatch.setattr(database, "WAIT_FOR_LOCK_SECONDS", 0.05)
-    with closing(sqlite3.connect(labelled_project / DATABASE_NAME)) as other, Project(labelled_project) as project:
-        other.execute("BEGIN IMMEDIATE")
-        with pytest.raises(UserError, match="another program is writing"):
-            label(project, "cant-tell")
-        other.rollback()
+
+
+@pytest.mark.parametrize(("command", "program"), [("detect", "detect command"), ("open", "window")])
+def test_a_blocked_writer_is_told_who_holds_the_project_but_not_who_was_killed(
+    labelled_project, impatient, command, program
+):
+    holder = re.escape(f"Zoë, M/D's {program} on {socket.gethostname()[:24]}")
+    with Project(labelled_project) as project:
+        with held(labelled_project, command):
+            (note,) = labelled_project.glob("*-held,*")
+            os.utime(note, (0, datetime(2020, 3, 4, 5, 6, 7).timestamp()))
+            with pytest.raises(UserError, match=f"{holder} has held it since 05:06:07 on 2020-03-04"):
+                label(project, "cant-tell")
+        assert note.exists()
+        with closing(sqlite3.connect(labelled_project / DATABASE_NAME)) as other:
+            other.execute("BEGIN IMMEDIATE")
+            with pytest.raises(UserError, match="another program is using"):
+                label(project, "cant-tell")
         label(project, "cant-tell")
+    assert not list(labelled_project.glob("*-held,*"))
+
+
+def test_a_merge_is_named_to_the_editors_of_the_copy_that_it_reads(labelled_project, impatient, tmp_path):
+    copy = shutil.copytree(labelled_project, tmp_path / "copy")
+    with Project(copy) as project, Project(labelled_project) as other, Project(labelled_project) as editor:
+        with closing(merge(project, other, "Ana")) as work, pytest.raises(UserError, match="has held it since"):
+            next(work)
+            label(editor, "cant-tell")
+        label(editor, "cant-tell")
+
+
+def test_in_a_read_only_folder_a_holder_is_named_and_a_stale_note_is_not(labelled_project):
+    with ordinary_users_copy(labelled_project) as folder:
+        store = folder / DATABASE_NAME
+        (folder / f"{DATABASE_NAME}-held,gone,pc,window,0").touch()
+        with holders.holding(store):
+            folder.chmod(0o555)
+            assert holders.describe_holder(store).startswith(f"{holders.default_reader()}'s ")
+        with holders.holding(store):
+            assert holders.describe_holder(store).startswith("another program")
+        folder.chmod(0o755)
+        back_up_if_due(folder)
+        assert not list(folder.glob("*-held,*"))
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the harness forks")

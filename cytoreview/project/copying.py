@@ -11,6 +11,7 @@ from pathlib import Path
 
 from cytoreview.errors import UserError
 from cytoreview.project.faults import DamagedStoreError, NewerStoreError, explained
+from cytoreview.project.holders import describe_holder
 from cytoreview.project.schema import APPLICATION_ID, FORMAT_VERSION
 
 DATABASE_NAME = "project.sqlite"
@@ -94,7 +95,7 @@ def copy_pages(
         # Left alone, Python would wait for a lock for ever.
         is_stuck = restarts > _MOST_RESTARTS or time.monotonic() - moved_at > WAIT_FOR_LOCK_SECONDS
         if is_stuck or (give_up and give_up()):
-            raise CopyAbandonedError(f"Another program keeps writing to {path}. Try again when that has finished.")
+            raise CopyAbandonedError(f"Cannot use {path}: {describe_holder(path)}.")
 
     source.backup(target, pages=step, progress=watch)
 

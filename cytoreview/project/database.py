@@ -2,13 +2,14 @@
 
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from datetime import UTC, datetime
 from pathlib import Path
 
 from cytoreview.project.backups import back_up_before_upgrade
 from cytoreview.project.copying import WAIT_FOR_LOCK_SECONDS, format_of
 from cytoreview.project.faults import explained, is_read_only
+from cytoreview.project.holders import holding
 from cytoreview.project.schema import APPLICATION_ID, FORMAT_VERSION, MIGRATIONS
 
 Value = str | int | float | bytes | None
@@ -60,7 +61,7 @@ class Database:
 
     @contextmanager
     def reading(self) -> Iterator[None]:
-        with self._transaction("BEGIN"):
+        with self._transaction(writes=False):
             yield
 
     @contextmanager
@@ -69,7 +70,7 @@ class Database:
         if not patient:
             self.execute("PRAGMA busy_timeout = 0")
         try:
-            with self._transaction("BEGIN IMMEDIATE"):
+            with self._transaction(writes=True):
                 format_of(self._connection, self.path)  # a newer CytoReview may have upgraded it meanwhile
                 yield
         finally:
@@ -81,15 +82,17 @@ class Database:
         return self._connection.in_transaction
 
     @contextmanager
-    def _transaction(self, begin: str) -> Iterator[None]:
+    def _transaction(self, *, writes: bool) -> Iterator[None]:
         if self._connection.in_transaction:
             yield
             return
         with explained(self.path):
-            self.execute(begin)
+            # A read that turns into a write would fail at once on a busy store, without waiting.
+            self.execute("BEGIN IMMEDIATE" if writes else "BEGIN")
             try:
-                yield
-                self.execute("COMMIT")
+                with holding(self.path) if writes else nullcontext():
+                    yield
+                    self.execute("COMMIT")
             finally:
                 self._connection.rollback()
 

@@ -7,12 +7,12 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from cytoreview.errors import UserError
+from cytoreview.project.holders import describe_holder
 
 _CAUSES = {
     sqlite3.SQLITE_FULL: "the disk is full. Free some space and try again",
     sqlite3.SQLITE_READONLY: "it is read-only. Ask for write access, or work on a copy of the project",
     sqlite3.SQLITE_READONLY_DBMOVED: "it was replaced, or its drive is gone. Check that, or open the project again",
-    sqlite3.SQLITE_BUSY: "another program is writing to it. Try again when that has finished",
     sqlite3.SQLITE_CANTOPEN: "it cannot be opened. Check that its drive is connected and can be written to",
     sqlite3.SQLITE_IOERR: "its drive does not answer, or is full. Check the drive and try again",
 }
@@ -50,5 +50,7 @@ def explained(path: Path) -> Iterator[None]:
     except sqlite3.Error as error:
         if is_damage(error):
             raise DamagedStoreError(path) from error
+        if primary_code(error) == sqlite3.SQLITE_BUSY:
+            raise UserError(f"Cannot use {path}: {describe_holder(path)}.") from error
         cause = _CAUSES.get(getattr(error, "sqlite_errorcode", 0)) or _CAUSES.get(primary_code(error), str(error))
         raise UserError(f"Cannot use {path}: {cause}.") from error

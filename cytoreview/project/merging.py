@@ -11,6 +11,7 @@ from cytoreview.places import Places
 from cytoreview.project.answers import GIVEN_LABELS
 from cytoreview.project.cases import CaseKey, CaseRecord, Notes
 from cytoreview.project.edit import Edit
+from cytoreview.project.holders import holding
 from cytoreview.project.records import Cell, Image, ImageFile
 from cytoreview.project.store import Project
 from cytoreview.wording import counted, listed
@@ -46,7 +47,12 @@ def merge(project: Project, other: Project, reader: str) -> Work[MergeReport]:
         raise UserError(f"{other.folder} is this project. Name the other copy.")
     if other.settings().scheme != project.settings().scheme:
         raise UserError(f"{other.folder} has other classes than this project. Export its cell table, and import that.")
-    with other.database.reading(), project.edit(_TITLE + other.folder.name, reader) as edit:
+    # So long a read keeps the other copy's editors from saving.
+    with (
+        other.database.reading(),
+        project.edit(_TITLE + other.folder.name, reader) as edit,
+        holding(other.database.path),
+    ):
         merger = _Merger(project, other, edit)
         if not merger.are_related():
             raise UserError(

@@ -11,6 +11,7 @@ from cytoreview.project import backups
 from cytoreview.project.copying import DATABASE_NAME, checked_copy, connect, copy_pages, format_of
 from cytoreview.project.database import Database
 from cytoreview.project.faults import DamagedStoreError, explained
+from cytoreview.project.holders import holding
 from cytoreview.project.store import model_path
 from training.files import flush
 
@@ -79,8 +80,9 @@ def _restore_in_place(draft: Path, store: Path) -> Path:
         live.executescript(
             "PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON;BEGIN EXCLUSIVE; PRAGMA locking_mode = EXCLUSIVE; COMMIT"
         )
-        kept = backups.write_backup(live, store, "before-restore")
-        copy_pages(source, live, store)
+        with holding(store):
+            kept = backups.write_backup(live, store, "before-restore")
+            copy_pages(source, live, store)
     return kept
 
 

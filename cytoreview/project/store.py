@@ -1,6 +1,5 @@
 """A project folder: its database, its models and its cache."""
 
-import getpass
 import json
 import uuid
 import zlib
@@ -20,6 +19,7 @@ from cytoreview.project.copying import DATABASE_NAME as DATABASE_NAME
 from cytoreview.project.database import Database, now
 from cytoreview.project.edit import Edit
 from cytoreview.project.faults import DamagedStoreError
+from cytoreview.project.holders import default_reader as default_reader
 from cytoreview.project.labels import LabelScheme
 from cytoreview.project.paths import full_path, reading_order, unique_names
 from cytoreview.project.records import (
@@ -55,13 +55,6 @@ _HISTORY = """
     JOIN reversals USING (edit_id) JOIN readers ON readers.id = reader_id WHERE cell_id = ?
     ORDER BY time
 """
-
-
-def default_reader() -> str:
-    try:
-        return getpass.getuser()
-    except (OSError, KeyError, ImportError):
-        return "reader"
 
 
 def is_project(folder: Path) -> bool:
