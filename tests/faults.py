@@ -1,4 +1,4 @@
-"""Real faults of the file system, and damage to a store."""
+"""Real faults of the file system, and damage to a store or any other bytes."""
 
 import os
 import shutil
@@ -8,10 +8,29 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 import pytest
+from hypothesis import strategies as st
 
 from cytoreview.project.store import DATABASE_NAME, Project
 
 _NOBODY = 65534
+
+# Each is a place, how many bytes go there, and what comes instead.
+CHANGES = st.lists(
+    st.tuples(
+        st.integers(0, 1 << 16),
+        st.integers(0, 4),
+        st.binary(max_size=4) | st.text("0123456789.,;-e\"'<>/=[]{}: \n\\", max_size=4).map(str.encode),
+    ),
+    min_size=1,
+    max_size=3,
+)
+
+
+def changed(data, changes):
+    for place, length, junk in changes:
+        start = place % max(len(data), 1)
+        data = data[:start] + junk + data[start + length :]
+    return data
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from datetime import datetime
 import pytest
 
 from cytoreview.errors import UserError
-from cytoreview.project import database, holders
+from cytoreview.project import copying, holders
 from cytoreview.project.backups import back_up_if_due, list_backups
 from cytoreview.project.merging import merge
 from cytoreview.project.restoring import restore
@@ -149,7 +149,7 @@ def held(folder, command="detect"):
 
 @pytest.fixture
 def impatient(monkeypatch):
-    monkeypatch.setattr(database, "WAIT_FOR_LOCK_SECONDS", 0.05)
+    monkeypatch.setattr(copying, "WAIT_FOR_LOCK_SECONDS", 0.05)
 
 
 @pytest.mark.parametrize(("command", "program"), [("detect", "detect command"), ("open", "window")])

@@ -9,12 +9,15 @@ import msgspec
 
 from cytoreview.errors import UserError
 from cytoreview.project.database import Database, now
+from cytoreview.project.faults import decoding
 from cytoreview.project.journal import reader_id
 
 CaseKey = tuple[str, str]  # the patient and the specimen. An image with no patient has "" and its pixel hash.
 Action = Literal["screen", "note", "pass", "sign", "amend"]
 _OWNERS = """SELECT pixel_hash, patients.name, coalesce(specimens.name, '') FROM images
-    JOIN patients ON patients.id = images.patient_id LEFT JOIN specimens ON specimens.id = specimen_id"""
+    JOIN patients ON patients.id = images.patient_id LEFT JOIN specimens ON specimens.id = specimen_id """
+_EVENTS = "SELECT patient, specimen, uid, action, reader, time, notes FROM case_events "
+_IN_ORDER = " ORDER BY time, rowid"
 
 
 @dataclass(frozen=True)
@@ -73,21 +76,33 @@ class CaseStore:
         self._database = database
 
     def records(self) -> dict[CaseKey, CaseRecord]:
-        events: dict[CaseKey, list[CaseEvent]] = {}
-        query = "SELECT patient, specimen, uid, action, reader, time, notes FROM case_events ORDER BY time, rowid"
         with self._database.reading():
-            for patient, specimen, uid, action, reader, time, notes in self._database.execute(query):
-                event = CaseEvent(uid, action, reader, time, msgspec.json.decode(notes, type=Notes))
-                events.setdefault((patient, specimen), []).append(event)
-            if any(not patient for patient, _ in events):
+            records = self._read(_EVENTS + _IN_ORDER)
+            if any(not patient for patient, _ in records):
                 # What was noted on an image follows it to a patient who has no notes yet.
-                for pixel_hash, patient, specimen in self._database.execute(_OWNERS):
-                    if ("", pixel_hash) in events:
-                        events.setdefault((patient, specimen), events["", pixel_hash])
-        return {key: CaseRecord(tuple(each)) for key, each in events.items()}
+                for pixel_hash, patient, specimen in self._database.execute(_OWNERS + "ORDER BY images.id"):
+                    if ("", pixel_hash) in records:
+                        records.setdefault((patient, specimen), records["", pixel_hash])
+        return records
 
     def record(self, key: CaseKey) -> CaseRecord:
-        return self.records().get(key, CaseRecord())
+        """As `records` has it."""
+        with self._database.reading():
+            if own := self._read(_EVENTS + "WHERE patient = ? AND specimen = ?" + _IN_ORDER, *key):
+                return own[key]
+            images = _OWNERS + "WHERE patients.name = ? AND coalesce(specimens.name, '') = ? ORDER BY images.id"
+            noted = f"WHERE patient = '' AND specimen IN (SELECT pixel_hash FROM ({images}))"
+            early = self._read(_EVENTS + noted + _IN_ORDER, *key)
+            keys = (("", row["pixel_hash"]) for row in self._database.execute(images, *key))
+            return next((early[each] for each in keys if each in early), CaseRecord())
+
+    def _read(self, query: str, *values: str) -> dict[CaseKey, CaseRecord]:
+        events: dict[CaseKey, list[CaseEvent]] = {}
+        with decoding(self._database.path):
+            for patient, specimen, uid, action, reader, time, notes in self._database.execute(query, *values):
+                event = CaseEvent(uid, action, reader, time, msgspec.json.decode(notes, type=Notes))
+                events.setdefault((patient, specimen), []).append(event)
+        return {key: CaseRecord(tuple(each)) for key, each in events.items()}
 
     def holding(self) -> AbstractContextManager[None]:
         """Within it, nobody else can write."""

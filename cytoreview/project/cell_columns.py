@@ -93,11 +93,23 @@ class CellColumns:
     def packed(self, block: int) -> bytes:
         return b"".join(array[block * BLOCK : (block + 1) * BLOCK].tobytes() for array in self._arrays.values())
 
-    def unpack(self, block: int, packed: bytes) -> bool:
-        """False for bytes that are no block."""
+    def unpack(self, block: int, packed: bytes, last_image: int) -> bool:
+        """False for bytes that are no block, or hold a code that means nothing."""
         if len(packed) != _BLOCK_TYPE.itemsize or not 0 <= block < len(self) // BLOCK:
             return False
         fields = np.frombuffer(packed, _BLOCK_TYPE)[0]
+        counts = {
+            "image": last_image + 1,
+            "label": len(self.labels),
+            "label_origin": len(LABEL_ORIGINS),
+            "reader": len(self._readers),
+            "features": len(_FEATURE_SETS),
+            "outline_origin": len(OUTLINE_ORIGINS),
+            "flags": len(_FLAG_SETS),
+        }
+        codes_fit = all(fields[name].min() >= 0 and fields[name].max() < count for name, count in counts.items())
+        if not (codes_fit and fields["uid"].tobytes().isascii()):
+            return False
         for name, array in self._arrays.items():
             array[block * BLOCK : (block + 1) * BLOCK] = fields[name]
         return True

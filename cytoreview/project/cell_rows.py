@@ -10,6 +10,7 @@ from sqlite3 import Row
 from cytoreview.project import outlines
 from cytoreview.project.cell_columns import BLOCK, CellColumns
 from cytoreview.project.database import Database
+from cytoreview.project.faults import decoding
 from cytoreview.project.labels import LabelScheme
 from cytoreview.project.records import Cell
 
@@ -29,18 +30,25 @@ _CELLS = f"""
 
 def read_cells(database: Database, cell_ids: Collection[int]) -> dict[int, Cell]:
     query = _CELLS + "AND NOT images.removed AND cells.id IN (SELECT value FROM json_each(?))"
-    return {row[0]: _cell(row) for row in database.execute(query, json.dumps(list(cell_ids)))}
+    rows = database.execute(query, json.dumps(list(cell_ids)))
+    with decoding(database.path):
+        return {row[0]: _cell(row) for row in rows}
 
 
 def read_columns(database: Database, scheme: LabelScheme) -> tuple[CellColumns, list[int]]:
     """All cells, those of removed images too, and the blocks that had to be read row by row."""
     slots = (database.number("SELECT max(id) FROM cells") or 0) + 1
     columns = CellColumns(scheme, dict(database.execute("SELECT name, id FROM readers").fetchall()), slots)
-    stored = {block for block, packed in database.execute("SELECT * FROM cell_blocks") if columns.unpack(block, packed)}
+    last_image, blocks = (
+        database.number("SELECT max(id) FROM images") or 0,
+        database.execute("SELECT * FROM cell_blocks"),
+    )
+    stored = {block for block, packed in blocks if columns.unpack(block, packed, last_image)}
     missing = [block for block in range(-(-slots // BLOCK)) if block not in stored]
     for block in missing:
         rows = database.execute(_CELLS + "AND cells.id BETWEEN ? AND ?", block * BLOCK, (block + 1) * BLOCK - 1)
-        columns.put([_cell(row) for row in rows])
+        with decoding(database.path):
+            columns.put([_cell(row) for row in rows])
     return columns, missing
 
 

@@ -32,7 +32,12 @@ def connect(path: Path) -> sqlite3.Connection:
     """To a file that exists. SQLite would make an empty one."""
     if not path.is_file():
         raise DamagedStoreError(path, "it is missing")
-    return sqlite3.connect(path, timeout=WAIT_FOR_LOCK_SECONDS, isolation_level=None)
+    return connect_or_create(path)
+
+
+def connect_or_create(path: Path | None) -> sqlite3.Connection:
+    """None is a temporary file. Many builds of SQLite take a relative path that starts with "file:" for a URI."""
+    return sqlite3.connect(path.absolute() if path else "", timeout=WAIT_FOR_LOCK_SECONDS, isolation_level=None)
 
 
 def format_of(connection: sqlite3.Connection, path: Path) -> int:
@@ -60,7 +65,7 @@ def checked_copy(
     SQLite's errors are left for the caller to explain. The caller also flushes the draft.
     """
     format_of(source, path)
-    with closing(sqlite3.connect(draft or "", isolation_level=None)) as copy:
+    with closing(connect_or_create(draft)) as copy:
         copy.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -16000")
         try:
             copy_pages(source, copy, path, _PAGES_PER_STEP, give_up)

@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext
 from datetime import UTC, datetime
 from pathlib import Path
+from weakref import WeakSet
 
 from cytoreview.project.backups import back_up_before_upgrade
-from cytoreview.project.copying import WAIT_FOR_LOCK_SECONDS, format_of
+from cytoreview.project.copying import WAIT_FOR_LOCK_SECONDS, connect_or_create, copy_pages, format_of
 from cytoreview.project.faults import explained, is_read_only
 from cytoreview.project.holders import holding
 from cytoreview.project.schema import APPLICATION_ID, FORMAT_VERSION, MIGRATIONS
@@ -25,8 +26,9 @@ class Database:
     def __init__(self, path: Path, *, create: bool = False, back_up: bool = True) -> None:
         """A store of an earlier format is upgraded. Only a draft may do without the backup before that."""
         self.path = path
+        self._queries = WeakSet[sqlite3.Cursor]()
         with explained(self.path):
-            self._connection = sqlite3.connect(path, timeout=WAIT_FOR_LOCK_SECONDS, isolation_level=None)
+            self._connection = connect_or_create(path)
         try:
             with explained(self.path):
                 self._connection.row_factory = sqlite3.Row
@@ -45,7 +47,10 @@ class Database:
         self._connection.close()
 
     def execute(self, sql: str, *values: Value) -> sqlite3.Cursor:
-        return self._connection.execute(sql, values)
+        cursor = self._connection.execute(sql, values)
+        if cursor.description:
+            self._queries.add(cursor)
+        return cursor
 
     def execute_many(self, sql: str, rows: Sequence[Sequence[Value]]) -> None:
         self._connection.executemany(sql, rows)
@@ -94,6 +99,9 @@ class Database:
                     yield
                     self.execute("COMMIT")
             finally:
+                # A half-read query keeps its lock past the rollback, for as long as a traceback refers to it.
+                while self._queries:
+                    self._queries.pop().close()
                 self._connection.rollback()
 
     def _migrate(self, create: bool, back_up: bool) -> None:
@@ -117,6 +125,6 @@ class Database:
             # An archived, read-only project still opens: as a copy in memory, which refuses edits as the file would.
             stored, self._connection = self._connection, sqlite3.connect(":memory:", isolation_level=None)
             with closing(stored):
-                stored.backup(self._connection)
+                copy_pages(stored, self._connection, self.path)
             self._connection.row_factory = sqlite3.Row
             self._connection.executescript(f"{script} PRAGMA query_only = ON")

@@ -1,6 +1,7 @@
 """Everything that a person can change in a project, as steps of one undoable edit."""
 
 import math
+import unicodedata
 import uuid
 from collections.abc import Iterable
 from dataclasses import astuple
@@ -9,7 +10,7 @@ from pathlib import Path
 from cytoreview.errors import UserError
 from cytoreview.outline import Outline
 from cytoreview.project import answers, outlines
-from cytoreview.project.database import Database
+from cytoreview.project.database import Database, Value
 from cytoreview.project.journal import JournalEntry, reader_id
 from cytoreview.project.labels import FEATURES, LabelScheme
 from cytoreview.project.paths import stored_path
@@ -97,12 +98,14 @@ class Edit:
     def set_patient(self, image_id: int, patient: str | None, specimen: str | None = None) -> None:
         patient_id = specimen_id = None
         if patient:
-            self._database.execute("INSERT OR IGNORE INTO patients (name) VALUES (?)", patient)
-            patient_id = self._database.number("SELECT id FROM patients WHERE name = ?", patient)
+            patient_id = self._named("SELECT id FROM patients WHERE name = ?", patient) or self._database.insert(
+                "INSERT INTO patients (name) VALUES (?)", patient
+            )
         if patient and specimen:
-            key = (patient_id, specimen)
-            self._database.execute("INSERT OR IGNORE INTO specimens (patient_id, name) VALUES (?, ?)", *key)
-            specimen_id = self._database.number("SELECT id FROM specimens WHERE patient_id = ? AND name = ?", *key)
+            known = self._named("SELECT id FROM specimens WHERE name = ? AND patient_id = ?", specimen, patient_id)
+            specimen_id = known or self._database.insert(
+                "INSERT INTO specimens (patient_id, name) VALUES (?, ?)", patient_id, specimen
+            )
         self._entry.change("images.patient_id", image_id, patient_id)
         self._entry.change("images.specimen_id", image_id, specimen_id)
 
@@ -224,6 +227,11 @@ class Edit:
         everywhere = all(feature in features for features in ticked.values())
         for cell_id, features in ticked.items():
             self.set_features(cell_id, features - {feature} if everywhere else features | {feature})
+
+    def _named(self, query: str, name: str, *values: Value) -> int | None:
+        """macOS may store accents apart from their letters, which must not split one patient into two."""
+        spellings = dict.fromkeys([name, unicodedata.normalize("NFC", name), unicodedata.normalize("NFD", name)])
+        return next(filter(None, (self._database.number(query, each, *values) for each in spellings)), None)
 
     def _check_inside(self, image_id: int | None, x: float, y: float) -> None:
         width, height = self._database.execute("SELECT width, height FROM images WHERE id = ?", image_id).fetchone()

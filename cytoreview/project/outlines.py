@@ -9,6 +9,7 @@ import msgspec
 
 from cytoreview.outline import Mask, Measurements, Outline
 from cytoreview.project.database import Database, Value
+from cytoreview.project.faults import decoding
 from cytoreview.project.records import Cell, OutlineOrigin
 
 JOINS = """
@@ -41,13 +42,15 @@ def masks(database: Database, image_id: int, among: Collection[int] | None) -> d
         rows = database.execute(_MASKS + "AND image_id = ?", image_id)
     else:
         rows = database.execute(_MASKS + "AND cells.id IN (SELECT value FROM json_each(?))", json.dumps(list(among)))
-    return {cell_id: Mask.unpacked(*mask) for cell_id, *mask in rows}
+    with decoding(database.path):
+        return {cell_id: Mask.unpacked(*mask) for cell_id, *mask in rows}
 
 
 def own_mask(database: Database, cell_id: int) -> Mask | None:
     query = "SELECT mask_left, mask_top, mask_width, mask FROM cells JOIN outlines ON outlines.id = outline_id"
     row = database.execute(query + " WHERE cells.id = ?", cell_id).fetchone()
-    return Mask.unpacked(*row) if row else None
+    with decoding(database.path):
+        return Mask.unpacked(*row) if row else None
 
 
 def add_own(database: Database, cell_id: int, outline: Outline, origin: OutlineOrigin, edit_id: int) -> int:

@@ -1,6 +1,5 @@
 """Puts a backup in the store's place. What it replaces is kept, damaged or not."""
 
-import sqlite3
 import uuid
 from contextlib import closing, suppress
 from dataclasses import dataclass
@@ -13,7 +12,7 @@ from cytoreview.project.database import Database
 from cytoreview.project.faults import DamagedStoreError, explained
 from cytoreview.project.holders import holding
 from cytoreview.project.store import model_path
-from training.files import flush
+from training.files import _replace, flush
 
 
 class DamagedBackupError(UserError):
@@ -43,7 +42,7 @@ def restore(folder: Path, backup: Path) -> Restored:
         except DamagedStoreError:
             kept = _set_aside(store)
             flush(draft)
-            draft.rename(store)
+            _replace(draft, store)
             return Restored(backup, kept, was_damaged=True)
     finally:
         with suppress(OSError):
@@ -74,7 +73,7 @@ def _prepare(backup: Path, draft: Path, folder: Path) -> None:
 
 def _restore_in_place(draft: Path, store: Path) -> Path:
     """One transaction, which other open windows see like any edit."""
-    with explained(store), closing(connect(store)) as live, closing(sqlite3.connect(draft)) as source:
+    with explained(store), closing(connect(store)) as live, closing(connect(draft)) as source:
         format_of(live, store)
         # The lock lasts until the connection closes, so no label can fall between the two copies.
         live.executescript(
@@ -89,7 +88,13 @@ def _restore_in_place(draft: Path, store: Path) -> Path:
 def _set_aside(store: Path) -> Path | None:
     """Its journal goes with it: left behind, that would be played into the restored store."""
     kept = backups.new_path(store.parent, "damaged")
-    for ending in ("", "-journal"):
-        with suppress(FileNotFoundError):
-            Path(f"{store}{ending}").rename(f"{kept}{ending}")
+    try:
+        for ending in ("", "-journal"):
+            with suppress(FileNotFoundError):
+                _replace(Path(f"{store}{ending}"), Path(f"{kept}{ending}"))
+    except PermissionError as error:
+        raise UserError(
+            f"Cannot move the damaged {store} aside. Close every other window and command that has the project open, "
+            "check that you may write to its folder, and restore again."
+        ) from error
     return kept if kept.exists() else None

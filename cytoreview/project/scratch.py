@@ -1,20 +1,21 @@
 """A throwaway copy of a project, for looking at it without changing it."""
 
 import shutil
-import sqlite3
 from contextlib import closing
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PureWindowsPath
 
 from cytoreview.errors import UserError
+from cytoreview.project import store
+from cytoreview.project.copying import connect, connect_or_create, copy_pages
+from cytoreview.project.faults import explained
 from cytoreview.project.paths import full_path
 from cytoreview.project.store import DATABASE_NAME, Project, is_project
 
 _ONLY_READ = ("*.toml", "models/*", "study/**/*", "cache/cascade.safetensors")
-_WAIT_FOR_LOCK_SECONDS = 20
 
 
 def project_folder(given: Path) -> Path:
-    folder = given.parent if given.name == DATABASE_NAME else given
+    folder = store.project_folder(given)
     if not is_project(folder):
         Project(folder)  # says what is wrong
     return folder.resolve()
@@ -28,8 +29,10 @@ def scratch_copy(
     Returns the original's store and images, which no output may replace.
     """
     copy.mkdir(parents=True)
-    own = {folder / DATABASE_NAME}
-    _copy_store(folder / DATABASE_NAME, copy / DATABASE_NAME)
+    path = folder / DATABASE_NAME
+    own = {path}
+    with explained(path), closing(connect(path)) as source, closing(connect_or_create(copy / DATABASE_NAME)) as target:
+        copy_pages(source, target, path)
     try:
         with Project(copy) as project, project.database.writing():
             settings, database = project.settings(), project.database
@@ -38,7 +41,8 @@ def scratch_copy(
                 if with_images:
                     database.execute("UPDATE images SET path = ? WHERE id = ?", (folder / stored).as_posix(), key)
                 else:
-                    lost = copy.joinpath(*(part for part in PurePosixPath(stored).parts if part not in ("..", "/")))
+                    place = PureWindowsPath(stored)  # which knows drives and shares, as well as "/"
+                    lost = copy.joinpath(*(part for part in place.parts if part not in ("..", place.anchor)))
                     database.execute(
                         "UPDATE images SET path = ?, imported_path = ? WHERE id = ?", *[str(lost)] * 2, key
                     )
@@ -52,23 +56,9 @@ def scratch_copy(
         Project.create(copy, settings.scheme, synthetic=settings.synthetic).close()
         return own
     for pattern in _ONLY_READ if with_models else ("*.toml", "models/*"):  # which holds the detectors too
-        for path in filter(Path.is_file, folder.glob(pattern)):
-            _link(path, copy / path.relative_to(folder))
+        for file in filter(Path.is_file, folder.glob(pattern)):
+            _link(file, copy / file.relative_to(folder))
     return own
-
-
-def _copy_store(path: Path, copy: Path) -> None:
-    try:
-        with (
-            closing(sqlite3.connect(path, timeout=_WAIT_FOR_LOCK_SECONDS, isolation_level=None)) as source,
-            closing(sqlite3.connect(copy)) as target,
-        ):
-            source.executescript("BEGIN; SELECT count(*) FROM sqlite_master")  # `backup` would wait for ever for a lock
-            source.backup(target)
-    except sqlite3.Error as error:
-        raise UserError(
-            f"Cannot read {path}: {error}. Open the project in the window, which says what to do."
-        ) from error
 
 
 def _link(path: Path, link: Path) -> None:

@@ -5,10 +5,12 @@ import uuid
 import zlib
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from sqlite3 import Row
 from typing import Self
+
+import msgspec
 
 from cytoreview.errors import UserError
 from cytoreview.outline import Mask, Outline
@@ -18,7 +20,7 @@ from cytoreview.project.cases import CaseStore
 from cytoreview.project.copying import DATABASE_NAME as DATABASE_NAME
 from cytoreview.project.database import Database, now
 from cytoreview.project.edit import Edit
-from cytoreview.project.faults import DamagedStoreError
+from cytoreview.project.faults import DamagedStoreError, decoding
 from cytoreview.project.holders import default_reader as default_reader
 from cytoreview.project.labels import LabelScheme
 from cytoreview.project.paths import full_path, reading_order, unique_names
@@ -34,6 +36,7 @@ from cytoreview.project.records import (
     Touched,
 )
 from cytoreview.project.snapshot import Snapshot
+from training.files import replacing
 from training.splits import Side
 
 DETECTOR_SUFFIX = ".detector.safetensors"
@@ -72,6 +75,12 @@ def _refuse_lost_store(folder: Path) -> None:
         raise DamagedStoreError(folder / DATABASE_NAME, "it is missing, though its backups are there")
 
 
+def _require_no_project(folder: Path) -> None:
+    if is_project(folder):
+        raise UserError(f"{folder} already holds a project. Open it, or choose another folder.")
+    _refuse_lost_store(folder)
+
+
 def model_path(folder: Path, uid: str) -> Path:
     return folder / "models" / f"{uuid.UUID(uid)}.safetensors"
 
@@ -98,25 +107,20 @@ class Project:
 
     @classmethod
     def create(cls, folder: Path, scheme: LabelScheme | None = None, *, synthetic: bool = False) -> Self:
-        if is_project(folder):
-            raise UserError(f"{folder} already holds a project. Open it, or choose another folder.")
-        _refuse_lost_store(folder)
-        # Built under another name, so that an interrupted start leaves no half-made project.
-        draft = folder / f"{DATABASE_NAME}.{uuid.uuid4().hex}"
+        _require_no_project(folder)
         try:
             (folder / "models").mkdir(parents=True, exist_ok=True)
-            database = Database(draft, create=True)
-            try:
-                with database.writing():
+            with replacing(folder / DATABASE_NAME) as draft:
+                with closing(Database(draft, create=True)) as database, database.writing():
                     database.execute(
                         "INSERT INTO settings (id, uid, own_classes, crop_um, crop_px, synthetic)"
                         " VALUES (1, ?, ?, ?, ?, ?)",
                         *(str(uuid.uuid4()), json.dumps(scheme.own_classes if scheme else [])),
                         *(DEFAULT_CROP_UM, DEFAULT_CROP_PX, synthetic),
                     )
-            finally:
-                database.close()
-            draft.rename(folder / DATABASE_NAME)
+                _require_no_project(folder)  # another program may have been quicker
+                # SQLite would play the journal of a deleted store into this one.
+                (folder / f"{DATABASE_NAME}-journal").unlink(missing_ok=True)
         except OSError as error:
             raise UserError(f"Cannot make a project in {folder}: {error.strerror}. Choose another folder.") from error
         return cls(folder)
@@ -149,7 +153,8 @@ class Project:
     def settings(self) -> Settings:
         with self.database.reading():
             row = self.database.execute("SELECT * FROM settings").fetchone()
-        scheme = LabelScheme(tuple(json.loads(row["own_classes"])))
+        with decoding(self.database.path):
+            scheme = LabelScheme(msgspec.json.decode(row["own_classes"], type=tuple[str, ...]))
         return Settings(
             scheme, row["crop_um"], row["crop_px"], bool(row["synthetic"]), row["prevalence"], row["detector"]
         )
@@ -168,7 +173,8 @@ class Project:
         with self.database.reading():
             query = "SELECT squares FROM seen JOIN readers ON readers.id = reader_id WHERE image_id = ? AND name = ?"
             row = self.database.execute(query, image_id, reader).fetchone()
-        return zlib.decompress(row[0]) if row else b""
+        with decoding(self.database.path):
+            return zlib.decompress(row[0]) if row else b""
 
     def add_seen(self, image_id: int, reader: str, squares: bytes) -> None:
         """No edit: what was seen cannot be undone."""

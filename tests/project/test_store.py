@@ -8,6 +8,7 @@ from contextlib import closing
 import pytest
 
 from cytoreview.errors import UserError
+from cytoreview.project.cases import Notes
 from cytoreview.project.predictions import Predictions
 from cytoreview.project.records import Touched
 from cytoreview.project.schema import FORMAT_VERSION
@@ -196,3 +197,16 @@ def test_scores_cut_short_read_as_none(tmp_path):
     assert Predictions.load(path).cells.tolist() == [7]
     path.write_bytes(path.read_bytes()[:200])
     assert len(Predictions.load(path).cells) == 0
+
+
+def test_one_cases_record_is_read_without_the_others(project):
+    with project.edit("Import", "Ana") as edit:
+        for name, owner in (("a", ("P", "1")), ("b", ("P", "1")), ("c", ("Q",)), ("d", ("R",)), ("e", (None,))):
+            edit.set_patient(add_field(project, edit, name), *owner)
+    for key in [("", "b"), ("", "a"), ("", "c"), ("", "e"), ("Q", ""), ("Q", ""), ("S", "")]:
+        project.cases.add(key, "note", "Ana", Notes(comment="/".join(key)))
+    records = project.cases.records()
+    assert (records["P", "1"].notes.comment, records["Q", ""].notes.comment) == ("/a", "Q/")
+    project.database.execute("INSERT INTO case_events VALUES ('u', 'T', '', 'note', '', '', 'unreadable', NULL)")
+    assert {key: project.cases.record(key) for key in records} == records
+    assert not project.cases.record(("R", "")).events and not project.cases.record(("P", "")).events
