@@ -1,11 +1,13 @@
 """Scanners' own formats, through OpenSlide."""
 
+import os
 import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from PIL.ImageCms import PyCMSError
 
 from cytoreview.imaging.display import as_displayed
 from cytoreview.imaging.source import Pixels, Region
@@ -28,10 +30,14 @@ def scanner_of(path: Path) -> str | None:
 
 
 def series_of(path: Path) -> str | None:
-    """The same for all files of one DICOM slide, any of which opens the whole."""
-    if path.suffix.lower() == ".dcm":
-        import openslide
+    """The same for all .dcm files of one DICOM slide, any of which opens the whole."""
+    return _series(path) if path.suffix.lower() == ".dcm" else None
 
+
+def _series(path: Path) -> str | None:
+    import openslide
+
+    if path.is_file() and scanner_of(path) == "dicom":
         with suppress(openslide.OpenSlideError), openslide.OpenSlide(path) as slide:
             return slide.properties.get("openslide.quickhash-1")
     return None
@@ -43,10 +49,12 @@ def companions_of(path: Path) -> list[Path]:
     if suffix == ".mrxs":
         return sorted(each for each in path.with_suffix("").rglob("*") if each.is_file())
     if suffix in (".vms", ".vmu"):
-        named = {line.partition("=")[2].strip() for line in path.read_text("utf-8", "replace").splitlines()}
-        return sorted(each for each in path.parent.iterdir() if each.name in named and each.is_file())
-    if series := series_of(path):
-        return sorted(each for each in path.parent.iterdir() if each != path and series_of(each) == series)
+        # As the file spells them, which Windows and macOS find in any letter case.
+        names = {line.partition("=")[2].strip() for line in path.read_text("utf-8", "replace").splitlines()}
+        parts = (path.parent / name for name in names if Path(name).name == name)
+        return sorted(filter(os.path.isfile, parts))
+    if series := _series(path):  # OpenSlide gathers a series from the whole folder, whatever the files are called
+        return sorted(each for each in path.parent.iterdir() if each != path and _series(each) == series)
     return []
 
 
@@ -65,7 +73,7 @@ class ScannerSlide(TiledImage):
         colour = facts.get("openslide.background-color", "")
         self._background = f"#{colour}" if re.fullmatch("[0-9A-Fa-f]{6}", colour) else "white"
         self._profile = None
-        with suppress(OSError):  # a broken one is ignored, as in any picture
+        with suppress(PyCMSError, OSError):  # a broken one is ignored, as in any picture
             self._profile = slide.color_profile and slide.color_profile.tobytes()
 
     def _connect(self) -> Any:

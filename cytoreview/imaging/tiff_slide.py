@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from cytoreview.imaging.decoded import Unreadable
 from cytoreview.imaging.display import as_displayed
 from cytoreview.imaging.source import Pixels
 from cytoreview.imaging.tiff_colours import is_plain_rgb, limits_of, to_image
@@ -50,6 +51,12 @@ class TiffSlide(TiledImage):
             self._limits = limits_of(self._first, np.array([some])) if some else None
 
     def _decode(self, level: int, column: int, row: int) -> Pixels:
+        try:
+            return self._pixels(level, column, row)
+        except (ValueError, TypeError, LookupError, Unreadable) as error:  # its level's tags are damaged
+            raise BadTile from error
+
+    def _pixels(self, level: int, column: int, row: int) -> Pixels:
         (width, _, across, down), pages = self.levels[level], self._pages[level]
         samples = self._samples(pages, row * math.ceil(width / across) + column)
         if samples is None:  # not scanned
@@ -79,7 +86,10 @@ class TiffSlide(TiledImage):
 
 def _level(page: TiffPage) -> Level:
     tile = (page.tilewidth, page.tilelength) if page.is_tiled else (page.imagewidth, page.rowsperstrip)
-    return Level(page.imagewidth, page.imagelength, *tile)
+    level = Level(page.imagewidth, page.imagelength, *tile)
+    if not all(isinstance(each, int) and each > 0 for each in level):
+        raise ValueError("a size is no count of pixels")
+    return level
 
 
 def _tile_count(level: Level) -> int:

@@ -16,7 +16,7 @@ from cytoreview.project.records import Image
 from cytoreview.project.store import DATABASE_NAME, Project
 from cytoreview.wording import counted
 from cytoreview.workflows.export_annotations import require_empty
-from cytoreview.workflows.images import holds_picture, true_file
+from cytoreview.workflows.images import holds_picture, load_image, true_file
 from training.events import Progress, Work
 from training.files import replacing
 
@@ -85,18 +85,26 @@ def _copy_image(image: Image, copy: Path, progress: Progress, report: PackReport
     yield progress
     try:
         file = true_file(image)
+        if image.layout.is_slide:  # whose hash says nothing of its other files
+            load_image(image)
     except UserError as error:
         report.problems.append(str(error))
         return
     if not copy.exists():
         report.bytes += yield from _copy(file, copy, progress)
-    for part in companions_of(file):
+    for part in companions_of(file) if image.layout.is_slide else ():
         report.bytes += yield from _copy(part, copy.parent / part.relative_to(file.parent), progress)
-    if not holds_picture(copy, image):  # also when this drive takes two names that differ in case for one
+    if not _is_whole(copy, image):  # also when this drive takes two names that differ in case for one
         raise UserError(f"The copy at {copy} is not the same as {file}. Nothing was packed: try another drive.")
-    if image.layout.is_slide:
-        open_image(copy)
     report.images += 1
+
+
+def _is_whole(copy: Path, image: Image) -> bool:
+    if image.layout.is_slide:
+        slide = open_image(copy)
+        if (slide.width, slide.height) != (image.width, image.height):  # DICOM opens without its finest level
+            return False
+    return holds_picture(copy, image)
 
 
 def _files_of(path: Path) -> Iterator[Path]:

@@ -135,6 +135,12 @@ def test_a_slides_profile_is_applied(tmp_path, write):
     assert error(slide.read_region(0, 0, 900, 700), PIXELS[..., ::-1]) < 2.5 < error(PIXELS, PIXELS[..., ::-1])
 
 
+@pytest.mark.parametrize("write", [drawn.svs, plain_pyramid])
+def test_a_slides_broken_profile_is_ignored(tmp_path, write):
+    slide = open_image(write(tmp_path / "a.tif", PIXELS, iccprofile=b"broken" * 50))
+    assert error(slide.read_region(0, 0, 900, 700), PIXELS) < 2.5
+
+
 @pytest.mark.parametrize("axes", ["ZYXS", "ZCYX", "CZYX", "ImageJ", "pyramid"])
 def test_each_plane_of_a_stack_opens_in_colour(tmp_path, axes):
     stack, path = np.stack([np.roll(PIXELS[:200, :300], 9 * z, 0) for z in range(4)]), tmp_path / "a.tif"
