@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
-from PIL.PngImagePlugin import PngInfo
+from PIL.PngImagePlugin import PngImageFile, PngInfo
 
 from cytoreview.errors import UserError
 from cytoreview.wording import counted
@@ -18,7 +18,7 @@ _SIGNATURE = "CytoReview"
 def read_mask(path: Path, width: int, height: int) -> NDArray[np.uint8]:
     """For an image of this size. Grey, palette and colour files all serve, if they hold the three values."""
     try:
-        with Image.open(path, formats=["PNG"]) as file:
+        with PngImageFile(path) as file:  # `Image.open` has a lower limit on pixels than our images
             if file.size != (width, height):
                 raise UserError(
                     f"{path} is {file.width} by {file.height} pixels, but its image is {width} by {height}. "
@@ -54,8 +54,9 @@ def may_replace(path: Path, values: NDArray[np.uint8]) -> bool:
     if not path.exists():
         return True
     try:
-        with Image.open(path, formats=["PNG"]) as file:
-            return _digest(np.asarray(file)) in (file.info.get(_SIGNATURE), _digest(values))
+        with PngImageFile(path) as file:
+            may_be_ours = _SIGNATURE in file.info or file.size == values.shape[::-1]
+            return may_be_ours and _digest(np.asarray(file)) in (file.info.get(_SIGNATURE), _digest(values))
     except Exception:  # whatever it is, it is not ours
         return False
 

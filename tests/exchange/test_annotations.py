@@ -118,6 +118,23 @@ def test_yolo_takes_its_names_from_above_and_knows_a_score(tmp_path):
     assert "object 5" in file.problems[0]
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_yolos_nearest_names_stand_in_any_encoding(tmp_path, encoding):
+    (tmp_path / "labels").mkdir()
+    (tmp_path / "data.yaml").write_text("names: [of, another, set]")
+    (tmp_path / "labels/._obj.names").write_bytes(b"left by a Mac")
+    (tmp_path / "labels/obj.names").write_text("bénin\r\nmalin\r\n", encoding, newline="")
+    assert read(tmp_path, "0 0.5 0.5 0.1 0.1", "labels/a.txt").objects[1].label == "bénin"
+
+
+def test_yolo_takes_no_farther_names_in_place_of_unreadable_ones(tmp_path):
+    (tmp_path / "labels").mkdir()
+    (tmp_path / "data.yaml").write_text("names: [of, another, set]")
+    (tmp_path / "labels/classes.txt").write_bytes("bénin\n".encode() + b"\x81")
+    file = read(tmp_path, "0 0.5 0.5 0.1 0.1", "labels/a.txt")
+    assert file.objects[1].label == "0" and "classes.txt" in file.warnings[0]
+
+
 def test_asap_with_decimal_commas_and_voc_with_parts(tmp_path):
     dot = (
         '<Annotation Type="Dot" PartOfGroup="None"><Coordinates><Coordinate X="1,5" Y="2"/></Coordinates></Annotation>'

@@ -8,8 +8,10 @@ from pathlib import Path
 import numpy as np
 import yaml
 
+from cytoreview.errors import UserError
 from cytoreview.exchange.annotations.geometry import centroid, middle, ring
 from cytoreview.exchange.annotations.records import Annotation, AnnotationFile, OutgoingImage, text
+from cytoreview.exchange.encoding import decode_text
 
 NAMES_FILE = "classes.txt"
 _LINE = re.compile(r"\s*\d+(\.0*)?([ \t]+-?[\d.]+([eE][-+]?\d+)?){4}")
@@ -28,7 +30,11 @@ def is_names_file(path: Path) -> bool:
 
 
 def read(path: Path, content: str) -> AnnotationFile:
-    names = next(filter(None, map(_names_in, path.absolute().parents[:_LEVELS_UP])), {})
+    file, names = AnnotationFile(path, "yolo", is_relative=True), dict[int, str]()
+    try:
+        names = next(filter(None, map(_names_in, path.absolute().parents[:_LEVELS_UP])), {})
+    except UserError as error:  # names from farther up may be another set's
+        file.warnings.append(f"{error} Until then, its classes go by their numbers.")
 
     def read_line(line: str) -> Annotation | None:
         if not line.strip():
@@ -41,7 +47,7 @@ def read(path: Path, content: str) -> AnnotationFile:
         centre = middle(points[:1]) if len(points) == 2 else centroid([(points,)])
         return Annotation(names.get(int(index), str(int(index))), (centre,), has_score=has_score)
 
-    return AnnotationFile(path, "yolo", is_relative=True).collect(content.splitlines(), read_line)
+    return file.collect(content.splitlines(), read_line)
 
 
 def _names_in(folder: Path) -> dict[int, str]:
@@ -55,24 +61,27 @@ def _names_in(folder: Path) -> dict[int, str]:
 @functools.lru_cache(16)
 def _names_files(folder: Path, changed: int) -> list[Path]:
     """Cached, since thousands of files in one folder would each list it again."""
-    return [file for pattern in _NAME_PATTERNS for file in sorted(folder.glob(pattern))]
+    files = (file for pattern in _NAME_PATTERNS for file in sorted(folder.glob(pattern)))
+    return [file for file in files if not file.name.startswith("._")]  # macOS leaves those on shares
 
 
 @functools.lru_cache(16)
 def _read_names(path: Path, changed: int) -> dict[int, str]:
     if path.stat().st_size > _LARGEST_NAMES_FILE:
         return {}
-    content = path.read_bytes()
+    content, is_yaml = path.read_bytes(), path.suffix.lower() in (".yaml", ".yml")
+    if is_yaml and b"names" not in content.replace(b"\0", b""):  # some other program's
+        return {}
     try:
-        if path.suffix in (".yaml", ".yml"):
-            # Every value stays text, or a class called "no" would become False.
-            names = yaml.load(content, yaml.BaseLoader)["names"]
-        else:
-            names = content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig").splitlines()
+        written = decode_text(path, content)
+        # Every value stays text, or a class called "no" would become False.
+        names = yaml.load(written, yaml.BaseLoader)["names"] if is_yaml else written.splitlines()
         pairs = names.items() if isinstance(names, dict) else enumerate(names) if isinstance(names, list) else ()
         return {int(index): text(name) for index, name in pairs if text(name)}
-    except (yaml.YAMLError, ValueError, TypeError, KeyError, RecursionError):
+    except (KeyError, TypeError):  # it lists no classes
         return {}
+    except (UserError, yaml.YAMLError, ValueError, OverflowError, RecursionError) as error:
+        raise UserError(f"The class names in {path} cannot be read. Correct the file, and save it as UTF-8.") from error
 
 
 def write(images: Sequence[OutgoingImage], path: Path, classes: Sequence[str]) -> str:
