@@ -16,8 +16,8 @@ _CAUSES = {
     sqlite3.SQLITE_FULL: "the disk is full. Free some space and try again",
     sqlite3.SQLITE_READONLY: "it is read-only. Ask for write access, or work on a copy of the project",
     sqlite3.SQLITE_READONLY_DBMOVED: "it was replaced, or its drive is gone. Check that, or open the project again",
-    sqlite3.SQLITE_READONLY_ROLLBACK: "a save was interrupted, and tidying that up needs write access. Have someone who "
-    "has it open the project once, or work on a copy of the whole folder",
+    sqlite3.SQLITE_READONLY_ROLLBACK: "a save was interrupted, and tidying that up needs write access. Have someone "
+    "who has it open the project once, or work on a copy of the whole folder",
     sqlite3.SQLITE_CANTOPEN: "it cannot be opened. Check that its drive is connected and can be written to",
     sqlite3.SQLITE_IOERR: "its drive does not answer, or is full. Check the drive and try again",
 }

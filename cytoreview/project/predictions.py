@@ -1,6 +1,5 @@
 """A model's scores, in a file beside it. Kept out of the database, a million of them never hold up a label."""
 
-import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -46,5 +45,7 @@ class Predictions:
             with path.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
                 later = {name: arrays[name] for name in ("stages", "disagreement") if name in arrays}
                 return cls(arrays["cells"], arrays["boxes"], arrays["probabilities"], **later)
-        except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
+        except MemoryError:
+            raise
+        except Exception:  # on bad bytes, the zip layer raises nearly every type there is
             return cls()

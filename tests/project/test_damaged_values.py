@@ -92,10 +92,11 @@ def test_a_block_of_impossible_cells_gives_way_to_the_rows(sound, name, junk):
         assert {2, 3, 4} & {cell.id for cell in project.snapshot().cells.values()}
 
 
-@settings(max_examples=300)
-@given(CHANGES)
-def test_damaged_scores_are_the_same_or_none(tmp_path_factory, changes):
+@given(st.integers(0, 400), st.binary(min_size=1, max_size=1))
+@example(10, b"c")  # an unknown compression
+def test_damaged_scores_are_the_same_or_none(tmp_path_factory, place, junk):
     path = tmp_path_factory.getbasetemp() / "scores.npz"
     np.savez(path, **vars(Predictions([7], [[1, 2, 3]], [[0.2, 0.8]])))
-    path.write_bytes(changed(path.read_bytes(), changes))
+    sound = path.read_bytes()
+    path.write_bytes(changed(sound, [(sound.index(b"PK\1\2") + place, 1, junk)]))  # from the archive's directory on
     assert Predictions.load(path).probabilities.tolist() in ([[0.2, 0.8]], [])
