@@ -2,13 +2,15 @@
 
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from datetime import UTC, datetime
 from pathlib import Path
+from weakref import WeakSet
 
 from cytoreview.project.backups import back_up_before_upgrade
-from cytoreview.project.copying import WAIT_FOR_LOCK_SECONDS, format_of
+from cytoreview.project.copying import WAIT_FOR_LOCK_SECONDS, connect_or_create, copy_pages, format_of
 from cytoreview.project.faults import explained, is_read_only
+from cytoreview.project.holders import holding
 from cytoreview.project.schema import APPLICATION_ID, FORMAT_VERSION, MIGRATIONS
 
 Value = str | int | float | bytes | None
@@ -24,8 +26,9 @@ class Database:
     def __init__(self, path: Path, *, create: bool = False, back_up: bool = True) -> None:
         """A store of an earlier format is upgraded. Only a draft may do without the backup before that."""
         self.path = path
+        self._queries = WeakSet[sqlite3.Cursor]()
         with explained(self.path):
-            self._connection = sqlite3.connect(path, timeout=WAIT_FOR_LOCK_SECONDS, isolation_level=None)
+            self._connection = connect_or_create(path)
         try:
             with explained(self.path):
                 self._connection.row_factory = sqlite3.Row
@@ -44,7 +47,10 @@ class Database:
         self._connection.close()
 
     def execute(self, sql: str, *values: Value) -> sqlite3.Cursor:
-        return self._connection.execute(sql, values)
+        cursor = self._connection.execute(sql, values)
+        if cursor.description:
+            self._queries.add(cursor)
+        return cursor
 
     def execute_many(self, sql: str, rows: Sequence[Sequence[Value]]) -> None:
         self._connection.executemany(sql, rows)
@@ -60,7 +66,7 @@ class Database:
 
     @contextmanager
     def reading(self) -> Iterator[None]:
-        with self._transaction("BEGIN"):
+        with self._transaction(writes=False):
             yield
 
     @contextmanager
@@ -69,7 +75,7 @@ class Database:
         if not patient:
             self.execute("PRAGMA busy_timeout = 0")
         try:
-            with self._transaction("BEGIN IMMEDIATE"):
+            with self._transaction(writes=True):
                 format_of(self._connection, self.path)  # a newer CytoReview may have upgraded it meanwhile
                 yield
         finally:
@@ -81,16 +87,21 @@ class Database:
         return self._connection.in_transaction
 
     @contextmanager
-    def _transaction(self, begin: str) -> Iterator[None]:
+    def _transaction(self, *, writes: bool) -> Iterator[None]:
         if self._connection.in_transaction:
             yield
             return
         with explained(self.path):
-            self.execute(begin)
+            # A read that turns into a write would fail at once on a busy store, without waiting.
+            self.execute("BEGIN IMMEDIATE" if writes else "BEGIN")
             try:
-                yield
-                self.execute("COMMIT")
+                with holding(self.path) if writes else nullcontext():
+                    yield
+                    self.execute("COMMIT")
             finally:
+                # A half-read query keeps its lock past the rollback, for as long as a traceback refers to it.
+                while self._queries:
+                    self._queries.pop().close()
                 self._connection.rollback()
 
     def _migrate(self, create: bool, back_up: bool) -> None:
@@ -114,6 +125,6 @@ class Database:
             # An archived, read-only project still opens: as a copy in memory, which refuses edits as the file would.
             stored, self._connection = self._connection, sqlite3.connect(":memory:", isolation_level=None)
             with closing(stored):
-                stored.backup(self._connection)
+                copy_pages(stored, self._connection, self.path)
             self._connection.row_factory = sqlite3.Row
             self._connection.executescript(f"{script} PRAGMA query_only = ON")
