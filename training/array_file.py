@@ -1,5 +1,6 @@
 """Reads numpy's .npz files. Nothing is ever unpickled."""
 
+import zipfile
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +12,20 @@ def read_arrays(path: Path) -> dict[str, NDArray[Any]]:
     """Raises ValueError for any damage."""
     with path.open("rb") as file:
         try:
-            with np.load(file, allow_pickle=False) as stored:
-                return {name: np.asarray(stored[name]) for name in stored.files}
+            with zipfile.ZipFile(file) as archive:
+                return {name.removesuffix(".npy"): _read(archive, name) for name in archive.namelist()}
         except MemoryError:
             raise
         except Exception as error:  # zipfile, zlib and numpy's header parser share no base class
             raise ValueError("not a whole .npz file") from error
+
+
+def _read(archive: zipfile.ZipFile, name: str) -> NDArray[Any]:
+    with archive.open(name) as member:
+        array: NDArray[Any] = np.lib.format.read_array(member, allow_pickle=False)
+        if member.read(1):  # the checksum is compared only at the end, which a damaged shape can stop short of
+            raise ValueError("more bytes than its shape holds")
+        return array
 
 
 def are_columns(rows: int, *arrays: NDArray[Any]) -> bool:

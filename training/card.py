@@ -1,5 +1,6 @@
 """What a model file says about itself. Reading it needs no torch."""
 
+import hashlib
 import uuid
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,6 +21,7 @@ from training.splits import SIDES, Side
 
 FORMAT_VERSION = 3  # 2 allows a partner, and 3 a cascade
 _VERSION_KEY = "cytoreview_model_format"
+_CHECKSUM_KEY = "card_sha256"  # which the first releases did not write
 _COLDEST = 1e-3  # far under any temperature that is fitted
 
 
@@ -137,7 +139,12 @@ class ModelCard:
 
     def metadata(self) -> dict[str, str]:
         version = FORMAT_VERSION if self.cascade else 2  # so that an older installation still opens the rest
-        return {_VERSION_KEY: str(version), "card": msgspec.json.encode(self).decode()}
+        card = msgspec.json.encode(self).decode()
+        return {_VERSION_KEY: str(version), "card": card, _CHECKSUM_KEY: _checksum(card)}
+
+
+def _checksum(card: str) -> str:
+    return hashlib.sha256(card.encode()).hexdigest()
 
 
 def damaged_model(path: Path) -> TrainingError:
@@ -168,6 +175,8 @@ def read_card(path: Path) -> ModelCard:
             raise TrainingError(f"{path} was not made by CytoReview. Choose a model that CytoReview trained.")
         if int(metadata[_VERSION_KEY]) > FORMAT_VERSION:
             raise TrainingError(f"{path} was made by a newer CytoReview. Update CytoReview to use it.")
+        if metadata.get(_CHECKSUM_KEY) not in (None, _checksum(metadata["card"])):
+            raise ValueError("the card has changed")
         return decode_card(metadata["card"])
     except (OSError, SafetensorError, ValueError, KeyError) as error:
         raise damaged_model(path) from error

@@ -15,6 +15,21 @@ _PAUSES_SECONDS = (0.02, 0.05, 0.1, 0.3, 0.5, 1.0) if sys.platform == "win32" el
 def flush(path: Path) -> None:
     with path.open("r+b") as written:
         os.fsync(written.fileno())
+        if sys.platform == "darwin":  # whose fsync leaves the data in the drive's own cache
+            import fcntl
+
+            with suppress(OSError):  # not every share knows it
+                fcntl.fcntl(written, fcntl.F_FULLFSYNC)
+
+
+def _flush_names(folder: Path) -> None:
+    """Or a power cut could undo a rename that the store already refers to. Windows cannot open a folder."""
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 @contextmanager
@@ -29,13 +44,15 @@ def replacing(path: Path, *, durable: bool = True) -> Iterator[Path]:
         yield draft
         if durable:
             flush(draft)
-        _replace(draft, path)
+        move_over(draft, path)
+        if durable:
+            _flush_names(path.parent)
     finally:
         with suppress(OSError):
             draft.unlink()
 
 
-def _replace(draft: Path, path: Path) -> None:
+def move_over(draft: Path, path: Path) -> None:
     for pause in _PAUSES_SECONDS:
         with suppress(PermissionError):
             draft.replace(path)

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from training.array_file import read_arrays
 from training.calibration import Floats, Integers
 from training.files import replacing
 
@@ -42,10 +43,8 @@ class Predictions:
     def load(cls, path: Path) -> "Predictions":
         """A missing or damaged file holds no scores: scoring again restores them."""
         try:
-            with path.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
-                later = {name: arrays[name] for name in ("stages", "disagreement") if name in arrays}
-                return cls(arrays["cells"], arrays["boxes"], arrays["probabilities"], **later)
-        except MemoryError:
-            raise
-        except Exception:  # on bad bytes, the zip layer raises nearly every type there is
+            arrays = read_arrays(path)
+            later = {name: arrays[name] for name in ("stages", "disagreement") if name in arrays}
+            return cls(arrays["cells"], arrays["boxes"], arrays["probabilities"], **later)
+        except (OSError, ValueError, KeyError):
             return cls()

@@ -12,7 +12,7 @@ from cytoreview.project.database import Database
 from cytoreview.project.faults import DamagedStoreError, explained
 from cytoreview.project.holders import holding
 from cytoreview.project.store import model_path
-from training.files import _replace, flush
+from training.files import flush, move_over
 
 
 class DamagedBackupError(UserError):
@@ -42,7 +42,7 @@ def restore(folder: Path, backup: Path) -> Restored:
         except DamagedStoreError:
             kept = _set_aside(store)
             flush(draft)
-            _replace(draft, store)
+            move_over(draft, store)
             return Restored(backup, kept, was_damaged=True)
     finally:
         with suppress(OSError):
@@ -91,7 +91,7 @@ def _set_aside(store: Path) -> Path | None:
     try:
         for ending in ("", "-journal"):
             with suppress(FileNotFoundError):
-                _replace(Path(f"{store}{ending}"), Path(f"{kept}{ending}"))
+                move_over(Path(f"{store}{ending}"), Path(f"{kept}{ending}"))
     except PermissionError as error:
         raise UserError(
             f"Cannot move the damaged {store} aside. Close every other window and command that has the project open, "

@@ -1,20 +1,19 @@
 """Reads the arrays in a project's cache, which is only a shortcut: a missing or damaged file counts as empty."""
 
-import io
-import zipfile
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
+
+from training import array_file
 
 
 def read_arrays(path: Path, **kinds: tuple[str, int]) -> list[NDArray[Any]] | None:
     """`kinds` gives each array's name, its `dtype.kind` and its number of axes. All must be equally long."""
     try:
-        with zipfile.ZipFile(path) as archive:  # each read whole, since only then is its checksum compared
-            arrays = [np.lib.format.read_array(io.BytesIO(archive.read(f"{name}.npy"))) for name in kinds]
-    except Exception:  # one wrong byte can raise nearly anything, from zipfile or from numpy
+        stored = array_file.read_arrays(path)
+        arrays = [stored[name] for name in kinds]
+    except (OSError, ValueError, KeyError, MemoryError):
         return None
     for array, (kind, axes) in zip(arrays, kinds.values(), strict=True):
         if (array.dtype.kind, array.ndim) != (kind, axes) or len(array) != len(arrays[0]):

@@ -11,10 +11,10 @@ from cytoreview.project.backups import contents_of, list_backups
 from cytoreview.project.copying import verify
 from cytoreview.project.faults import DamagedStoreError
 from cytoreview.project.predictions import Predictions
-from cytoreview.project.records import StoredModel
+from cytoreview.project.records import Image, StoredModel
 from cytoreview.project.store import DATABASE_NAME, Project, is_project, project_folder
 from cytoreview.wording import counted
-from cytoreview.workflows.images import read_ahead, true_file
+from cytoreview.workflows.images import load_image, read_ahead, true_file
 from training.card import damaged_model, read_card
 from training.detector.file import read_detector
 from training.errors import TrainingError
@@ -53,12 +53,14 @@ def check_project(folder: Path) -> Work[CheckReport]:
         if is_project(folder):
             verify(folder / DATABASE_NAME, thorough=True)
         with Project(folder) as project:
-            images, models, detector = project.images(), project.models(), project.settings().detector
+            snapshot = project.snapshot()  # reading every value shows damage that SQLite cannot see
+            project.cases.records()
     except DamagedStoreError as error:
         report.problems.append(str(error))
         return report
     report.store_is_sound = True
-    for done, file in enumerate(read_ahead(true_file, images.values())):
+    images, models, detector = snapshot.images, snapshot.models, snapshot.settings.detector
+    for done, file in enumerate(read_ahead(_check_image, images.values())):
         yield Progress("Checking the images", done, len(images))
         if isinstance(file, UserError):
             report.problems.append(str(file))
@@ -76,6 +78,12 @@ def check_project(folder: Path) -> Work[CheckReport]:
         except TrainingError as error:
             report.problems.append(str(error))
     return report
+
+
+def _check_image(image: Image) -> None:
+    true_file(image)
+    if image.layout.is_slide:  # whose hash says nothing of its other files
+        load_image(image)
 
 
 def _check_model(model: StoredModel, report: CheckReport) -> None:

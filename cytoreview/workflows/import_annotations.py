@@ -89,7 +89,7 @@ class AnnotationImporter:
 
     def _apply(self, file: AnnotationFile) -> None:
         self._report.problems += file.problems
-        self._report.warnings += file.warnings
+        self._report.warnings += [each for each in file.warnings if each not in self._report.warnings]
         images, rows = self._images(file), []
         for number, each in file.objects.items():
             if image := images.get(each.image):

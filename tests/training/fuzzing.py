@@ -55,6 +55,7 @@ def spoilt_tensor_file(draw, content, key=None):
         tensor.update(draw(st.sampled_from([{"dtype": "I32"}, halves, {"shape": [*tensor["shape"], 1]}])))
     else:
         header["__metadata__"][key] = draw(spoilt_json(header["__metadata__"][key]))
+        header["__metadata__"].pop("card_sha256", None)  # as in an older file, or the checksum would refuse them all
     text = json.dumps(header).encode()
     text += b" " * (-len(text) % 8)
     return len(text).to_bytes(8, "little") + text + content[end:]

@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import psutil
@@ -23,6 +24,7 @@ def saved(trained, tmp_path):
 
 def rewrite(path, state=None, metadata=None, card=None):
     old = read_card(path).metadata()
+    del old["card_sha256"]
     old["card"] = json.dumps(json.loads(old["card"]) | (card or {}))
     tensors = {name: each.clone() for name, each in (load_file(path) | (state or {})).items() if each is not None}
     save_file(tensors, path, old | {"sha256": checksum(tensors)} | (metadata or {}))
@@ -119,3 +121,12 @@ def test_foreign_and_missing_files_are_named(resnet_weights, tmp_path):
         with pytest.raises(TrainingError, match=message) as raised:
             Model.load(path)
         assert str(path) in str(raised.value)
+
+
+def test_one_changed_digit_of_the_temperature_is_damage(saved):
+    content = bytearray(saved.read_bytes())
+    place = re.search(rb'temperature\\":\d+\.', content).end()
+    content[place] ^= 1  # still a digit
+    saved.write_bytes(content)
+    with pytest.raises(TrainingError, match="is damaged"):
+        read_card(saved)
