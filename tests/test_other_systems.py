@@ -140,5 +140,7 @@ def test_an_id_with_its_accent_split_off_is_found_and_its_twin_is_pointed_out(la
             edit.set_patient(first, SPLIT)
         assert find_case(worklist(project.snapshot(), None, {}), JOINED).name == SPLIT
         with project.edit("Assign", "Ana") as edit:
-            edit.set_patient(second, JOINED)
+            edit.set_patient(second, "twin")
+        with project.database.writing():  # as an earlier release would have stored it
+            project.database.execute("UPDATE patients SET name = ? WHERE name = 'twin'", JOINED)
         assert any("2 patient ids differ only" in each for each in plan_training(project.snapshot()).warnings)

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from cytoreview.imaging.scanner_slide import companions_of
+from cytoreview.project.cases import Notes
 from cytoreview.project.store import DATABASE_NAME, Project
 from cytoreview.workflows.packing import pack
 from tests.drawn_slides import field, svs
@@ -96,3 +97,12 @@ def test_a_slide_in_several_files_takes_its_own_along(tmp_path):
     table(tmp_path / "c.vms", "[Virtual Microscope Specimen]", "ImageFile=c 1.jpg")
     assert companions_of(tmp_path / "a.mrxs") == [tmp_path / "a/Slidedat.ini"]
     assert companions_of(tmp_path / "c.vms") == [tmp_path / "c 1.jpg"]
+
+
+def test_check_reads_the_values_that_sqlite_takes_on_trust(run, trained):
+    with Project(trained) as project:
+        project.cases.add(("P", ""), "note", "Reader A", Notes(comment="Sound"))
+    store = trained / DATABASE_NAME
+    store.write_bytes(store.read_bytes().replace(b'"comment":"Sound"', b'"comment";"Sound"'))
+    found = run("check trained --json")
+    assert (found.status, found.json["store_is_sound"]) == (1, False)

@@ -248,14 +248,14 @@ def test_losing_the_scheduler_gives_a_message_and_fails_no_image(small_run, tmp_
 
 
 def test_a_summary_that_is_open_in_excel_does_not_stop_the_run(small_run, tmp_path, monkeypatch):
-    events, replace_file = [], files._replace
+    events, replace_file = [], files.move_over
 
     def locked(draft, path):
         if path.name == "summary.csv" and len(list(tmp_path.glob("[ot]*.csv"))) < 2:
             raise PermissionError(13, "Permission denied")
         replace_file(draft, path)
 
-    monkeypatch.setattr(files, "_replace", locked)
+    monkeypatch.setattr(files, "move_over", locked)
     finish(screen(replace(small_run[1], out=str(tmp_path))), events.append)
     assert tables(tmp_path) == tables(small_run[0])
     assert sum(isinstance(each, Notice) and "summary.csv" in each.text for each in events) == 1
