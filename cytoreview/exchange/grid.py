@@ -8,7 +8,19 @@ from itertools import islice
 from cytoreview.errors import UserError
 
 COLUMNS = frozenset(
-    {"image", "x", "y", "label", "patient", "specimen", "cell_id", "features", "focal_plane", "label_origin"}
+    {
+        "image",
+        "x",
+        "y",
+        "label",
+        "patient",
+        "specimen",
+        "cell_id",
+        "features",
+        "focal_plane",
+        "label_origin",
+        "disputed",
+    }
 )
 HEADER_SEARCH_ROWS = 100
 HeaderScore = Callable[[Sequence[str]], int]

@@ -49,6 +49,7 @@ class TableRow:
     features: str = ""
     focal_plane: str = ""
     label_origin: str = ""
+    disputed: str = ""
 
 
 @dataclass(frozen=True)

@@ -156,7 +156,7 @@ class TableImporter:
 
     def add_cells(self, path: Path, rows: list[tuple[TableRow, Image]], unit: str = "row") -> list[int | None]:
         """Returns each row's cell. `unit` is what the file's entries are called."""
-        scheme, cell_ids = self._before.settings.scheme, []
+        scheme, cell_ids, disputed = self._before.settings.scheme, [], 0
         self._named = {self._by_uid[row.cell_id].id for row, _ in rows if row.cell_id in self._by_uid}
         for row, image in rows:
             target, place = self._options.target_of(row.label, scheme), f"{path}, {unit} {row.number}"
@@ -168,12 +168,20 @@ class TableImporter:
             features = set(re.split(r"[\s,;]+", row.features.lower())).intersection(FEATURES)
             if features and (before is None or not before.features or self._options.replace_labels):
                 self._edit.set_features(cell_id, features)
-            if label := self._options.find_label(row.label, scheme):
+            if row.label and re.fullmatch(r"1([.,]0*)?|true|yes", row.disputed.lower()):
+                disputed += not (before and before.is_disputed)  # as one reader's label, it would train and test
+            elif label := self._options.find_label(row.label, scheme):
                 origin: LabelOrigin = "table" if unit == "row" else "annotation"
                 origin = "accepted" if row.label_origin == "accepted" else origin  # it must stay out of every test
                 self._labels.give(cell_id, before, label.name, origin, f"{path.name} {unit} {row.number}")
             elif row.label and not target:
                 self._unknown[row.label].append(place)
+        if disputed:
+            self._report.warnings.append(
+                f"{path}: readers disagree on {counted(disputed, 'cell')}, so those labels were left out. Settle them "
+                "in "
+                "their own project, or label them here."
+            )
         return cell_ids
 
     def report_unknown_labels(self) -> None:

@@ -11,6 +11,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
@@ -23,11 +24,13 @@ from tests.small_projects import bring_in, table
 def timed(folder, model):
     shutil.rmtree(folder / "cache", ignore_errors=True)
     command = [sys.executable, "-m", "cytoreview", "predict", folder, "--model", model, "--json"]
+    started = time.perf_counter()
     seconds = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)["seconds"]
+    in_all = time.perf_counter() - started
     with Project(folder) as project:
         snapshot = project.snapshot()
     scores = scores_in_use(snapshot)
-    return seconds, scores.table(snapshot, snapshot.cells.ids)[scores.classes.positive] >= 0.5
+    return seconds, in_all, scores.table(snapshot, snapshot.cells.ids)[scores.classes.positive] >= 0.5
 
 
 if __name__ == "__main__":
@@ -53,9 +56,11 @@ if __name__ == "__main__":
                 )
             runs = [[timed(folder, model) for model in (whole.model_in_use.path, sys.argv[2])] for _ in range(3)]
         slow, fast = (statistics.median(run[which][0] for run in runs) for which in (0, 1))
-        (_, before), (_, after) = runs[0]
+        slow_in_all, fast_in_all = (statistics.median(run[which][1] for run in runs) for which in (0, 1))
+        (*_, before), (*_, after) = runs[0]
         print(
             f"{name}, {len(cells)} cells: {slow:.2f} s against {fast:.2f} s, {slow / fast:.2f} times as fast; kept "
             f"{(before & after & truth).sum()} of {(before & truth).sum()}; "
-            f"false alarms {(after & ~truth).sum()} against {(before & ~truth).sum()}"
+            f"false alarms {(after & ~truth).sum()} against {(before & ~truth).sum()}; "
+            f"the whole command {slow_in_all:.1f} s against {fast_in_all:.1f} s"
         )

@@ -174,3 +174,12 @@ def test_patient_ids_are_read_from_paths():
     assert [from_folder(path, levels) for levels in (1, 2, 9)] == ["P-07", "2024", None]
     assert [from_name_parts(path, 1, last) for last in (1, 2, 4)] == ["P-07", "P-07_voided", None]
     assert from_name_parts(path, 2, 2, SEPARATORS_WITH_HYPHEN) == "07"
+
+
+def test_a_disputed_label_does_not_come_in_as_confirmed(project, tmp_path):
+    rows = ("a.png,5,5,normal,0", "a.png,9,9,abnormal,1", "a.png,15,15,abnormal,TRUE", "a.png,20,20,abnormal,")
+    report = bring_in(
+        project, picture(tmp_path / "a.png", 0), table(tmp_path / "t.csv", "image,x,y,label,disputed", *rows)
+    )
+    assert [cell.label for cell in project.snapshot().cells.values()] == ["normal", None, None, "abnormal"]
+    assert any("disagree on 2 cells" in each for each in report.warnings) and not report.problems
