@@ -1,17 +1,14 @@
 """What the File and Model menus do: ask for files, then hand the work to a background thread."""
 
-import threading
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, QStandardPaths
 from PySide6.QtWidgets import QFileDialog
 
-from cytoreview.errors import explain
 from cytoreview.gui.dialogs.annotations import AnnotationsDialog, ExportDialog
 from cytoreview.gui.dialogs.importing import TABLE_FILTER, ImportDialog, ImportReportDialog
 from cytoreview.gui.dialogs.messages import show_error
@@ -27,12 +24,11 @@ from cytoreview.workflows.export import refuse_project_file
 from cytoreview.workflows.import_report import AnnotationSurvey, ImportOptions, ImportReport
 from cytoreview.workflows.models import copy_model
 from cytoreview.workflows.outcomes import DetectRequest
-from training.events import Event, Progress, Work, finish
+from training.events import Event, Work, finish
 
 if TYPE_CHECKING:
     from cytoreview.gui.main_window import MainWindow
 
-_Result = TypeVar("_Result")
 _IMPORTS = (
     "*.jpg *.jpeg *.png *.bmp *.tif *.tiff *.btf *.svs *.ndpi *.mrxs *.dcm *.scn *.bif *.czi *.vms "
     "*.csv *.tsv *.txt *.xlsx *.json *.geojson *.xml"
@@ -42,22 +38,16 @@ _EXPORT_FILTER = "CSV (*.csv);;Excel workbook (*.xlsx);;Crops for a training ser
 _MODEL_FILTER = "CytoReview models (*.safetensors);;All files (*)"
 
 
-class _Cancelled(Exception):
-    pass
-
-
 class FileCommands(QObject):
     def __init__(self, window: "MainWindow") -> None:
         super().__init__(window)
         self._window = window
-        self._cancel_work = threading.Event()
         self._demo = JobRunner(self)
         self._demo_dialog: ProgressDialog | None = None
         self._demo.changed.connect(self._show_demo_progress)
         self._demo.ended.connect(self._demo_ended)
 
     def stop(self) -> None:
-        self._cancel_work.set()
         self._demo.close()
 
     def new_project(self, then: Callable[[], object] = lambda: None) -> None:
@@ -121,7 +111,9 @@ class FileCommands(QObject):
                 return finish(export_crop_set(project, path), watch)
             return export_table(project, path, watch=watch)
 
-        self._watched("Exporting", export, partial(self._exported, path), "The table was not exported")
+        self._window.foreground.watch_over(
+            "Exporting", export, partial(self._exported, path), "The table was not exported"
+        )
 
     def export_masks(self) -> None:
         self._export_to_folder("masks")
@@ -143,7 +135,7 @@ class FileCommands(QObject):
             return export_annotations(project, Path(folder), kind)
 
         if folder := QFileDialog.getExistingDirectory(self._window, "The folder to export to"):
-            self.with_progress("Exporting", work, partial(self._exported, Path(folder)), "The export failed")
+            self._window.foreground.run("Exporting", work, partial(self._exported, Path(folder)), "The export failed")
 
     def _exported(self, place: Path, result: tuple[int, list[str]] | None) -> None:
         if result is None:
@@ -202,7 +194,7 @@ class FileCommands(QObject):
             elif survey:
                 self._import(paths, options, find_cells)
 
-        self.with_progress("Importing", work, surveyed, "The import failed")
+        self._window.foreground.run("Importing", work, surveyed, "The import failed")
 
     def _import(
         self, paths: Sequence[Path], options: ImportOptions, find_cells: bool = False, *, again: bool = False
@@ -229,51 +221,7 @@ class FileCommands(QObject):
             if result and (result.problems or result.unknown_labels or (result.warnings and not again)):
                 ImportReportDialog(self._window, result, session.scheme, import_mapped)
 
-        self.with_progress("Importing", work, ended, "The import failed")
-
-    def with_progress(
-        self,
-        title: str,
-        work: Callable[[Project], Work[_Result]],
-        then: Callable[[_Result | None], object],
-        failure: str,
-    ) -> None:
-        """`then` gets None if the work was cancelled."""
-        self._watched(title, lambda project, watch: finish(work(project), watch), then, failure)
-
-    def _watched(
-        self,
-        title: str,
-        call: Callable[[Project, Callable[[Event], None]], _Result],
-        then: Callable[[_Result | None], object],
-        failure: str,
-    ) -> None:
-        session, cancelled = self._window.open.session, threading.Event()
-        self._cancel_work = cancelled
-        dialog = ProgressDialog(self._window, title, cancelled.set)
-        shown_at = 0.0
-
-        def on_event(event: Event) -> None:
-            nonlocal shown_at
-            if cancelled.is_set():
-                raise _Cancelled
-            if isinstance(event, Progress) and time.monotonic() - shown_at > 0.05:
-                shown_at = time.monotonic()
-                session.worker.post(lambda: dialog.show_progress(event))
-
-        def ended(result: _Result) -> None:
-            dialog.finish()
-            then(result)
-
-        def stopped(error: Exception) -> None:
-            dialog.finish()
-            if isinstance(error, _Cancelled):
-                then(None)
-            else:
-                session.reload()
-                show_error(self._window, failure, explain(error))
-
-        session.read_or(lambda project: call(project, on_event), ended, stopped)
+        self._window.foreground.run("Importing", work, ended, "The import failed")
 
     def _show_demo_progress(self) -> None:
         if self._demo_dialog:

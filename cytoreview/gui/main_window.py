@@ -7,7 +7,6 @@ from PySide6.QtCore import Signal
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QMainWindow
 
-from cytoreview.gui.actions import Commands
 from cytoreview.gui.analysis_commands import AnalysisCommands
 from cytoreview.gui.bars import Header, StatusBar
 from cytoreview.gui.cases.commands import CaseCommands
@@ -15,7 +14,9 @@ from cytoreview.gui.context import Context
 from cytoreview.gui.dialogs.messages import Message, confirm, show_error
 from cytoreview.gui.edit_commands import EditCommands
 from cytoreview.gui.file_commands import FileCommands
+from cytoreview.gui.foreground import Foreground
 from cytoreview.gui.label_aids import LabelAids
+from cytoreview.gui.menus import Commands
 from cytoreview.gui.preferences import Preferences
 from cytoreview.gui.recent import remember_project
 from cytoreview.gui.safety.commands import SafetyCommands
@@ -37,6 +38,7 @@ class MainWindow(QMainWindow):
 
     preferences: Preferences
     commands: Commands
+    foreground: Foreground
     files: FileCommands
     edits: EditCommands
     analysis: AnalysisCommands
@@ -57,7 +59,7 @@ class MainWindow(QMainWindow):
         self.view_name = "slide"
         self.files, self.edits, self.analysis = FileCommands(self), EditCommands(self), AnalysisCommands(self)
         self.screening, self.team, self.cases = ScreeningCommands(self), TeamCommands(self), CaseCommands(self)
-        self.safety = SafetyCommands(self)
+        self.safety, self.foreground = SafetyCommands(self), Foreground(self)
         self._wants_to_close = False
         apply_theme(preferences.get("theme", "light"))
         self.setWindowIcon(app_icon())
@@ -147,6 +149,7 @@ class MainWindow(QMainWindow):
         if self._wants_to_close or not self._may_stop_training(self.close):
             event.ignore()
             return
+        self.foreground.cancel()
         self.files.stop()
         if self.opening:
             self.opening.close()

@@ -51,6 +51,8 @@ def draw_shape(
 ) -> None:
     """The painter maps the image's pixels. An unreliable outline is dashed."""
     painter.setBrush(Qt.BrushStyle.NoBrush)
+    if width > 1:  # a cosmetic pen counts the screen's own pixels. One pixel stays, since it is many times faster.
+        width *= painter.device().devicePixelRatioF()
     for path, colour in ((shape.cell, CELL_COLOUR), (shape.nucleus, NUCLEUS_COLOUR))[not cell :]:
         pen = QPen(colour, width, Qt.PenStyle.SolidLine if reliable else Qt.PenStyle.DashLine)
         pen.setCosmetic(True)

@@ -6,7 +6,7 @@ from typing import Any
 
 import pyqtgraph as pg
 from PySide6.QtCore import QPointF, QRectF, QSize, Qt, Signal
-from PySide6.QtGui import QColor, QImage, QPainter, QResizeEvent
+from PySide6.QtGui import QColor, QGuiApplication, QImage, QPainter, QResizeEvent
 from PySide6.QtSvg import QSvgGenerator
 from PySide6.QtWidgets import QFrame, QGraphicsTextItem, QSizePolicy, QToolButton
 
@@ -18,7 +18,6 @@ from cytoreview.gui.theme import colours, font, icon
 from cytoreview.gui.widgets import column, described
 from training.files import replacing
 
-_FREE_UP_TO = 480  # pixels of height
 _PNG_SCALE = 2  # lines keep their width in pixels, and get too thin beyond this
 
 
@@ -26,8 +25,13 @@ def percent_ticks(low: int = 0, high: int = 100, step: int = 20) -> list[list[tu
     return [[(value / 100, f"{value}%") for value in range(low, high + 1, step)]]
 
 
+def solid(colour: str, width: float, style: Qt.PenStyle = Qt.PenStyle.SolidLine) -> Any:
+    """pyqtgraph's widths are in the screen's own pixels, which are half as large at 200%."""
+    return pg.mkPen(colour, width=width * QGuiApplication.primaryScreen().devicePixelRatio(), style=style)
+
+
 def dashed(colour: str, width: float = 1.2) -> Any:
-    return pg.mkPen(colour, width=width, style=Qt.PenStyle.DashLine)
+    return solid(colour, width, Qt.PenStyle.DashLine)
 
 
 class PlotCard(QFrame):
@@ -141,8 +145,6 @@ class PlotCard(QFrame):
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self.save_button.setGeometry(self.width() - 32, 6, 26, 26)
-        if self.minimumHeight() != self.maximumHeight():  # a plot that is taller than wide makes every slope look steep
-            self.setMaximumHeight(max(self.width(), _FREE_UP_TO))
 
     def _clicked(self, event: Any) -> None:
         if event.button() == Qt.MouseButton.LeftButton and self.plot.vb.sceneBoundingRect().contains(event.scenePos()):

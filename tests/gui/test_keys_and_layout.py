@@ -1,7 +1,9 @@
 """What the window remembers for its user: keys, projects, and its size and view."""
 
+import gc
 import os
 
+import numpy as np
 import pytest
 from PySide6.QtCore import QSettings, QSize, Qt
 from PySide6.QtGui import QKeySequence
@@ -17,10 +19,12 @@ from cytoreview.gui.dialogs.messages import Message
 from cytoreview.gui.dialogs.text_size import TextSizeDialog, apply_text_size
 from cytoreview.gui.layout_memory import LayoutMemory
 from cytoreview.gui.main_window import MainWindow
+from cytoreview.gui.plots import PlotCard
 from cytoreview.project.labels import LabelScheme
 from cytoreview.project.store import Project
 from cytoreview.workflows.import_report import ImportOptions
 from cytoreview.workflows.importing import import_paths
+from cytoreview.workflows.predict import predict
 from tests.gui.driver import Driver
 from tests.small_projects import picture
 from training.events import finish
@@ -201,3 +205,25 @@ def test_no_view_pushes_the_window_past_a_small_screen(app, trained_project):
     for view in (*VIEWS, "slide"):
         app.menu(f"view:{view}")
         assert app.window.size() == QSize(1280, 680), view
+
+
+def test_every_plot_lies_within_its_card_on_a_large_screen(app, trained_project, cascade_file):
+    with Project(trained_project) as project:
+        finish(predict(project, cascade_file))
+    app.open(trained_project).window.resize(1920, 1400)
+    for view in ("training", "screening", "case"):
+        app.menu(f"view:{view}")
+        cards = [each for each in app.window.findChildren(PlotCard) if each.isVisible()]
+        assert cards and all(each.rect().contains(each.view.geometry()) for each in cards), view
+
+
+def test_redrawing_a_cases_charts_does_not_crash_qt(app, trained_project):
+    """With Qt's index of items on, painting reaches a line that was removed, and the process dies."""
+    app.open(trained_project).press("Ctrl+8")
+    charts = app.views.case.findChildren(PlotCard)
+    for turn in range(60):
+        for chart in charts:
+            chart.show_values(np.linspace(0, 1, 3 ** (turn % 8)), "cell")
+            chart.resize(240 + turn % 5 * 40, chart.height())
+        gc.collect(0)
+        assert not app.views.case.grab().isNull()

@@ -7,7 +7,7 @@ from PySide6.QtCore import QPointF, Qt, Signal
 from PySide6.QtGui import QColor
 
 from cytoreview.gui.marks import readable_on
-from cytoreview.gui.plots import PlotCard, dashed, percent_ticks
+from cytoreview.gui.plots import PlotCard, dashed, percent_ticks, solid
 from cytoreview.gui.theme import colours
 from cytoreview.workflows.review import Answers, Review
 from training import metrics
@@ -93,7 +93,7 @@ class ConfidenceHistogram(_BinnedChart):
         accuracy, confidence = answers.exit_accuracy[-1], float(answers.probabilities.max(axis=1).mean())
         self.plot.setXRange(min(low, accuracy), 1, padding=0.03)
         for mean, pen in (
-            (accuracy, pg.mkPen(theme.second_series, width=3)),
+            (accuracy, solid(theme.second_series, 3)),
             (confidence, dashed(theme.text, 1.6)),
         ):
             self.plot.plot([mean, mean], [0, counts.max()], pen=pen)
@@ -128,7 +128,7 @@ class ExitsChart(PlotCard):
         self.plot.plot(
             places,
             accuracy,
-            pen=pg.mkPen(theme.series, width=1.5),
+            pen=solid(theme.series, 1.5),
             symbol="o",
             symbolSize=7,
             symbolBrush=theme.series,
@@ -168,7 +168,7 @@ class RocChart(PlotCard):
         if curve is None:
             self.set_caption(f"Needs test cells with and without the label {title}")
             return
-        self.plot.plot(*curve, pen=pg.mkPen(colours().series, width=2))
+        self.plot.plot(*curve, pen=solid(colours().series, 2))
         true = answers.labels == target
         caught, false_alarms = flagged[true].mean(), flagged[~true].mean()
         self.plot.plot(
@@ -227,7 +227,7 @@ class ConfusionChart(PlotCard):
                     width=1,
                     height=1,
                     brush=shade,
-                    pen=pg.mkPen(colours().panel, width=2),
+                    pen=solid(colours().panel, 2),
                 )
             )
             self.write(

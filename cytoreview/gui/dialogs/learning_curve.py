@@ -5,7 +5,7 @@ import pyqtgraph as pg
 from PySide6.QtWidgets import QWidget
 
 from cytoreview.gui.dialogs.messages import Dialog
-from cytoreview.gui.plots import PlotCard, percent_ticks
+from cytoreview.gui.plots import PlotCard, percent_ticks, solid
 from cytoreview.gui.theme import colours
 from cytoreview.gui.widgets import text
 from cytoreview.wording import counted
@@ -23,7 +23,7 @@ class LearningCurveDialog(Dialog):
         chart.plot.addItem(
             pg.ErrorBarItem(x=labels, y=accuracy, top=high - accuracy, bottom=accuracy - low, pen=colours().muted)
         )
-        chart.plot.plot(labels, accuracy, pen=pg.mkPen(series, width=2), symbol="o", symbolBrush=series, symbolPen=None)
+        chart.plot.plot(labels, accuracy, pen=solid(series, 2), symbol="o", symbolBrush=series, symbolPen=None)
         floor = int(low.min() * 20) * 5
         chart.plot.getAxis("left").setTicks(percent_ticks(floor, 100, 5 if floor >= 60 else 10))
         chart.plot.setRange(xRange=(0, labels.max()), yRange=(min(floor, 95) / 100, 1), padding=0.04)

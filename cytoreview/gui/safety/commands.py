@@ -65,7 +65,7 @@ class SafetyCommands(QObject):
                 title = f"{counted(len(report.problems), 'problem')} found" if report.problems else "No damage found"
                 FindingsDialog(self._window, title, report.summary, [*report.problems, *report.warnings])
 
-        self._window.files.with_progress("Checking the project", work, checked, "The project was not checked")
+        self._window.foreground.run("Checking the project", work, checked, "The project was not checked")
 
     def pack(self) -> None:
         def work(project: Project) -> Work["PackReport"]:
@@ -80,7 +80,7 @@ class SafetyCommands(QObject):
                 FindingsDialog(self._window, title, summary, report.problems)
 
         if parent := QFileDialog.getExistingDirectory(self._window, "Where to put the packed project"):
-            self._window.files.with_progress("Packing", work, packed, "Nothing was packed")
+            self._window.foreground.run("Packing", work, packed, "Nothing was packed")
 
     def _backup_failed(self, error: Exception) -> None:
         if isinstance(error, DamagedStoreError):

@@ -1,9 +1,8 @@
 """What each setting of a cascade costs and gives, on validation cells."""
 
 import numpy as np
-import pyqtgraph as pg
 
-from cytoreview.gui.plots import PlotCard, dashed, percent_ticks
+from cytoreview.gui.plots import PlotCard, dashed, percent_ticks, solid
 from cytoreview.gui.theme import colours
 from training.cascade.card import CascadeCard, Outcome
 
@@ -27,7 +26,7 @@ class CostChart(PlotCard):
         self.plot.plot(
             costs,
             accuracies,
-            pen=pg.mkPen(series, width=2),
+            pen=solid(series, 2),
             symbol="o",
             symbolSize=5,
             symbolBrush=series,
@@ -58,7 +57,7 @@ class CurveChart(PlotCard):
     def show_setting(self, cascade: CascadeCard, chosen: Outcome) -> None:
         scale = np.array([chosen.images if self._per_image else chosen.negatives, chosen.positives])
         self.plot.clear()
-        self.plot.plot(np.array(chosen.curve) / scale, pen=pg.mkPen(colours().series, width=2))
+        self.plot.plot(np.array(chosen.curve) / scale, pen=solid(colours().series, 2))
         self.plot.plot(np.array(cascade.settings[-1].validation.curve) / scale, pen=dashed(colours().muted))
         _mark(self, *(np.array([chosen.false_alarms, chosen.kept]) / scale))
         widest = max(chosen.negatives / 3, 2 * chosen.whole_false_alarms) / scale[0] if self._per_image else 1

@@ -4,6 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from PySide6.QtCore import QEvent, Qt
+from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QSlider, QSpinBox, QStackedWidget
 
 from cytoreview.gui.context import Context
@@ -106,6 +107,10 @@ class ScreeningView(QStackedWidget):
 
     def showEvent(self, event: QEvent) -> None:
         self._read()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        for chart in self._charts:  # one that is taller than wide makes every slope look steep
+            chart.setMaximumHeight(max(self.width() // len(self._charts), 480))
 
     def _read(self) -> None:
         if self.isVisible():

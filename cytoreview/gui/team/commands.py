@@ -88,4 +88,4 @@ class TeamCommands:
                 Message(self._window, "The merge finished", "\n\n".join([report.summary, *report.warnings[:8]]))
 
         if folder := QFileDialog.getExistingDirectory(self._window, "The other copy's folder"):
-            self._window.files.with_progress("Merging", work, merged, "Nothing was merged")
+            self._window.foreground.run("Merging", work, merged, "Nothing was merged")

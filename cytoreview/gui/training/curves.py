@@ -3,9 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal
 
-import pyqtgraph as pg
-
-from cytoreview.gui.plots import PlotCard, dashed
+from cytoreview.gui.plots import PlotCard, dashed, solid
 from cytoreview.gui.theme import colours
 from training.events import Epoch
 
@@ -27,9 +25,7 @@ class Curves(PlotCard):
         self.train = self.plot.plot(
             pen=dashed(theme.second_series, 1.8), symbol="s", symbolBrush=theme.second_series, **dots
         )
-        self.validation = self.plot.plot(
-            pen=pg.mkPen(theme.series, width=1.8), symbol="o", symbolBrush=theme.series, **dots
-        )
+        self.validation = self.plot.plot(pen=solid(theme.series, 1.8), symbol="o", symbolBrush=theme.series, **dots)
         self.set_caption(("Training", theme.second_series), ("Validation (patients held out)", theme.series))
 
     def show_epochs(self, epochs: Sequence[Epoch]) -> None:

@@ -59,8 +59,7 @@ class TrainingView(QWidget):
             spacing=10,
             margins=14,
         )
-        page.setStretch(2, 100)
-        page.addStretch(1)
+        page.setStretch(2, 1)
         self.setLayout(row(self.setup, scrolled(page), spacing=0))
         context.training.changed.connect(self._refresh)
         context.session.project_changed.connect(self._refresh_all)
