@@ -42,7 +42,7 @@ class Context:
             session,
             preferences,
             selection,
-            Editor(session, selection),
+            Editor(session, selection, pictures),
             overlay,
             pictures,
             HeatMapSource(session, selection, overlay),

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from PySide6.QtCore import QObject, Signal
 
+from cytoreview.gui.pictures import Pictures
 from cytoreview.gui.selection import Selection
 from cytoreview.gui.session import Session
 from cytoreview.project.edit import Edit
@@ -17,9 +18,9 @@ class Editor(QObject):
     said = Signal(str)
     labelled = Signal(int)  # how many cells
 
-    def __init__(self, session: Session, selection: Selection) -> None:
+    def __init__(self, session: Session, selection: Selection, pictures: Pictures) -> None:
         super().__init__(session)
-        self._session, self._selection = session, selection
+        self._session, self._selection, self._pictures = session, selection, pictures
         self._being_labelled: set[int] = set()
         self.chosen_by_score: set[int] = set()  # by the queue
         self._just_added: int | None = None
@@ -96,6 +97,10 @@ class Editor(QObject):
         """The selection moves on at once, so that fast typing labels one cell per key."""
         ids = self._selection.ids.tolist()
         if self._held_back(lambda: self.label_selected(name)) or not ids:
+            return
+        if name and self._cannot_be_seen():
+            self.said.emit("Not labelled: its image cannot be read. Connect its drive, and try again.")
+            self._pictures.retry_unreadable()
             return
         what, title = counted(len(ids), "cell"), self._session.scheme.title(name)
         is_blind, queued = self._session.is_blind, self.chosen_by_score.intersection(ids)
@@ -174,6 +179,11 @@ class Editor(QObject):
                 self.said.emit(f"{'Undone' if direction == 'undo' else 'Redone'}: {edit.description}.")
 
         session.write(change, show)
+
+    def _cannot_be_seen(self) -> bool:
+        """Of many selected cells, only the last, which the inspector shows, is sure to be tried again."""
+        cell = self._selection.cell
+        return cell is not None and cell.image_id in self._pictures.unreadable
 
     def _held_back(self, key: Callable[[], None]) -> bool:
         if self._keys_for_new_cell is not None:

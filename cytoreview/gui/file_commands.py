@@ -17,7 +17,7 @@ from cytoreview.gui.dialogs.progress import ProgressDialog
 from cytoreview.gui.dialogs.saving import ask_where
 from cytoreview.gui.job_runner import JobRunner
 from cytoreview.project.labels import LabelScheme
-from cytoreview.project.store import DATABASE_NAME, Project, is_project
+from cytoreview.project.store import DATABASE_NAME, Project, default_reader, is_project
 from cytoreview.wording import counted
 from cytoreview.workflows import jobs
 from cytoreview.workflows.export import refuse_project_file
@@ -52,11 +52,14 @@ class FileCommands(QObject):
 
     def new_project(self, then: Callable[[], object] = lambda: None) -> None:
         def create(folder: Path, scheme: LabelScheme) -> None:
+            if name := dialog.reader.text().strip():
+                self._window.preferences.set("reader", name)
             self._window.load(lambda: Project.create(folder, scheme), then)
 
         documents = QStandardPaths.writableLocation(QStandardPaths.StandardLocation.DocumentsLocation)
         last = self._window.preferences.get("last_project")
-        NewProjectDialog(self._window, str(Path(last).parent) if last else documents, create)
+        reader = self._window.preferences.get("reader", default_reader())
+        dialog = NewProjectDialog(self._window, str(Path(last).parent) if last else documents, reader, create)
 
     def open_project(self) -> None:
         if folder := QFileDialog.getExistingDirectory(

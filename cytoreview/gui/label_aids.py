@@ -138,7 +138,8 @@ class LabelAids(QObject):
         training = self._context.training
         if run.job is not None and run.job is training.quiet_job:
             training.quiet_job = None
-            self._window.say(f"Retraining by itself: {run.headline[0].lower()}{run.headline[1:]}.")
+            cause = run.details[:1] if run.failed else ()
+            self._window.say(" ".join([f"Retraining by itself: {run.headline[0].lower()}{run.headline[1:]}.", *cause]))
             return True
         if isinstance(run.outcome, LearningCurve):
             LearningCurveDialog(self._window, run.outcome)

@@ -1,4 +1,4 @@
-"""Opens the window where it was, and each project in the view in which it was left."""
+"""Opens the window where it was, and each project in the view and on the image where it was left."""
 
 from PySide6.QtCore import QByteArray, QEvent, QObject, QSize, Qt, Slot
 
@@ -35,6 +35,22 @@ class LayoutMemory(QObject):
             window.preferences.set(key, window.view_name)
             return
         self._restored = context
+        self._follow_the_image(context)
         action = context.actions.get(f"view:{window.preferences.get(key)}")
         if action and window.view_name == "slide":
             action.trigger()  # which does nothing for a view that a blind reader must not see
+
+    def _follow_the_image(self, context: Context) -> None:
+        key, preferences, selection = (
+            project_key("image", context.session.folder),
+            context.preferences,
+            context.selection,
+        )
+        if (last := preferences.get(key)).isdecimal() and int(last) in context.session.snapshot.images:
+            selection.open_image(int(last))
+
+        def remember() -> None:
+            if selection.image and str(selection.image.id) != preferences.get(key):
+                preferences.set(key, str(selection.image.id))
+
+        selection.changed.connect(remember)

@@ -18,11 +18,12 @@ class ShownScore(NamedTuple):
     probability: float
     flagged: bool
     title: str  # of its class, where that differs from cell to cell
+    just_under: bool = False  # it rounds to the threshold, but does not reach it
 
     @property
     def text(self) -> str:
         title = self.title if len(self.title) <= 10 else f"{self.title[:9]}…"
-        return f"{title} {percent(self.probability)}".lstrip()
+        return f"{title} {'<' * self.just_under}{percent(self.probability)}".lstrip()
 
 
 class OverlaySettings(QObject):
@@ -56,7 +57,8 @@ class OverlaySettings(QObject):
             target = scores.most_likely(table.values[:, cell_id])
             title = self._session.scheme.title(scores.columns[target])
         probability = float(table.values[target, cell_id])
-        return ShownScore(probability, not title and probability >= self.threshold, title)
+        just_under = not title and probability < self.threshold and percent(probability) == f"{self.threshold:.0%}"
+        return ShownScore(probability, not title and probability >= self.threshold, title, just_under)
 
     def probabilities(self, ids: Ids) -> Floats:
         """What `score_of` shows for each of many cells, with NaN for none."""

@@ -52,6 +52,7 @@ class Pictures(QObject):
         self._cutting: list[_CropKey] = []
         self._failed_at: dict[_CropKey, float] = {}
         self._slide_request = 0
+        self.unreadable: set[int] = set()  # the images that failed to open when they were last tried
 
     def close(self) -> None:
         self._slide_request += 1
@@ -105,6 +106,7 @@ class Pictures(QObject):
         self.worker.run(self._sources.clear, lambda _: None, lambda _: None)
         for key in [key for key, crop in self._crops.items() if crop.isNull()]:
             del self._crops[key]
+        self.crops_ready.emit()
 
     def _cut_next(self) -> None:
         """Newest first: what was asked for last is what is on the screen."""
@@ -137,7 +139,12 @@ class Pictures(QObject):
 
         sources, key = self._sources, (f"{image.pixel_hash} {image.path}", plane)
         if key not in sources:
-            sources[key] = load_image(image, plane)
+            try:
+                sources[key] = load_image(image, plane)
+            except EXPECTED_ERRORS:
+                self.unreadable.add(image.id)
+                raise
+        self.unreadable.discard(image.id)
         sources.move_to_end(key)
         while len(sources) > 1 and sum(map(weight, sources.values())) > _CACHED_IMAGE_PIXELS:
             sources.popitem(last=False)

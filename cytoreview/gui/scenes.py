@@ -107,6 +107,11 @@ def _ready_to_sign(window: MainWindow, *, signed: bool) -> None:
     session.record(prepare, window.views.case.refresh)
 
 
+def _select_a_labelled_cell(window: MainWindow) -> None:
+    if cell := next(window.open.session.snapshot.labelled_in_image_order(), None):
+        window.open.selection.select([cell.id])
+
+
 def _import_report(window: MainWindow) -> None:
     report = ImportReport(
         12,
@@ -149,14 +154,14 @@ def _restore(window: MainWindow) -> None:
 
 # The last two write to the scratch copy, so they come after all else.
 DIALOGS: dict[str, Scene] = {
-    "new-project": _sample(lambda w: NewProjectDialog(w, "Documents", _nothing)),
+    "new-project": _sample(lambda w: NewProjectDialog(w, "Documents", "Reviewer", _nothing)),
     "import": _sample(lambda w: ImportDialog(w, [Path("slides")], _nothing)),
     "import-annotations": _sample(_annotations),
     "import-report": _sample(_import_report),
     "progress": _sample(lambda w: ProgressDialog(w, "Importing", _nothing).show_progress(Progress("Reading", 5, 12))),
     "error": _sample(lambda w: show_error(w, "That change was not saved", _DISK_FULL)),
     "export": _menu("export_annotations"),
-    "history": _menu("history"),
+    "history": Scene((_select_a_labelled_cell, lambda w: w.commands.actions["history"].trigger()), "history"),
     "find-cells": _menu("find"),
     "brush": _menu("brush"),
     "adapt-detector": _menu("adapt"),

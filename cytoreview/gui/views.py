@@ -112,6 +112,12 @@ class Views(QWidget):
         self._name = name
         self._turn_page()
 
+    def take_keys(self) -> None:
+        """Not by a focus proxy, which makes Tab skip every control before it."""
+        page = self._pages.currentWidget()
+        if home := self.slide.canvas if page is self.slide else getattr(page, "tiles", page):
+            home.setFocus()
+
     def open_on_slide(self) -> None:
         self._context.actions["view:slide"].trigger()
         self.slide.go_to_selected()
@@ -130,8 +136,7 @@ class Views(QWidget):
         self.inspector.setVisible(shows_cells and not has_no_cell and self._name != "case")
         if page is not self._pages.currentWidget():
             self._pages.setCurrentWidget(page)
-            # Not by a focus proxy, which makes Tab skip every control before it.
-            (self.slide.canvas if page is self.slide else getattr(page, "tiles", page)).setFocus()
+            self.take_keys()
 
     def _open_in_gallery(self, cell_ids: list[int], description: str) -> None:
         self._context.actions["view:gallery"].trigger()

@@ -38,7 +38,9 @@ class CheckReport:
         backups = f"The project has {counted(self.backups, 'backup')}."
         if not self.store_is_sound:
             return f"The file of labels is damaged or missing. {backups}"
-        return f"The labels, {counted(self.images, 'image')} and {counted(self.models, 'model')} are intact. {backups}"
+        intact = f"The labels, {counted(self.images, 'image')} and {counted(self.models, 'model')} are intact."
+        others = f" Missing or damaged: {counted(len(self.problems), 'file')}." if self.problems else ""
+        return f"{intact}{others} {backups}"
 
 
 def check_project(folder: Path) -> Work[CheckReport]:
@@ -68,10 +70,12 @@ def check_project(folder: Path) -> Work[CheckReport]:
             report.images += 1
     for done, model in enumerate(models):
         yield Progress("Checking the models", done, len(models))
-        try:
-            _check_model(model, report)
-        except TrainingError as error:
-            report.problems.append(str(error))
+        if problem := model_problem(model):
+            report.problems.append(problem)
+            continue
+        report.models += 1
+        if model.predictions_path.exists() and not len(Predictions.load(model.predictions_path).cells):
+            report.warnings.append(f"{model.predictions_path} holds no scores that can be read. Score the cells again.")
     if detector:
         try:
             read_detector(project.detector_path(detector))
@@ -86,15 +90,16 @@ def _check_image(image: Image) -> None:
         load_image(image)
 
 
-def _check_model(model: StoredModel, report: CheckReport) -> None:
-    read_card(model.path)
-    if not _matches_its_checksum(model.path):
-        raise damaged_model(model.path)
-    if model.test_results_path.exists():  # a model that came as a file has none
-        Results.load(model.test_results_path)
-    if model.predictions_path.exists() and not len(Predictions.load(model.predictions_path).cells):
-        report.warnings.append(f"{model.predictions_path} holds no scores that can be read. Score the cells again.")
-    report.models += 1
+def model_problem(model: StoredModel) -> str | None:
+    try:
+        read_card(model.path)
+        if not _matches_its_checksum(model.path):
+            raise damaged_model(model.path)
+        if model.test_results_path.exists():  # a model that came as a file has none
+            Results.load(model.test_results_path)
+    except TrainingError as error:
+        return f"{error} Once another model is in use, delete model {model.id} from the list of models."
+    return None
 
 
 def _matches_its_checksum(path: Path) -> bool:

@@ -4,6 +4,8 @@ import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+import numpy as np
+
 from cytoreview.errors import UserError
 from cytoreview.exchange.tables import write_table
 from cytoreview.project.backups import list_backups
@@ -86,6 +88,8 @@ def export_table(
     refuse_project_file(project, snapshot, path)
     if 0 < (unmeasured := int((snapshot.columns.outline_origin[snapshot.cells.ids] == 0).sum())) < len(snapshot.cells):
         warnings.append(f"The measurements of {counted(unmeasured, 'cell')} are blank. Measure all cells to fill them.")
+    if scores and (unscored := int(np.isnan(scores.table(snapshot, snapshot.cells.ids)[0]).sum())):
+        warnings.append(f"The scores of {counted(unscored, 'cell')} are blank. Score all cells to fill them.")
     write_cell_table(path, snapshot, scores, findings.worksheets, file_format, watch)
     return len(snapshot.cells), warnings
 

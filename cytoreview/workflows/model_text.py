@@ -37,7 +37,8 @@ _FIGURES = (
         "ECE",
         ".1%",
         "Expected calibration error: the average gap between how sure the model is and how often it is right. "
-        "Even a perfect model shows some gap on this many cells, which is the noise floor.",
+        "Even a perfect model shows some gap on this many cells, which is the noise floor. An ECE near it is as good "
+        "as this test can show.",
     ),
     ("nll", "NLL", ".3f", "Negative log-likelihood: it punishes confident mistakes. Lower is better."),
     ("brier", "Brier score", ".3f", "The mean squared error of the probabilities. Lower is better."),
@@ -75,7 +76,10 @@ def glossary() -> dict[str, str]:
         "in it.",
         "Validation, test": "Two groups of patients that the model does not learn from. Settings are chosen on the "
         "first, and the figures come from the second.",
-        "Exit": "An answer that the network gives after one of its stages. The score on a cell combines them all.",
+        "Drift": "Calibration is checked again on the cases that you review. It has drifted when ECE there is "
+        "clearly worse.",
+        "Exit": "An answer that the network gives after one of its stages. The backbone's is the last. A cell's "
+        "score combines them all.",
     }
 
 
@@ -83,6 +87,18 @@ def describe_temperature(temperature: float) -> FigureText:
     shown = round(temperature, 2)
     effect = "no change" if shown == 1 else "answers softened" if shown > 1 else "answers sharpened"
     return FigureText("Temperature", f"{shown:.2f}", effect, _TEMPERATURE)
+
+
+def in_plain_words(card: ModelCard) -> str:
+    test = card.test
+    if test.sensitivity is None or card.classes.positive is None:
+        errors = f"It was wrong on {1 - test.accuracy:.0%} of the cells."
+    else:
+        errors = f"It missed {1 - test.sensitivity:.0%} of the {card.classes.positive_name} cells."
+    return (
+        f"{errors} Its probabilities were off by {test.ece * 100:.1f} points on average, where chance alone gives "
+        f"{card.test_ece_floor * 100:.1f}."
+    )
 
 
 def test_size(card: ModelCard) -> str:

@@ -15,6 +15,7 @@ from cytoreview.project.moving import copy_store, set_image_paths
 from cytoreview.project.records import Image
 from cytoreview.project.store import DATABASE_NAME, Project
 from cytoreview.wording import counted
+from cytoreview.workflows.checking import model_problem
 from cytoreview.workflows.export_annotations import require_empty
 from cytoreview.workflows.images import holds_picture, load_image, true_file
 from training.events import Progress, Work
@@ -34,7 +35,7 @@ class PackReport:
 
     @property
     def summary(self) -> str:
-        left_out = f" Left out: {counted(len(self.problems), 'image')}." if self.problems else ""
+        left_out = f" Missing or damaged: {counted(len(self.problems), 'file')}." if self.problems else ""
         return f"Packed the project and {counted(self.images, 'image')} into {self.folder}.{left_out}"
 
 
@@ -52,6 +53,7 @@ def pack(project: Project, out: Path) -> Work[PackReport]:
                 for file in _files_of(project.folder / name):
                     copy = out / file.relative_to(project.folder)
                     report.bytes += yield from _copy(file, copy, Progress("Copying the models"))
+            report.problems += filter(None, map(model_problem, project.models()))
             images = project.images()
             places = _places(images)
             for done, image in enumerate(images.values()):

@@ -8,6 +8,7 @@ import numpy as np
 from cytoreview.project.predictions import Predictions
 from cytoreview.project.records import StoredModel
 from cytoreview.project.store import Project
+from cytoreview.wording import counted
 from cytoreview.workflows.boxes import crop_boxes, still_hold
 from cytoreview.workflows.crop_sets import build_crop_set
 from cytoreview.workflows.familiarity import learn_familiar
@@ -57,6 +58,13 @@ def train(project: Project, request: TrainRequest) -> Work[TrainingOutcome]:
     kept = still_hold(now, cell_ids, known.boxes, plan.source)
     rest, problems = yield from score_cells(project, now, model, np.setdiff1d(now.cells.ids, cell_ids[kept]))
     predictions = Predictions.concatenated([known.only(kept), rest])
+    if problems:
+        unscored = counted(len(now.cells) - len(predictions.cells), "cell")
+        problems.insert(
+            0,
+            f"The new model has no score for {unscored}, and flags none of them. Once their images can be read, score "
+            "all cells.",
+        )
     scoring = ScoringOutcome(len(predictions.cells), time.perf_counter() - started, problems=problems)
 
     yield Progress("Saving the model")

@@ -106,3 +106,10 @@ def test_check_reads_the_values_that_sqlite_takes_on_trust(run, trained):
     store.write_bytes(store.read_bytes().replace(b'"comment":"Sound"', b'"comment";"Sound"'))
     found = run("check trained --json")
     assert (found.status, found.json["store_is_sound"]) == (1, False)
+
+
+def test_a_pack_names_a_damaged_model(run, trained):
+    model = next(trained.glob("models/*.safetensors"))
+    model.write_bytes(model.read_bytes()[:-16] + b"\x01" * 16)
+    packed = run("pack trained packed --json")
+    assert packed.status == 1 and model.name in packed.json["problems"][0]

@@ -182,7 +182,7 @@ def test_tiles_zoom_by_keys_and_keep_their_size_in_other_views(app, labelled_pro
     assert before < 160 and tiles.tile_at(0).width() >= 220
     assert tiles.viewport().rect().contains(tiles.tile_at(len(tiles.order) - 1))
     app.press("Ctrl+8")
-    assert app.views.case.tiles.tile_at(0).width() >= 220
+    assert before < app.views.case.tiles.tile_at(0).width() <= app.views.case.tiles.viewport().height()
     app.press(*"-" * 9)
     assert 96 <= app.views.case.tiles.tile_at(0).width() < 120
 
@@ -227,3 +227,11 @@ def test_redrawing_a_cases_charts_does_not_crash_qt(app, trained_project):
             chart.resize(240 + turn % 5 * 40, chart.height())
         gc.collect(0)
         assert not app.views.case.grab().isNull()
+
+
+def test_a_project_opens_on_the_image_where_it_was_left(restart, labelled_project):
+    app = restart().open(labelled_project)
+    first = app.context.selection.image.id
+    app.press("D", "D")
+    left_on = app.context.selection.image.id
+    assert restart().open(labelled_project).context.selection.image.id == left_on != first

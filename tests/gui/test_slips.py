@@ -1,16 +1,21 @@
 """Slips of the hand, and answers that come late, change nothing that the reader did not mean to change."""
 
+import re
 import threading
 
 import pytest
 from PySide6.QtCore import QEvent, QPoint, QPointF, Qt
 from PySide6.QtGui import QWheelEvent
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication, QFileDialog
+from PySide6.QtWidgets import QApplication, QFileDialog, QPushButton
 
 from cytoreview.gui.actions import VIEWS
+from cytoreview.gui.dialogs.messages import Message
 from cytoreview.gui.dialogs.progress import ProgressDialog
+from cytoreview.gui.team.commands import ReaderDialog
+from cytoreview.project.store import Project
 from tests.gui.driver import PLAIN
+from tests.small_projects import bring_in, picture, table
 
 
 def turn_wheel(widget):
@@ -99,3 +104,41 @@ def test_a_cancelled_export_leaves_the_earlier_table(app, labelled_project, pick
     share.set()
     app.settle()
     assert table.read_text() == "last week's" and "cancelled" in app.window.status.message.text()
+
+
+def test_a_cell_that_cannot_be_seen_takes_no_label_until_it_can(app, tmp_path):
+    with Project.create(tmp_path / "project") as project:
+        bring_in(project, picture(tmp_path / "images/a.png", 0), table(tmp_path / "t.csv", "image,x,y", "a.png,9,9"))
+    (tmp_path / "images").rename(tmp_path / "away")
+    app.open(tmp_path / "project")
+    before = app.cell
+    app.press("7")
+    assert app.on_disk().cells[before.id] == before and "cannot be read" in app.window.status.message.text()
+    (tmp_path / "away").rename(tmp_path / "images")
+    app.click(app.views.slide.unreadable.findChild(QPushButton))
+    app.press("7")
+    assert app.on_disk().cells[before.id].label == "cant-tell"
+
+
+def test_signing_says_when_the_labels_suggest_another_category(app, labelled_project):
+    app.open(labelled_project).press("Ctrl+8")
+    form = app.views.case.form
+    app.press("5")
+    app.choose(form.adequacy, "Adequate")
+    app.choose(form.category, "NHGUC")
+    app.press("Ctrl+Return")
+    assert app.dialog(Message).heading.text() == "Reader A may not sign"
+    app.accept(Message)
+    app.click(app.dialog(ReaderDialog).may_sign)
+    app.accept(ReaderDialog)
+    app.press("Ctrl+Return")
+    words = app.dialog(Message).message.text()
+    assert "high-grade" in words and re.search("The labels suggest S?HGUC instead", words)
+
+
+def test_a_score_that_only_rounds_to_the_threshold_does_not_read_as_it(app, trained_project):
+    context = app.open(trained_project).context
+    for probability, text in ((0.497, "<50%"), (0.5, "50%"), (0.494, "49%")):
+        context.session.score_table.values[context.overlay.target, app.cell.id] = probability
+        shown = context.overlay.score_of(app.cell.id)
+        assert (shown.text, shown.flagged) == (text, text == "50%")

@@ -9,7 +9,7 @@ from cytoreview.workflows.export import export_table
 from cytoreview.workflows.outcomes import TrainRequest
 from cytoreview.workflows.predict import predict
 from cytoreview.workflows.train import train
-from tests.small_projects import bring_in, picture, read_rows, single_cells
+from tests.small_projects import bring_in, picture, read_rows, single_cells, table
 from training.card import read_card
 from training.errors import TrainingError, WeightsUnavailableError
 from training.events import Progress, finish
@@ -172,3 +172,13 @@ def test_own_classes_train_under_their_names_around_an_empty_one(tmp_path):
         rows = exported(project)
     assert [column for column in rows[0] if column.startswith("p_")] == ["p_large", "p_small", "p_medium"]
     assert np.mean([row["predicted"] == row["label"] for row in rows]) > 0.85
+
+
+def test_a_model_that_could_not_score_every_cell_says_how_many(labelled_project, tmp_path):
+    with Project(labelled_project) as project:
+        field = picture(tmp_path / "away.png", 0)
+        bring_in(project, field, table(tmp_path / "t.csv", "image,x,y", "away.png,9,9", "away.png,30,30"))
+        field.unlink()
+        outcome = finish(train(project, TrainRequest(make_recipe("quick", input_size=64))))
+        assert "no score for 2 cells" in outcome.scoring.problems[0]
+        assert any("scores of 2 cells are blank" in each for each in export_table(project, tmp_path / "out.csv")[1])

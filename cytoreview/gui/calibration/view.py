@@ -30,7 +30,7 @@ from cytoreview.gui.widgets import (
 )
 from cytoreview.wording import local_time
 from cytoreview.workflows.drift import Drift, drift_of
-from cytoreview.workflows.model_text import describe_temperature, figure_texts, test_size
+from cytoreview.workflows.model_text import describe_temperature, figure_texts, in_plain_words, test_size
 from cytoreview.workflows.review import Review
 
 _Chart = TypeVar("_Chart", bound=PlotCard)
@@ -54,9 +54,10 @@ class CalibrationView(QStackedWidget):
         heading = row(
             self.heading, STRETCH, self._subheading, ActionButton(context.actions["glossary"], role="link"), spacing=16
         )
-        self.drift = text(role="small", wrap=True)
-        page = column(heading, self._figures, self.warnings, grid, self.drift, spacing=8, margins=(14, 8, 14, 8))
-        page.setStretch(3, 1)
+        self.verdict, self.drift = ElidedText(role="strong", keep_end=False), ElidedText(role="small", keep_end=False)
+        words = row(self.verdict, STRETCH, self.drift, spacing=16)
+        page = column(heading, self._figures, words, self.warnings, grid, spacing=8, margins=(14, 8, 14, 8))
+        page.setStretchFactor(grid, 1)
         self.addWidget(self._empty)
         self.addWidget(scrolled(page))
         context.session.model_changed.connect(self._refresh)
@@ -179,4 +180,5 @@ class CalibrationView(QStackedWidget):
                 else "intervals need two test patients"
             )
         )
+        self.verdict.setText(in_plain_words(card))
         self._figures.show_figures([*figure_texts(card), describe_temperature(card.temperature)])

@@ -7,17 +7,30 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtWidgets import QLineEdit
 
+from cytoreview.errors import explain
 from cytoreview.gui.dialogs.messages import Dialog, Message, confirm
 from cytoreview.gui.dialogs.saving import ask_where
 from cytoreview.gui.widgets import described, text
-from cytoreview.project.cases import CaseRecord
+from cytoreview.project.cases import CaseRecord, Notes
+from cytoreview.project.labels import LabelScheme
 from cytoreview.project.store import Project
-from cytoreview.wording import counted
-from cytoreview.workflows.case_findings import CATEGORIES
+from cytoreview.workflows.case_findings import CATEGORIES, SHORT_CATEGORIES, CaseFindings, findings_of
 from cytoreview.workflows.cases import Case
 
 if TYPE_CHECKING:
     from cytoreview.gui.main_window import MainWindow
+
+
+def _about_to_sign(notes: Notes, found: CaseFindings, scheme: LabelScheme) -> str:
+    """The last chance to notice a category that was picked by a slip."""
+    confirmed = ", ".join(f"{count:,} {scheme.title(name).lower()}" for name, count in found.counts.items())
+    parts = [f"{CATEGORIES.get(notes.category)}.", f"Confirmed cells: {confirmed or 'none'}."]
+    if (suggested := found.suggestion.category) != notes.category and scheme.is_paris:
+        verdict = (
+            f"The labels suggest {SHORT_CATEGORIES[suggested]} instead." if suggested else "No category is suggested."
+        )
+        parts.append(" ".join([verdict, *found.suggestion.reasons]))
+    return "\n\n".join([*parts, "The report is frozen, and any later change is an amendment."])
 
 
 class CaseCommands:
@@ -32,35 +45,41 @@ class CaseCommands:
             )
 
     def sign(self) -> None:
-        session, case = self._window.open.session, self._open_case()
+        context, case = self._window.open, self._open_case()
         if case is None:
             return
-        reader = session.reader
+        session, reader = context.session, context.session.reader
 
-        def read(project: Project) -> CaseRecord:
+        def read(project: Project) -> CaseRecord | None:
+            if not project.cases.readers().get(reader):
+                return None
             record = project.cases.record(case.key)
             project.cases.check(case.key, "sign", reader, record.notes)
             return record
 
-        def ask(record: CaseRecord) -> None:
+        def weigh(record: CaseRecord | None) -> None:
+            if record is None:
+                advice = 'Choose your own name, and tick "This reader may sign cases". Or pass the case on to a signer.'
+                confirm(self._window, f"{reader} may not sign", advice, "Readers…", self._window.team.choose_reader)
+                return
+            context.searches.run(
+                lambda: findings_of(session.snapshot, session.score_table, session.rules, case, record.notes),
+                lambda found: ask(record.notes, found),
+                lambda error: session.failed.emit("This case cannot be signed", explain(error)),
+            )
+
+        def ask(notes: Notes, found: CaseFindings) -> None:
             from cytoreview.gui.cases.report_file import sign_case
 
-            abnormal = f" It has {counted(case.confirmed_abnormal, 'confirmed abnormal cell')}." * bool(
-                case.confirmed_abnormal
-            )
-            detail = (
-                f"{CATEGORIES.get(record.notes.category)}.{abnormal}\n\nThe report is frozen, and any later change is "
-                "an amendment."
-            )
             confirm(
                 self._window,
                 f"Sign {case.name} as {reader}?",
-                detail,
+                _about_to_sign(notes, found, session.scheme),
                 "Sign",
-                lambda: self._record(lambda project: sign_case(project, case.name, reader, record.notes)),
+                lambda: self._record(lambda project: sign_case(project, case.name, reader, notes)),
             )
 
-        session.read(read, ask, "This case cannot be signed")
+        session.read(read, weigh, "This case cannot be signed")
 
     def amend(self) -> None:
         case, reader = self._open_case(), self._window.open.session.reader

@@ -49,7 +49,6 @@ class _Chooser(QComboBox):
 
 class CaseForm(QFrame):
     saved = Signal()
-    left = Signal()  # by Esc
 
     def __init__(self, context: Context) -> None:
         super().__init__()
@@ -164,12 +163,6 @@ class CaseForm(QFrame):
                 ),
                 self._ended,
             )
-
-    def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.key() == Qt.Key.Key_Escape:
-            self.left.emit()
-        else:
-            super().keyPressEvent(event)
 
     def hideEvent(self, event: QEvent) -> None:
         self.save()

@@ -76,7 +76,7 @@ class CaseView(QWidget):
             "The case's cells, most suspicious first",
             context.preferences,
             self._paint_tile,
-            lambda key: self._painter.describe(key, "The white number is its N:C."),
+            lambda key: self._painter.describe(key, "The white number is its N:C. ? marks an unreliable outline."),
         )
         self.counts, self.remaining = text(wrap=True), text(role="muted", wrap=True)
         self._ratios, self._scores = _Spread("N:C ratio", context.session.rules.nc_marks), _Spread("Probability", [0.5])
@@ -100,7 +100,7 @@ class CaseView(QWidget):
         self.tiles.opened.connect(self.cell_opened)
         for signal in (self.worklist.opened, self.form.saved, context.session.cells_changed):
             signal.connect(self.refresh)
-        for signal in (self.worklist.rows.clicked, self.worklist.search.returnPressed, self.form.left):
+        for signal in (self.worklist.rows.clicked, self.worklist.search.returnPressed):
             signal.connect(self._focus_tiles)
         context.session.project_changed.connect(self._start_again)
         context.selection.changed.connect(self._follow_selection)

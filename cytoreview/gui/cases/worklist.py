@@ -78,7 +78,7 @@ class Worklist(QFrame):
         ranking = (
             ""
             if case.suspicion is None
-            else f"\nOf its ten highest-scoring cells, {case.suspicion:.1f} are expected to be abnormal."
+            else f"\nThe bar: of its ten highest-scoring cells, {case.suspicion:.1f} are expected to be abnormal."
         )
         return f"{case.name}\n{counted(len(case.images), 'image')}, {counted(len(case.ids), 'cell')}{ranking}"
 
@@ -95,6 +95,8 @@ class Worklist(QFrame):
         painter.setPen(QColor(theme.accent_text if case.state == "signed" else theme.muted))
         painter.drawText(inner, align.AlignBottom, describe_state(case))
         flagged = f"{case.flagged:,} flagged of {len(case.ids):,}" if case.is_scored else counted(len(case.ids), "cell")
+        if case.is_scored and case.unscored:
+            flagged = f"{case.flagged:,} flagged, {case.unscored:,} unscored"
         painter.drawText(
             inner,
             align.AlignBottom | align.AlignRight,

@@ -7,12 +7,14 @@ from PySide6.QtWidgets import QFileDialog, QFormLayout, QLineEdit, QRadioButton,
 
 from cytoreview.errors import UserError
 from cytoreview.gui.dialogs.messages import Dialog
-from cytoreview.gui.widgets import PathField, column, text
+from cytoreview.gui.widgets import PathField, column, described, text
 from cytoreview.project.labels import LabelScheme
 
 
 class NewProjectDialog(Dialog):
-    def __init__(self, parent: QWidget, location: str, on_accept: Callable[[Path, LabelScheme], object]) -> None:
+    def __init__(
+        self, parent: QWidget, location: str, reader: str, on_accept: Callable[[Path, LabelScheme], object]
+    ) -> None:
         super().__init__(parent, "New project", "Create")
         self._on_accept = on_accept
         self.name = QLineEdit("Urine cytology")
@@ -28,6 +30,7 @@ class NewProjectDialog(Dialog):
         )
         self.classes = QLineEdit(placeholderText="Names with commas between them")
         self.classes.setAccessibleName("Class names")
+        self.reader = described(QLineEdit(reader), "Your name", "It is saved with each label that you give.")
         self._problem = text(role="danger", wrap=True)
         self.paris.setChecked(True)
         self.classes.textEdited.connect(self.own.click)
@@ -35,6 +38,7 @@ class NewProjectDialog(Dialog):
         form.addRow("Name", self.name)
         form.addRow("Inside", self.location)
         form.addRow("Labels", column(self.paris, self.own, self.classes, spacing=6))
+        form.addRow("Your name", self.reader)
         about = "A project is a folder that keeps your labels and models. Your images stay where they are."
         self.present(text(about, "muted", wrap=True), form, self._problem, width=560)
         self.name.selectAll()

@@ -6,6 +6,7 @@ import numpy as np
 from PySide6.QtCore import QEvent, QPoint, QRect, QRectF, Qt, Signal
 from PySide6.QtGui import (
     QColor,
+    QFocusEvent,
     QHelpEvent,
     QKeyEvent,
     QKeySequence,
@@ -17,6 +18,7 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QAbstractScrollArea, QApplication, QFrame, QToolTip
 
+from cytoreview.gui.focus_ring import FocusRing
 from cytoreview.gui.order import Order
 from cytoreview.gui.preferences import Preferences
 from cytoreview.gui.rows import PaintRow
@@ -50,6 +52,7 @@ class CellGrid(QAbstractScrollArea):
         self.setFrameShape(QFrame.Shape.NoFrame)
         self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self._ring = FocusRing(self)
 
     @property
     def selected_ids(self) -> Ids:
@@ -114,6 +117,12 @@ class CellGrid(QAbstractScrollArea):
 
     def showEvent(self, event: QEvent) -> None:
         self._lay_out()
+
+    def focusInEvent(self, event: QFocusEvent) -> None:
+        self._ring.follow(event)
+
+    def focusOutEvent(self, event: QFocusEvent) -> None:
+        self._ring.follow(event)
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         if not event.modifiers() & _CONTROL:
@@ -193,9 +202,9 @@ class CellGrid(QAbstractScrollArea):
         return next((side for side in _SIDES if str(side) == chosen), _SIDES[2 if self.width() >= _WIDE else 1])
 
     def _lay_out(self) -> None:
-        """Tiles grow to fill each row."""
+        """Tiles grow to fill each row, but never past the height in view."""
         width, height, bar = self.viewport().width() - 2, self.viewport().height(), self.verticalScrollBar()
-        self._across = max(width // self._smallest, 1)
+        self._across = max(width // self._smallest, -(-width // max(height, _SIDES[0])), 1)
         self._side = max(width // self._across, 1)
         bar.setRange(0, min(max(-(-len(self.order) // self._across) * self._side - height, 0), 2**31 - 1))
         bar.setEnabled(bar.maximum() > 0)  # unseen then, but it keeps its room, so that tiles keep their size

@@ -6,7 +6,7 @@ import numpy as np
 import shiboken6
 from PySide6.QtCore import QEvent, QPointF, QRectF, Signal
 from PySide6.QtGui import QColor, QPainter, QPen
-from PySide6.QtWidgets import QStackedWidget, QWidget
+from PySide6.QtWidgets import QComboBox, QStackedWidget, QWidget
 
 from cytoreview.errors import explain
 from cytoreview.gui import marks
@@ -54,7 +54,8 @@ class GalleryView(QWidget):
         self.setLayout(layout)
 
         self.filters.changed.connect(self._filters_changed)
-        self.filters.order.activated.connect(self._back_to_top)
+        for chooser in self.filters.findChildren(QComboBox):
+            chooser.activated.connect(self._back_to_top)
         self.filters.entered.connect(self.tiles.setFocus)
         self.tiles.picked.connect(context.selection.select)
         self.tiles.opened.connect(self.cell_opened)

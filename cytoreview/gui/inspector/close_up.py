@@ -20,7 +20,8 @@ _GAP = 6
 _NUCLEI_ACROSS = 5  # at most, so that a small cell in a large crop can still be judged
 _HINT = (
     "Hyperchromasia is measured against the reference cell: of this slide's benign cells, the one of middling "
-    "darkness. Double-click it to go there. To choose another, select that and press {key}."
+    "darkness. It can change as you label, and hyperchromasia with it. To keep one, select it and press {key}. "
+    "Double-click the reference to go there."
 )
 
 

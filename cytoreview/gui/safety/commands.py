@@ -75,7 +75,7 @@ class SafetyCommands(QObject):
 
         def packed(report: "PackReport | None") -> None:
             if report:
-                title = "Packed, but not with every image" if report.problems else "The project is packed"
+                title = "Packed, but some files are missing or damaged" if report.problems else "The project is packed"
                 summary = f"{report.summary} That folder opens on any computer. It holds the patient ids."
                 FindingsDialog(self._window, title, summary, report.problems)
 

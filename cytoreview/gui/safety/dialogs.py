@@ -26,7 +26,7 @@ class RestoreDialog(Dialog):
         on_choice: Callable[[Backup], object],
     ) -> None:
         super().__init__(parent, f"Restore {folder.name} from a backup", "Restore")
-        self.table = described(table("Made", "Why", "Labels given", "Last edit"), "Backups")
+        self.table = described(table("Made", "Why", "Label edits", "Last edit"), "Backups")
         for backup, contents in backups:
             last_edit = f"{local_time(contents.last_edit)}, {contents.last_reader}" if contents.last_edit else ""
             facts = ["", "Cannot be read"] if contents.problem else [f"{contents.labels:,}", last_edit]

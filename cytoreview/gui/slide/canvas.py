@@ -10,6 +10,7 @@ from PySide6.QtCore import QPointF, QRectF, Qt, QTimer, Signal
 from PySide6.QtGui import QFocusEvent, QKeyEvent, QMouseEvent, QPainter
 
 from cytoreview.gui.context import Context
+from cytoreview.gui.focus_ring import FocusRing
 from cytoreview.gui.slide.dots import corners
 from cytoreview.gui.slide.mouse import SlideBox
 from cytoreview.gui.slide.overview import Overview
@@ -42,6 +43,7 @@ class Canvas(pg.GraphicsView):  # type: ignore[misc]
         self._context = context
         self.seen = SeenAreas(context.session, self)
         self.overview = Overview(self.markers.tiles, self.seen, self)
+        self._ring = FocusRing(self)
         self._fitted = True
         self._whole, self._wheel = QRectF(), 0
         self._glimpses: deque[QRectF] = deque(maxlen=_GLANCES)
@@ -174,7 +176,12 @@ class Canvas(pg.GraphicsView):  # type: ignore[misc]
     def keyReleaseEvent(self, event: QKeyEvent) -> None:
         self._hold(event, False)
 
+    def focusInEvent(self, event: QFocusEvent) -> None:
+        self._ring.follow(event)
+        super().focusInEvent(event)
+
     def focusOutEvent(self, event: QFocusEvent) -> None:
+        self._ring.follow(event)
         self.markers.hidden = self.box.panning_only = False
         self.markers.update()
         super().focusOutEvent(event)

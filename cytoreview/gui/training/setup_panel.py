@@ -26,7 +26,7 @@ _PRESETS: dict[Preset, tuple[str, str]] = {
     "quick": ("Quick", "Seconds to a minute, between rounds of labelling."),
     "standard": ("Standard", "About 15 minutes on a CPU for 4,000 cells. The whole network learns."),
     "paper": (
-        "From scratch",
+        "Paper: from scratch",
         "The VGG-16 of Lilli et al. It needs no download, but many cells and much time.",
     ),
 }
