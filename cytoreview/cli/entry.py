@@ -43,8 +43,6 @@ def fail(error: BaseException, arguments: list[str]) -> NoReturn:
     """End a command with a sentence, and with its one JSON document if that was asked for."""
     is_stopped = isinstance(error, KeyboardInterrupt)
     message = "Stopped before the end. Saved labels are safe." if is_stopped else explain(error)
-    if type(error).__name__ == "DamagedStoreError":  # by name, since this module must load without the libraries
-        message += ' "cytoreview restore PROJECT" lists the backups.'
     print(f"Error: {message}", file=sys.stderr, flush=True)
     if "--json" in arguments:
         print(json.dumps({"error": message}))

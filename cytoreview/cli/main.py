@@ -22,6 +22,8 @@ from cytoreview.cli import (
     window_commands,
 )
 from cytoreview.cli.entry import fail, prepare_process
+from cytoreview.errors import UserError
+from cytoreview.project.faults import DamagedStoreError
 
 _WRONG_USAGE = 2
 _COMMANDS: dict[str, Callable[..., None]] = {
@@ -92,6 +94,8 @@ def main(arguments: list[str] | None = None) -> None:
         if stop.code == _WRONG_USAGE and "--json" in arguments:
             print(json.dumps({"error": getattr(stop.__context__, "format_message", lambda: "Wrong usage.")()}))
         raise
+    except DamagedStoreError as error:
+        fail(UserError(f'{error} "cytoreview restore PROJECT" lists the backups.'), arguments)
     except Exception as error:
         fail(error, arguments)
 

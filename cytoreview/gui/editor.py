@@ -50,8 +50,17 @@ class Editor(QObject):
             "Add cell", lambda edit: edit.add_cell(image.id, x, y, plane=plane), added, stop_holding_keys
         )
 
-    def move_cell(self, cell_id: int, x: float, y: float) -> None:
-        self._session.edit("Move cell", lambda edit: edit.move_cell(cell_id, round(x, 1), round(y, 1)))
+    def move_cell(
+        self,
+        cell_id: int,
+        x: float,
+        y: float,
+        then: Callable[[], object] = lambda: None,
+        otherwise: Callable[[], object] = lambda: None,
+    ) -> None:
+        self._session.edit(
+            "Move cell", lambda edit: edit.move_cell(cell_id, round(x, 1), round(y, 1)), lambda _: then(), otherwise
+        )
 
     def nudge_selected(self, image: Image, across: float, down: float) -> None:
         """Steps that come while one is being saved are summed, and saved as one."""
@@ -63,12 +72,9 @@ class Editor(QObject):
         is_saving, self._on_its_way[cell.id] = cell.id in self._on_its_way, place
 
         def save() -> None:
-            x, y = self._on_its_way[cell.id]
-            self._session.edit(
-                "Move cell",
-                lambda edit: edit.move_cell(cell.id, round(x, 1), round(y, 1)),
-                lambda _: arrived() if self._on_its_way[cell.id] == (x, y) else save(),
-                arrived,
+            saving = self._on_its_way[cell.id]
+            self.move_cell(
+                cell.id, *saving, lambda: arrived() if self._on_its_way[cell.id] == saving else save(), arrived
             )
 
         def arrived() -> None:

@@ -20,7 +20,7 @@ from cytoreview.project.labels import LabelScheme
 from cytoreview.project.store import DATABASE_NAME, Project, default_reader, is_project
 from cytoreview.wording import counted
 from cytoreview.workflows import jobs
-from cytoreview.workflows.export import refuse_project_file
+from cytoreview.workflows.export import export_table, refuse_project_file
 from cytoreview.workflows.import_report import AnnotationSurvey, ImportOptions, ImportReport
 from cytoreview.workflows.models import copy_model
 from cytoreview.workflows.outcomes import DetectRequest
@@ -108,7 +108,6 @@ class FileCommands(QObject):
 
         def export(project: Project, watch: Callable[[Event], None]) -> tuple[int, list[str]]:
             from cytoreview.workflows.crop_sets import export_crop_set
-            from cytoreview.workflows.export import export_table
 
             if path.suffix.lower() == ".npz":
                 return finish(export_crop_set(project, path), watch)
@@ -159,21 +158,17 @@ class FileCommands(QObject):
 
     def save_model(self) -> None:
         session = self._window.open.session
-        model = session.snapshot.model_in_use
+        if (model := session.snapshot.model_in_use) is None:
+            return
+        path = ask_where(self._window, "Save the model", "model.safetensors", _MODEL_FILTER, (".safetensors",))
+        if path is None:
+            return
 
         def save(project: Project) -> None:
-            assert model and path
             refuse_project_file(project, project.snapshot(), path)
             copy_model(model.path, path)
 
-        if model and (
-            path := ask_where(self._window, "Save the model", "model.safetensors", _MODEL_FILTER, (".safetensors",))
-        ):
-            session.read(
-                save,
-                lambda _: self._window.say(f"Saved {path}."),
-                "The model was not saved",
-            )
+        session.read(save, lambda _: self._window.say(f"Saved {path}."), "The model was not saved")
 
     def choose_weights(self) -> None:
         if folder := QFileDialog.getExistingDirectory(self._window, "The folder of pretrained weights"):

@@ -6,7 +6,7 @@ import numpy as np
 
 from cytoreview.project.cases import Notes
 from cytoreview.project.cell_columns import Ids
-from cytoreview.project.labels import ABNORMAL, CANT_TELL
+from cytoreview.project.labels import ABNORMAL, CANT_TELL, LabelScheme
 from cytoreview.project.records import Cell
 from cytoreview.project.snapshot import Snapshot
 from cytoreview.wording import counted, listed
@@ -140,6 +140,11 @@ def _is_severe(cell: Cell, rules: ParisRules) -> bool:
         return cell.label != "atypical"
     ratio = cell.measurements.nc_ratio if cell.measurements else None
     return ratio is not None and rules.grades[-1].fits(ratio, len(cell.features))
+
+
+def describe_counts(findings: CaseFindings, scheme: LabelScheme, between: str = ", ") -> str:
+    """The confirmed cells, by label."""
+    return between.join(f"{count:,} {scheme.title(name).lower()}" for name, count in findings.counts.items())
 
 
 def describe_remaining(findings: CaseFindings, name: str) -> str:

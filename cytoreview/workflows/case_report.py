@@ -23,6 +23,7 @@ from cytoreview.workflows.case_findings import (
     KINDS,
     SHORT_CATEGORIES,
     CaseFindings,
+    describe_counts,
     describe_remaining,
     findings_of,
 )
@@ -104,7 +105,7 @@ def _gather(project: Project, known: Findings, table: ScoreTable | None, case: C
         "Images": listed([image.name for image in case.images], 4),
         **({"Also noted": listed([FINDINGS.get(each, each) for each in notes.findings])} if notes.findings else {}),
     }
-    confirmed = ", ".join(f"{count:,} {scheme.title(label).lower()}" for label, count in found.counts.items())
+    confirmed = describe_counts(found, scheme)
     counts = {"Detected": counted(len(case.ids), "cell"), "Confirmed by a reader": confirmed or "None"}
     model = {"Model": "None was used."}
     if scores and table:

@@ -14,7 +14,7 @@ from cytoreview.gui.widgets import described, text
 from cytoreview.project.cases import CaseRecord, Notes
 from cytoreview.project.labels import LabelScheme
 from cytoreview.project.store import Project
-from cytoreview.workflows.case_findings import CATEGORIES, SHORT_CATEGORIES, CaseFindings, findings_of
+from cytoreview.workflows.case_findings import CATEGORIES, SHORT_CATEGORIES, CaseFindings, describe_counts, findings_of
 from cytoreview.workflows.cases import Case
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 def _about_to_sign(notes: Notes, found: CaseFindings, scheme: LabelScheme) -> str:
     """The last chance to notice a category that was picked by a slip."""
-    confirmed = ", ".join(f"{count:,} {scheme.title(name).lower()}" for name, count in found.counts.items())
+    confirmed = describe_counts(found, scheme)
     parts = [f"{CATEGORIES.get(notes.category)}.", f"Confirmed cells: {confirmed or 'none'}."]
     if (suggested := found.suggestion.category) != notes.category and scheme.is_paris:
         verdict = (

@@ -23,7 +23,7 @@ from cytoreview.project.cases import CaseKey, CaseRecord
 from cytoreview.project.snapshot import NO_IDS
 from cytoreview.wording import counted, not_across
 from cytoreview.workflows.boxes import crop_box
-from cytoreview.workflows.case_findings import CaseFindings, describe_remaining, findings_of
+from cytoreview.workflows.case_findings import CaseFindings, describe_counts, describe_remaining, findings_of
 from cytoreview.workflows.cases import Case, describe_unscreened, labels_digest, worklist
 from cytoreview.workflows.scores import mismatch_warnings
 from training.calibration import Floats
@@ -179,9 +179,7 @@ class CaseView(QWidget):
             f"{describe_state(case)} · {counted(len(case.images), 'image')} · {counted(len(case.ids), 'cell')}, most "
             "suspicious first"
         )
-        confirmed = " · ".join(
-            f"{count:,} {session.scheme.title(name).lower()}" for name, count in found.counts.items()
-        )
+        confirmed = describe_counts(found, session.scheme, " · ")
         self.counts.setText(
             f"Confirmed: {confirmed}" if confirmed else "No cell is confirmed yet. A label key labels the selected one."
         )
