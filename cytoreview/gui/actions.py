@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Literal
 
 from cytoreview.gui import setup_commands
 from cytoreview.gui.dialogs import help_pages
+from cytoreview.gui.dialogs.contact_sheet import ContactSheetDialog
 from cytoreview.gui.dialogs.text_size import TextSizeDialog
 from cytoreview.gui.private_screenshot import save_private_screenshot
 from cytoreview.gui.session import Session
@@ -112,6 +113,8 @@ _COMMANDS = (
     Command("export_masks", _FILE, "Export the masks…", lambda w: w.files.export_masks(), "", "images"),
     Command("screenshot", _FILE, "Save a screenshot…", lambda w: w.files.save_screenshot(), "", ""),
     Command("private_screenshot", _FILE, "Save a screenshot without patient ids", save_private_screenshot, "F12"),
+    Command("contact_sheet", _FILE, "Make a contact sheet…", lambda w: ContactSheetDialog(w, w.open.session.folder),
+            reveals=True),
     Command("quit", _FILE, "Quit", lambda w: w.close(), "Ctrl+Q", "", True),
 
     Command("undo", _EDIT, "Undo", lambda w: w.edits.undo(), "Ctrl+Z", "undo"),

@@ -178,6 +178,7 @@ DIALOGS: dict[str, Scene] = {
     "compare-cascades": _menu("cascade_study"),
     "cascade-results": _sample(_cascade_results),
     "keys": _menu("keys"),
+    "contact-sheet": _menu("contact_sheet"),
     "glossary": _menu("glossary"),
     "text-size": _menu("text_size"),
     "about": _menu("about"),

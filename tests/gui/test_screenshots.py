@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import sys
 from itertools import combinations
 from pathlib import Path
 
@@ -14,7 +15,10 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QDialog
 
 from cytoreview.gui import scenes, screenshots
+from cytoreview.gui.dialogs import contact_sheet
+from cytoreview.gui.dialogs.contact_sheet import ContactSheetDialog
 from cytoreview.gui.dialogs.messages import Dialog, Message
+from cytoreview.gui.dialogs.progress import ProgressDialog
 from cytoreview.gui.theme import apply_theme, colours, font
 from cytoreview.imaging.difference import compare, read_picture
 from cytoreview.project.store import Project
@@ -210,3 +214,36 @@ def test_f12_says_when_it_cannot_save(app, frozen):
     (frozen / "screenshots").touch()
     app.open(frozen).press("F12")
     assert app.dialog(Message).heading.text() == "The screenshot was not saved"
+
+
+def start_sheet(app, out, earlier=""):
+    app.menu("contact_sheet")
+    dialog = app.dialog(ContactSheetDialog)
+    QTest.keyClicks(dialog.out.line, str(out))
+    QTest.keyClicks(dialog.earlier.line, str(earlier))
+    app.accept(ContactSheetDialog)
+
+
+def test_the_window_makes_a_contact_sheet_and_compares_it(app, frozen, tmp_path, monkeypatch):
+    """The real command, cut down to two pictures."""
+    script = (
+        "from cytoreview.gui import screenshots as s; from cytoreview.cli.main import main;"
+        "s.VIEWS, s.DIALOGS, s.THEMES, s.STATES = ('models',), {}, ('light',), ('labelled',); main()"
+    )
+    monkeypatch.setattr(contact_sheet, "module_command", lambda _: [sys.executable, "-c", script])
+    start_sheet(app.open(frozen), tmp_path / "old")
+    assert app.dialog(Message).heading.text() == "The contact sheet is ready"
+    app.dialog(Message).reject()
+    (tmp_path / "old" / "labelled-models-light.png").unlink()
+    start_sheet(app, tmp_path / "new", tmp_path / "old")
+    assert app.dialog(Message).heading.text() == "1 picture changed" and (tmp_path / "new/index.html").is_file()
+
+
+def test_a_contact_sheet_from_the_window_says_why_it_failed_and_can_be_cancelled(app, frozen, tmp_path):
+    start_sheet(app.open(frozen), tmp_path / "new", tmp_path / "nowhere")
+    assert "nowhere" in app.dialog(Message).message.text()
+    app.dialog(Message).reject()
+    start_sheet(app, tmp_path / "new")
+    QTest.keySequence(app.dialog(ProgressDialog), "Esc")
+    app.wait(lambda: not any(each.isVisible() for each in app.window.findChildren(QDialog)))
+    assert not (tmp_path / "new/index.html").exists()
