@@ -97,6 +97,8 @@ class Worklist(QFrame):
         flagged = f"{case.flagged:,} flagged of {len(case.ids):,}" if case.is_scored else counted(len(case.ids), "cell")
         if case.is_scored and case.unscored:
             flagged = f"{case.flagged:,} flagged, {case.unscored:,} unscored"
+            if painter.fontMetrics().horizontalAdvance(f"{describe_state(case)}  {flagged}") > inner.width():
+                flagged = "Partly scored"
         painter.drawText(
             inner,
             align.AlignBottom | align.AlignRight,
