@@ -75,3 +75,8 @@ def times_in(zone: tzinfo) -> Iterator[None]:
         yield
     finally:
         _zone = before
+
+
+def threshold_percent(threshold: float) -> str:
+    """With two figures, since at a low prevalence a threshold is well under 1%."""
+    return f"{float(f'{threshold * 100:.2g}'):g}%"

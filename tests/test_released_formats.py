@@ -114,3 +114,21 @@ def test_a_project_of_version_3_keeps_its_signed_report_roles_and_disputes(tmp_p
         assert project.cases.report(record.signed).startswith(b"%PDF") and project.cases.readers()["Reader A"]
         cells = project.snapshot().cells
         assert cells[2].is_disputed and cells[3].label_origin == "accepted"
+
+
+def test_a_project_of_version_5_keeps_its_threshold_scales_and_waiver(tmp_path):
+    with Project(shutil.copytree(FIXTURES / "project-v5", tmp_path / "project")) as project:
+        assert (project.settings().threshold, project.images()[1].camera_size) == (0.2, 16.5)
+        assert project.cases.record(("SYNTH-04", "voided")).notes.waived_by == "Reader A"
+
+
+@pytest.mark.parametrize(("version", "name"), [(3, "cascade"), (4, "quick"), (4, "recalibrated")])
+def test_only_a_model_of_version_4_calls_a_black_picture_unfamiliar(version, name, tmp_path):
+    packed = FIXTURES / f"models-v{version}" / f"{name}.safetensors.xz"
+    (tmp_path / name).write_bytes(lzma.decompress(packed.read_bytes()))
+    model = Model.load(tmp_path / name)
+    crops = np.load(packed.with_name("crops.npy"))
+    crops[-1] = 0
+    unfamiliar = finish(model.examine(crops)).unfamiliar
+    assert unfamiliar[-1] == (version == 4) and not unfamiliar[0]
+    assert version == 4 or (model.card.flagged_from, model.card.source.divides_by_white) == (0.5, False)

@@ -17,9 +17,12 @@ from training.events import Epoch
 from training.recipe import FROZEN_MEMBER, Recipe
 from training.stats.calibration import Floats, Integers, softmax
 from training.stats.evaluation import Figures, Interval
+from training.stats.flagging import EVEN_ODDS, Threshold
+from training.stats.hyperchromasia import Hyperchromasia
+from training.stats.recalibration import Recalibration
 from training.stats.splits import SIDES, Side
 
-FORMAT_VERSION = 3  # 2 allows an ensemble, and 3 a cascade
+FORMAT_VERSION = 4  # 2 allows an ensemble, 3 a cascade, and 4 a preparation, a threshold and a recalibration
 _VERSION_KEY = "cytoreview_model_format"
 _CHECKSUM_KEY = "card_sha256"  # which the first releases did not write
 _COLDEST = 1e-3  # far under any temperature that is fitted
@@ -31,6 +34,7 @@ class Source:
 
     `mpp` is None when no picture had a pixel size, and `crop_um` when none had an estimated scale either. On a field
     with only an estimate, the crop is `crop_nuclei` typical nuclei wide. `crop_px` serves wherever those cannot.
+    With `divides_by_white`, the crops of a field are divided by the colour of its bare glass.
     """
 
     crop_um: float | None = None
@@ -41,6 +45,7 @@ class Source:
     synthetic: bool = False
     software: str = ""
     crop_nuclei: float | None = None
+    divides_by_white: bool = False
 
 
 @dataclass(frozen=True)
@@ -94,11 +99,46 @@ class ModelCard:
     warnings: tuple[str, ...]
     cascade: CascadeCard | None = None
     familiar: tuple[ReferenceAppearance, ...] = ()  # how the training images looked
+    knows_familiar_cells: bool = False  # its file holds a `Familiarity`
+    threshold: Threshold | None = None
+    hyperchromasia: Hyperchromasia | None = None
+    offsets: tuple[float, ...] = ()  # by class, added to the combination's logits after the temperature
+    recalibration: Recalibration | None = None
+
+    @property
+    def flagged_from(self) -> float:
+        """The probability of the positive class from which a cell is flagged, unless a user sets another."""
+        return self.threshold.probability if self.threshold else EVEN_ODDS
+
+    def threshold_at(self, prevalence: float | None) -> float:
+        """`flagged_from`, moved as the probabilities are, so that a stated prevalence costs no sensitivity."""
+        if self.threshold is None:
+            return EVEN_ODDS
+        return _at_odds_times(self.flagged_from, self._odds_ratio(prevalence))
+
+    def as_trained(self, probability: float, prevalence: float | None) -> float:
+        """The probability of the positive class that is shown as this one at a stated prevalence."""
+        return _at_odds_times(probability, 1 / self._odds_ratio(prevalence))
 
     def class_probabilities(self, logits: NDArray[np.floating], *, scaled: bool = True) -> Floats:
         """(cells, exits + 1, classes) from the network's logits, each exit at its own temperature."""
-        temperatures = np.array([*self.exit_temperatures, self.temperature])[:, None] if scaled else 1
-        return softmax(logits[..., : len(self.classes.names)] / temperatures)
+        class_logits = logits[..., : len(self.classes.names)]
+        if not scaled:
+            return softmax(class_logits)
+        calibrated = class_logits / np.array([*self.exit_temperatures, self.temperature])[:, None]
+        calibrated[:, -1] += self.offsets or 0
+        return softmax(calibrated)
+
+    def logits_giving(self, probabilities: Floats) -> Floats:
+        """The combination's logits from which this card gives these class probabilities."""
+        return np.asarray((np.log(np.maximum(probabilities, 1e-30)) - (self.offsets or 0)) * self.temperature)
+
+    def with_darkness(self, probabilities: Floats, darkness: Floats, slides: Integers) -> Floats:
+        """The network's probabilities, once each nucleus is compared with the benign cells of its slide."""
+        if self.hyperchromasia is None or not probabilities.size:
+            return probabilities
+        evidence = self.hyperchromasia.evidence(darkness, probabilities[:, self.classes.positive], slides)
+        return self._with_odds_times(probabilities, np.exp(evidence))
 
     def probabilities(self, logits: NDArray[np.floating]) -> Floats:
         """The model's answer, (cells, outputs). The grades add up to the positive class."""
@@ -107,7 +147,7 @@ class ModelCard:
     def combined_probabilities(self, combined: NDArray[np.floating]) -> Floats:
         """The same, from the combination's logits alone."""
         class_count = len(self.classes.names)
-        classes = softmax(combined[:, :class_count] / np.float64(self.temperature))
+        classes = softmax(combined[:, :class_count] / np.float64(self.temperature) + (self.offsets or 0))
         if not self.classes.grades:
             return classes
         grades_if_positive = softmax(combined[:, class_count:] / self.grade_temperature)
@@ -119,16 +159,25 @@ class ModelCard:
 
         By Bayes' rule, the positive class's odds change as its prior odds do.
         """
+        odds_ratio = self._odds_ratio(prevalence)
+        if odds_ratio == 1 or not probabilities.size:
+            return probabilities
+        return self._with_odds_times(probabilities, np.array([odds_ratio]))
+
+    def _odds_ratio(self, prevalence: float | None) -> float:
         trained_at = self.prevalence
-        if prevalence is None or trained_at is None or not probabilities.size:
-            return probabilities
+        if prevalence is None or trained_at is None:
+            return 1.0
         if not 1e-9 < trained_at < 1:  # which has no odds
-            return probabilities
+            return 1.0
+        return prevalence / (1 - prevalence) * (1 - trained_at) / trained_at
+
+    def _with_odds_times(self, probabilities: Floats, ratios: Floats) -> Floats:
+        """With the positive class's odds multiplied: by one ratio for all cells, or by one for each."""
         class_count = len(self.classes.names)
-        odds_ratio = prevalence / (1 - prevalence) * (1 - trained_at) / trained_at
         shifted = probabilities.copy()
-        shifted[:, self.classes.positive] *= odds_ratio
-        shifted[:, class_count:] *= odds_ratio  # the grades, which divide the positive class
+        shifted[:, self.classes.positive] *= ratios
+        shifted[:, class_count:] *= ratios[:, None]  # the grades, which divide the positive class
         return np.asarray(shifted / shifted[:, :class_count].sum(axis=1, keepdims=True))
 
     @property
@@ -158,7 +207,19 @@ class ModelCard:
             and self._prevalence_is_sound()
             and self._sides_are_sound()
             and self._cascade_is_sound()
+            and self._corrections_are_sound()
             and all(each.is_sound for each in self.familiar)
+        )
+
+    def _corrections_are_sound(self) -> bool:
+        class_count = len(self.classes.names)
+        if self.classes.positive is None and (self.threshold or self.hyperchromasia):
+            return False
+        return (
+            len(self.offsets) in (0, class_count)
+            and (self.threshold is None or self.threshold.is_sound)
+            and (self.hyperchromasia is None or self.hyperchromasia.is_sound)
+            and (self.recalibration is None or self.recalibration.fits(class_count))
         )
 
     def _temperatures_are_sound(self) -> bool:
@@ -181,9 +242,14 @@ class ModelCard:
         return classes.positive is not None and self.cascade.fits(len(classes.names), len(classes.grades))
 
     def metadata(self) -> dict[str, str]:
-        version = FORMAT_VERSION if self.cascade else 2  # so that an older installation still opens the rest
         card = msgspec.json.encode(self).decode()
-        return {_VERSION_KEY: str(version), "card": card, _CHECKSUM_KEY: _checksum(card)}
+        return {_VERSION_KEY: str(FORMAT_VERSION), "card": card, _CHECKSUM_KEY: _checksum(card)}
+
+
+def _at_odds_times(probability: float, ratio: float) -> float:
+    if ratio == 1:  # so that rounding does not move a threshold
+        return probability
+    return probability * ratio / (probability * ratio + 1 - probability)
 
 
 def _checksum(card: str) -> str:

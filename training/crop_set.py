@@ -50,6 +50,11 @@ class CropSet:
     patients: Integers
     sides: Integers
     suggested: tuple[int, ...] = ()  # cells whose label was a model's suggestion. They train, and judge nothing.
+    slides: Integers | None = None  # equal for cells that were stained together. Without it, a patient has one slide.
+
+    @property
+    def slide_of_cell(self) -> Integers:
+        return self.patients if self.slides is None else self.slides
 
     @cached_property
     def fingerprint(self) -> bytes:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from training.errors import TrainingError
+from training.stats.flagging import DEFAULT_FLAG_SENSITIVITY
 
 Preset = Literal["quick", "standard", "paper"]
 Loss = Literal["focal", "ce"]
@@ -44,6 +45,9 @@ class Recipe:
     shift: float = 0.0  # of the crop's side, by which training moves it at most
     patch_dropout: float = 0.0  # share of a transformer's outer patches that each training step leaves out
     partner: str | None = None  # the backbone of a frozen ensemble member, whose answer is averaged with this one's
+    stages: int | None = None  # of a timm backbone that are kept
+    varied: bool = False  # it trains on other labs' stain, lamp, focus, compression and scale, and divides by the white
+    sensitivity: float = DEFAULT_FLAG_SENSITIVITY  # that its threshold is chosen for
 
     @property
     def focal_gamma(self) -> float:
@@ -60,15 +64,16 @@ class Recipe:
             0 < self.input_size <= 4096
             and 0 < self.width <= 2
             and 0 <= (self.depth or 0) <= 12
+            and 0 <= (self.stages or 0) <= 12
             and 0 <= self.test_views <= 64
             and self.seed >= 0
         )
 
 
 PRESETS: dict[Preset, Recipe] = {
-    "quick": Recipe("quick", RESNET, epochs=8, loss="ce"),
+    "quick": Recipe("quick", RESNET, epochs=8, loss="ce", input_size=96, stages=4, test_views=2, varied=True),
     "standard": Recipe(
-        "standard", DINO, epochs=7, loss="ce", learning_rate=5e-4, test_views=2, shift=0.06, partner=RESNET
+        "standard", DINO, epochs=6, loss="ce", learning_rate=5e-4, test_views=2, partner=RESNET, varied=True
     ),
     "paper": Recipe("paper", VGG, epochs=20, loss="focal"),
 }
@@ -83,6 +88,8 @@ def make_recipe(preset: Preset, **changes: Any) -> Recipe:
     given = {name: value for name, value in changes.items() if value is not None}
     backbone = given.get("backbone", PRESETS[preset].backbone)
     settings = _BACKBONE_SETTINGS.get(backbone, {}) | given
+    if backbone != RESNET:  # whose last stage tells cells apart worst. Of other backbones that is not known.
+        settings.setdefault("stages", None)
     recipe = replace(PRESETS[preset], **settings)
     _require_valid(recipe)
     return recipe
@@ -106,9 +113,14 @@ def _require_valid(recipe: Recipe) -> None:
         raise TrainingError("The width must be above 0 and at most 2. At 1 it is the whole VGG-16.")
     if recipe.epochs < 1 or recipe.seed < 0 or not min(recipe.gamma, recipe.alpha, recipe.beta) >= 0:
         raise TrainingError("Epochs must be 1 or more. The seed, gamma, alpha and beta cannot be negative.")
+    if not 0 < recipe.sensitivity <= 1:
+        raise TrainingError("The sensitivity must be above 0 and at most 1, such as 0.95.")
     if recipe.alpha + recipe.beta == 0:
         raise TrainingError("With alpha and beta both 0 there is nothing to learn. Raise one of them.")
 
 
 def frozen_member_recipe(recipe: Recipe) -> Recipe:
-    return make_recipe("quick", backbone=recipe.partner, input_size=recipe.input_size, seed=recipe.seed)
+    member = make_recipe("quick", backbone=recipe.partner, input_size=recipe.input_size, seed=recipe.seed)
+    if not recipe.varied:  # as in model formats 2 and 3
+        return replace(member, stages=None, test_views=1, varied=False)
+    return member

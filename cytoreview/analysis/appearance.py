@@ -16,6 +16,8 @@ from training.stats.calibration import Floats
 
 Appearance = Mapping[str, Sequence[float]]
 
+ASPECTS = ("stain", "scale", "focus")
+
 _SIDE = 640
 _NEAREST = 3  # examples, whose mean distance counts
 _FEWEST_IMAGES = 8
@@ -26,13 +28,15 @@ _MARGIN = 1.25
 _LEAST_SPREAD = {"stain": 0.012, "scale": 0.06, "focus": 0.06}
 
 
-def appearance_of(image: ImageSource, zoom: float = 1.0) -> dict[str, list[float]]:
-    """Of its busiest part, once that is resized by `zoom` to the model's scale."""
+def appearance_of(image: ImageSource, zoom: float = 1.0, softening: float = 0.0) -> dict[str, list[float]]:
+    """Of its busiest part, once that is resized by `zoom` to the model's scale, and blurred by so many pixels."""
     side = min(round(_SIDE / zoom), 4 * _SIDE)
     part = sample_of(image, side, side)
     width = max(round(part.width * zoom), 16)
     height = max(round(part.height * zoom), 16)
     pixels = resize(part.read_region(0, 0, part.width, part.height), width, height)
+    if softening:
+        pixels = np.asarray(cv2.GaussianBlur(pixels, (0, 0), softening), np.uint8)
     detail = _detail_by_size(pixels)
     numbers = {
         "stain": _stain(pixels),
@@ -79,14 +83,16 @@ def _detail_by_size(pixels: Pixels) -> Floats:
     return np.asarray(np.log(strongest))
 
 
-def familiar_from(appearances: Sequence[Appearance], patients: Sequence[str]) -> tuple[ReferenceAppearance, ...]:
+def familiar_from(
+    appearances: Sequence[Appearance], patients: Sequence[str], aspects: Sequence[str] = ASPECTS
+) -> tuple[ReferenceAppearance, ...]:
     """The reach is a little more than the distance of nearly every training image from those of other patients."""
     step = max(math.ceil(len(appearances) / _MOST_EXAMPLES), 1)
     appearances = appearances[::step]
     patients = patients[::step]
     if len(patients) < _FEWEST_IMAGES or len(set(patients)) < _FEWEST_PATIENTS:
         return ()
-    return tuple(_reference_for(aspect, appearances, patients) for aspect in _LEAST_SPREAD)
+    return tuple(_reference_for(aspect, appearances, patients) for aspect in aspects)
 
 
 def _reference_for(aspect: str, appearances: Sequence[Appearance], patients: Sequence[str]) -> ReferenceAppearance:

@@ -48,7 +48,9 @@ def cases(project: ProjectArgument, as_json: JsonFlag = False) -> None:
     lines = _table_of(entries) if entries else ["No cases yet."]
     if drift:
         lines.append(drift.words)
-    document = {"cases": entries, "drift": asdict(drift) if drift else None, "warnings": warnings}
+    document: dict[str, object] = {"cases": entries, "drift": asdict(drift) if drift else None, "warnings": warnings}
+    if table:
+        document["threshold"] = table.threshold
     report(as_json, document, "\n".join(lines), warnings)
 
 
@@ -59,7 +61,7 @@ def _entry(case: "Case") -> dict[str, Any]:
         "case": case.name,
         "state": case.state,
         "cells": len(case.ids),
-        "flagged": case.flagged if case.is_scored else None,
+        "flagged": case.shown_flagged,
         "suspicion": _rounded(case.suspicion),
         "category": None if case.record.is_in_conflict else category,
         "patient": patient or None,
@@ -73,6 +75,7 @@ def _entry(case: "Case") -> dict[str, Any]:
         "obscured": _rounded(case.obscured),
         "out_of_focus": _rounded(case.out_of_focus),
         "priority": _rounded(case.priority),
+        "unfamiliar": case.unfamiliar,
     }
 
 
@@ -81,10 +84,10 @@ def _rounded(value: float | None) -> float | None:
 
 
 def _table_of(entries: list[dict[str, Any]]) -> list[str]:
-    rows = [["case", "state", "cells", "flagged", "suspicion", "category", "caution"]]
+    rows = [["case", "state", "cells", "flagged", "unfamiliar", "suspicion", "category", "caution"]]
     for entry in entries:
-        values = [entry["case"], entry["status"].lower(), entry["cells"], entry["flagged"], entry["suspicion"]]
-        values += [entry["category"], "; ".join(entry["cautions"])]
+        values = [entry["case"], entry["status"].lower(), entry["cells"], entry["flagged"], entry["unfamiliar"]]
+        values += [entry["suspicion"], entry["category"], "; ".join(entry["cautions"])]
         rows.append(["" if value is None else str(value) for value in values])
     return columns(rows)
 

@@ -34,6 +34,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "train": backed_up(models.train),
     "study": models.study,
     "predict": models.predict,
+    "recalibrate": models.recalibrate,
     "cascade": screening.cascade,
     "cascade-study": screening.cascade_study,
     "screen": screening.screen,

@@ -26,6 +26,7 @@ from training.errors import TrainingError
 from training.recipe import Loss, Preset, make_recipe
 
 if TYPE_CHECKING:
+    from cytoreview.review.calibration import Answers
     from cytoreview.workflows.models.spec import TrainingOutcome
     from training.card import ModelCard
 
@@ -62,7 +63,15 @@ def train(
     weights: Annotated[
         Path | None, typer.Option(metavar="DIR", help="A folder of pretrained weights, for offline use.")
     ] = None,
-    stain: Annotated[float, typer.Option(metavar="X", help="Varies the stain in training. 0.04 is mild.")] = 0,
+    stain: Annotated[
+        float, typer.Option(metavar="X", help="Varies the stain further, or at all for paper. 0.04 is mild.")
+    ] = 0,
+    sensitivity: Annotated[
+        float | None,
+        typer.Option(
+            metavar="X", callback=finite, help="The share of abnormal cells that its threshold flags. [default: 0.95]"
+        ),
+    ] = None,
     four_crop: FourCropFlag = False,
     combiner: CombinerOption = "weights",
     decreasing_weights: DecreasingFlag = False,
@@ -88,6 +97,7 @@ def train(
             epochs=epochs,
             seed=seed,
             stain_jitter=stain,
+            sensitivity=sensitivity,
             four_crop=four_crop,
             combiner=combiner,
             decreasing_exit_weights=decreasing_weights,
@@ -121,6 +131,7 @@ def _training_document(outcome: "TrainingOutcome", path: Path, problems: list[st
         "classes": card.classes.names,
         "device": outcome.device,
         "temperature": card.temperature,
+        "threshold": card.threshold,
         "split": outcome.split,
         "grouped_by": card.source.grouped_by,
         "test": {
@@ -234,6 +245,16 @@ def predict(
             help="From now on, correct the probabilities to this share of abnormal cells. 0 ends that.",
         ),
     ] = None,
+    threshold: Annotated[
+        float | None,
+        typer.Option(
+            metavar="X",
+            min=0,
+            max=0.9999,
+            callback=finite,
+            help="From now on, flag cells from this probability. 0 goes back to the model's own threshold.",
+        ),
+    ] = None,
     device: DeviceOption = "auto",
     as_json: JsonFlag = False,
 ) -> None:
@@ -245,8 +266,78 @@ def predict(
         if prevalence is not None:
             with opened.edit("Set the prevalence", default_reader()) as edit:
                 edit.set_prevalence(prevalence or None)
+        if threshold is not None:
+            with opened.edit("Set the threshold", default_reader()) as edit:
+                edit.set_threshold(threshold or None)
     text = f"Scored {counted(outcome.cells, 'cell')} in {outcome.seconds:.1f} s."
     report(as_json, asdict(outcome), text, problems=outcome.problems)
+
+
+def recalibrate(
+    project: ProjectArgument,
+    out: Annotated[Path, typer.Option(metavar="MODEL2", help="The model to write.")],
+    model: Annotated[
+        Path | None, typer.Option("--model", metavar="MODEL", help="The model to fit. [default: the one in use]")
+    ] = None,
+    use: Annotated[bool, typer.Option("--use", help="Also put it in use, and score every cell with it.")] = False,
+    device: DeviceOption = "auto",
+    as_json: JsonFlag = False,
+) -> None:
+    """Fit another lab's model to this project's labels.
+
+    About a hundred labelled cells correct its probabilities for your stain and prevalence. Its network stays as it is.
+    """
+    from cytoreview.review.calibration import review_recalibration
+    from cytoreview.review.model_text import describe_recalibration, describe_threshold
+    from cytoreview.workflows.models.spec import RecalibrateRequest
+
+    with Project(project) as opened:
+        from cytoreview.workflows.models.recalibrate import recalibrate as recalibrate_workflow
+
+        outcome = run(recalibrate_workflow(opened, RecalibrateRequest(text_of(model), str(out), use, device)))
+    card = outcome.card
+    review = review_recalibration(card)
+    assert review is not None
+    document = {
+        "model": outcome.file,
+        "cells": len(review.after.labels),
+        "before": _reliability_document(review.before),
+        "after": _reliability_document(review.after),
+        "prevalence": card.prevalence,
+        "threshold": card.threshold,
+        "in_use": outcome.in_use,
+        "warnings": outcome.warnings,
+        "problems": outcome.problems,
+    }
+    bins = _bin_rows("before", review.before) + _bin_rows("after", review.after)
+    lines = [
+        f"Recalibrated on {counted(len(review.after.labels), 'cell')}. {describe_recalibration(review)}",
+        *columns([["", "confidence", "accuracy", "cells"], *bins]),
+        describe_threshold(card),
+        f"Model: {outcome.file}",
+        DISCLAIMER,
+    ]
+    report(as_json, document, "\n".join(filter(None, lines)), problems=outcome.problems)
+
+
+def _filled_bins(answers: "Answers") -> list[dict[str, float]]:
+    bins = answers.reliability
+    return [
+        {"confidence": bins.confidence.item(index), "accuracy": bins.accuracy.item(index), "cells": count}
+        for index, count in enumerate(bins.counts.tolist())
+        if count
+    ]
+
+
+def _reliability_document(answers: "Answers") -> dict[str, object]:
+    return {"ece": answers.ece, "ece_noise_floor": answers.ece_floor, "bins": _filled_bins(answers)}
+
+
+def _bin_rows(title: str, answers: "Answers") -> list[list[str]]:
+    return [
+        [title, f"{each['confidence']:.0%}", f"{each['accuracy']:.0%}", f"{each['cells']:,}"]
+        for each in _filled_bins(answers)
+    ]
 
 
 def models(
@@ -284,4 +375,6 @@ def _describe_model(card: "ModelCard") -> str:
     from cytoreview.review.model_text import test_size
 
     kind = f"{card.recipe.preset} cascade" if card.cascade else card.recipe.preset
+    if card.recalibration:
+        kind += ", recalibrated"
     return f"{kind}, {local_time(card.created)}, accuracy {card.test.accuracy:.1%} on {test_size(card)}"

@@ -73,6 +73,7 @@ def cascade(
         "model": outcome.file,
         "beta": fitted.beta,
         "sensitivity": fitted.sensitivity,
+        "threshold": fitted.flagged_from,
         "stages": [{"name": stage.name, "seconds": stage.seconds} for stage in fitted.stages],
         "whole_seconds": fitted.whole_seconds,
         "validation": asdict(fitted.setting.validation),
@@ -146,6 +147,12 @@ def screen(
     detector: DetectorOption = None,
     sensitivity: DetectorSensitivity = 0.5,
     nucleus_px: NucleusOption = None,
+    threshold: Annotated[
+        float | None,
+        typer.Option(
+            metavar="X", min=0.0001, max=0.9999, callback=finite, help="Flag cells from here. [default: the model's]"
+        ),
+    ] = None,
     device: DeviceOption = "auto",
     as_json: JsonFlag = False,
 ) -> None:
@@ -172,6 +179,7 @@ def screen(
         nucleus_px=nucleus_px,
         device=device,
         encoding=encoding,
+        threshold=threshold,
     )
     outcome = run(workflow(request))
     words = f"{outcome.describe().headline}\nSee {outcome.summary}. {DISCLAIMER}"

@@ -90,6 +90,8 @@ _EXPORTED = frozenset(
         "priority",
         "cluster_id",
         "worksheet_remarks",
+        "flagged",
+        "unfamiliar",
     }
 )
 _MARKS_OF_A_SUMMARY = frozenset({"status", "suspicion", "table", "path"})

@@ -43,6 +43,8 @@ class Notes:
     amendment: str = ""  # its reason
     labels_digest: str = ""  # all that a signature of project format 3 recorded of the cells
     unscreened: tuple[str, ...] = ()  # the files on which screening failed or never ran: paths, or else names
+    waived_by: str = ""  # who has decided that the unfamiliar cells need no review
+    waived_cells: str = ""  # the digest of those cells. The waiver lapses when they are others.
 
     def concludes_as(self, other: "Notes") -> bool:
         """Whether a report would tell the clinician the same."""

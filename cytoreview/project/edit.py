@@ -142,6 +142,12 @@ class Edit:
             raise UserError(f"A prevalence of {share:g} is impossible. Give a share between 0 and 1, such as 0.05.")
         self._entry.change("settings.prevalence", _SETTINGS_ROW, share)
 
+    def set_threshold(self, probability: float | None) -> None:
+        """None leaves it to the model in use."""
+        if probability is not None and not 0 < probability < 1:
+            raise UserError(f"A threshold of {probability:g} is impossible. Give one between 0 and 1, such as 0.2.")
+        self._entry.change("settings.threshold", _SETTINGS_ROW, probability)
+
     def add_cell(
         self,
         image_id: int,

@@ -25,6 +25,7 @@ class Settings:
     detector: str | None = None  # the uid of the project's own, if it has one in use
     # The crop's side in typical nuclei, on fields with only an estimated scale. None where `crop_px` holds there too.
     crop_nuclei: float | None = None
+    threshold: float | None = None  # from which cells are flagged, if a user has set one
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,6 +83,12 @@ class Image:
     search: ImageSearch | None = None  # None if it was never searched, or only by an earlier release
     # The typical nucleus, in pixels, of the last search that found a cell. Deleting cells does not change it.
     found_size: float | None = field(default=None, compare=False)
+    camera_size: float | None = field(default=None, compare=False)  # the same, judged from all its camera's fields
+
+    @property
+    def estimated_size(self) -> float | None:
+        """The best estimate of a typical nucleus's width in pixels, which crops follow where there is no pixel size."""
+        return self.camera_size or self.found_size
 
     @property
     def group(self) -> str:

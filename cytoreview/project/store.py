@@ -190,6 +190,7 @@ class Project:
             prevalence=row["prevalence"],
             detector=row["detector"],
             crop_nuclei=crop_nuclei,
+            threshold=row["threshold"],
         )
 
     def cells(self, cell_ids: Collection[int]) -> dict[int, Cell]:
@@ -221,6 +222,12 @@ class Project:
         """Like a prediction, a detector's outline is no edit: it is replaced, and never undone."""
         with self.database.writing():
             outlines.store_model_outlines(self.database, drawn, detector)
+
+    def store_camera_sizes(self, sizes: Mapping[int, float]) -> None:
+        """By image id. An estimate is no edit, and is never undone."""
+        rows = [(size, image_id) for image_id, size in sizes.items()]
+        with self.database.writing():
+            self.database.execute_many("UPDATE images SET camera_size = ? WHERE id = ?", rows)
 
     def dismissed_places(self) -> dict[int, list[tuple[float, float]]]:
         """For each image, where a person has deleted a cell that a detector found."""
@@ -352,4 +359,5 @@ def _image_of(row: Row, name: str, path: Path) -> Image:
         layout=Layout(row["depth"], bool(row["is_slide"]), row["bounds_left"], row["bounds_top"]),
         search=msgspec.json.decode(row["search"], type=ImageSearch) if row["search"] else None,
         found_size=row["found_size"],
+        camera_size=row["camera_size"],
     )

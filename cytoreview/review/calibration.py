@@ -2,7 +2,10 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from cytoreview.project.records import StoredModel
+from cytoreview.project.snapshot import NO_IDS
 from training.card import ModelCard
 from training.stats import metrics
 from training.stats.calibration import Floats, Integers
@@ -43,20 +46,35 @@ def review_model(model: StoredModel, card: ModelCard) -> Review | None:
     return review_test(card, Results.load(model.test_results_path).test)
 
 
+def review_recalibration(card: ModelCard) -> Review | None:
+    """Its cells are not named, since a model file may be passed on."""
+    record = card.recalibration
+    if record is None:
+        return None
+    labels = np.array(record.labels)
+    before = _summarised(NO_IDS, labels, np.array([record.before]))
+    after = _summarised(NO_IDS, labels, np.array([record.after]))
+    return Review(card, before, after)
+
+
 def review_test(card: ModelCard, test: HeldOut) -> Review:
     return Review(card, before=_answers(card, test, scaled=False), after=_answers(card, test, scaled=True))
 
 
 def _answers(card: ModelCard, test: HeldOut, *, scaled: bool) -> Answers:
     by_exit = card.class_probabilities(test.logits, scaled=scaled).swapaxes(0, 1)
+    return _summarised(test.cells, test.labels, by_exit)
+
+
+def _summarised(cells: Integers, labels: Integers, by_exit: Floats) -> Answers:
     combined = by_exit[-1]
     return Answers(
-        cells=test.cells,
-        labels=test.labels,
+        cells=cells,
+        labels=labels,
         probabilities=combined,
-        reliability=metrics.reliability(combined, test.labels),
-        ece=metrics.ece(combined, test.labels),
+        reliability=metrics.reliability(combined, labels),
+        ece=metrics.ece(combined, labels),
         ece_floor=metrics.ece_noise_floor(combined),
-        exit_accuracy=[metrics.accuracy(each, test.labels) for each in by_exit],
-        exit_ece=[metrics.ece(each, test.labels) for each in by_exit],
+        exit_accuracy=[metrics.accuracy(each, labels) for each in by_exit],
+        exit_ece=[metrics.ece(each, labels) for each in by_exit],
     )

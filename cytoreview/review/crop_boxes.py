@@ -91,6 +91,6 @@ def box_at(x: float, y: float, image: Image, size: Settings | Source) -> Box:
         return Box(x, y, size.crop_um / image.mpp)
     if image.kind == "cell":
         return Box(image.width / 2, image.height / 2, max(image.width, image.height))
-    if image.found_size and size.crop_nuclei:
-        return Box(x, y, round(size.crop_nuclei * image.found_size))
+    if image.estimated_size and size.crop_nuclei:
+        return Box(x, y, round(size.crop_nuclei * image.estimated_size))
     return Box(x, y, size.crop_px)

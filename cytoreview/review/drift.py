@@ -12,6 +12,7 @@ from cytoreview.wording import counted
 from training.stats import metrics
 from training.stats.evaluation import patient_resamples
 
+_DRIFTED = "Calibration has drifted: recalibrate the model, or retrain it."
 _FEWEST_CELLS = 50
 _FEWEST_PATIENTS = 3
 _MOST_CELLS = 20_000
@@ -36,7 +37,7 @@ class Drift:
                 f"Drift is judged from {_FEWEST_CELLS} newly reviewed cells of {_FEWEST_PATIENTS} patients. So far: "
                 f"{basis}."
             )
-        verdict = "Calibration has drifted: retrain, or set the prevalence." if self.has_drifted else "No drift shows."
+        verdict = _DRIFTED if self.has_drifted else "No drift shows."
         return f"On {basis}, ECE is {self.ece:.1%} (noise floor {self.ece_floor:.1%}). {verdict}"
 
 

@@ -125,6 +125,7 @@ def suggestions(snapshot: Snapshot, table: ScoreTable, skipped: Collection[int],
     ids = ids[snapshot.are_urothelial(ids)]
     is_unlabelled = snapshot.columns.label[ids] == 0
     ids = ids[is_unlabelled & ~snapshot.are_on(ids, is_kept_for_testing) & ~np.isin(ids, list(skipped))]
+    ids = ids[~table.are_unfamiliar(ids)]
     label_counts = snapshot.label_counts()
 
     def labelled_as(name: str) -> int:

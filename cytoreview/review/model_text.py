@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from cytoreview.wording import counted, duration
+from cytoreview.review.calibration import Review
+from cytoreview.wording import counted, duration, threshold_percent
 from training.card import ModelCard, Source
 from training.cascade.card import CascadeCard, MethodResult, Outcome
 from training.stats.comparison import Comparison
@@ -78,6 +79,10 @@ def glossary() -> dict[str, str]:
         "first, and the figures come from the second.",
         "Drift": "Calibration is checked again on the cases that you review. It has drifted when ECE there is "
         "clearly worse.",
+        "Flagged": "A cell whose probability reaches the threshold. A model chooses its own threshold so that few "
+        "abnormal cells are missed, which is usually far under 50%. You can set another.",
+        "Unfamiliar": "A cell unlike any that the model learnt from. Its score cannot be trusted, so it is shown as a "
+        "question mark, and never counts as benign.",
         "Exit": "An answer that the network gives after one of its stages. The backbone's is the last. A cell's "
         "score combines them all.",
     }
@@ -99,7 +104,7 @@ def in_plain_words(card: ModelCard) -> str:
     if test.sensitivity is None or card.classes.positive is None:
         errors = f"It was wrong on {1 - test.accuracy:.0%} of the cells."
     else:
-        errors = f"It missed {1 - test.sensitivity:.0%} of the {card.classes.positive_name} cells."
+        errors = f"For {1 - test.sensitivity:.0%} of the {card.classes.positive_name} cells it gave under 50%."
     return (
         f"{errors} Its probabilities were off by {test.ece * 100:.1f} points on average, where chance alone gives "
         f"{card.test_ece_floor * 100:.1f}."
@@ -116,7 +121,32 @@ def describe_test(card: ModelCard) -> list[str]:
         f"Tested on {test_size(card)}, with 95% intervals:",
         *(f"  {text.title:<25}{text.value:>7}  ({text.interval})" for text in figure_texts(card)),
         f"Temperature: {card.temperature:.2f}",
+        *filter(None, [describe_threshold(card)]),
     ]
+
+
+def describe_threshold(card: ModelCard) -> str:
+    """The model's own, and what it costs. Empty for a model that flags nothing."""
+    if card.classes.positive is None:
+        return ""
+    words = f"The model flags cells from {threshold_percent(card.flagged_from)}."
+    threshold = card.threshold
+    if threshold is None or threshold.sensitivity is None or threshold.false_alarm_rate is None:
+        return words
+    where = "In the validation of the lab that trained it" if card.recalibration else "In validation"
+    return (
+        f"{words} {where}, that caught {threshold.sensitivity:.0%} of the {card.classes.positive_name} cells, and "
+        f"left {threshold.false_alarm_rate * 1000:.0f} of every 1,000 other cells to review."
+    )
+
+
+def describe_recalibration(review: Review) -> str:
+    before = review.before
+    after = review.after
+    return (
+        f"ECE went from {before.ece:.1%} to {after.ece:.1%}, where chance alone gives {after.ece_floor:.1%}. Each cell "
+        "was judged by a correction that was fitted without its patient."
+    )
 
 
 def describe_comparison(comparison: Comparison | None, in_use: bool) -> str:
@@ -147,6 +177,15 @@ def describe_settings(card: ModelCard) -> dict[str, str]:
         settings[f"{side.title()} cells"] = f"{cells}, from {counted(counts.patients, source.grouped_by)}"
     if card.classes.grades:
         settings["Grades"] = ", ".join(card.classes.grades)
+    if source.divides_by_white:
+        settings["Other labs"] = "fields are divided by their white; stain, lamp, focus and scale varied in training"
+    if card.hyperchromasia:
+        settings["Darkness"] = "a nucleus that is darker than its slide's benign ones scores higher"
+    if card.threshold:
+        settings["Threshold"] = describe_threshold(card)
+    if card.recalibration:
+        cells = counted(len(card.recalibration.labels), "cell")
+        settings["Recalibrated"] = f"on {cells}, from model {card.recalibration.parent}"
     settings |= describe_cascade(card)
     settings["Temperature"] = f"{card.temperature:.2f}"
     settings["Id"] = f"{card.uid} ({source.software})"

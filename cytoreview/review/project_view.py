@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
+import numpy as np
+
 from cytoreview.errors import UserError
 from cytoreview.project.records import Cell
 from cytoreview.project.snapshot import Snapshot
@@ -54,10 +56,12 @@ class ProjectView:
         return ScoreTable(self.scores, self.snapshot)
 
     def predicted(self, cell: Cell) -> str | None:
-        """The class that the model finds most likely, if the cell has a score."""
+        """The class that the model finds most likely, if the cell has a score; or that it is unfamiliar."""
         if self.scores is None:
             return None
         probabilities = self.scores.of(cell, self.snapshot.images[cell.image_id])
         if probabilities is None:
             return None
+        if self.scores.were_unfamiliar(np.array([cell.id]))[0]:
+            return "unfamiliar"
         return self.scores.columns[self.scores.most_likely(probabilities)]

@@ -1,5 +1,6 @@
 """A model's stored scores, as the window and the export read them."""
 
+import zlib
 from pathlib import Path
 from statistics import median
 
@@ -9,11 +10,12 @@ from numpy.typing import NDArray
 from cytoreview.errors import UserError
 from cytoreview.project.cell_columns import Ids
 from cytoreview.project.predictions import Predictions
-from cytoreview.project.records import Cell, Image, StoredModel
+from cytoreview.project.records import Cell, Image, Settings, StoredModel
 from cytoreview.project.snapshot import Snapshot
 from cytoreview.review.crop_boxes import crop_box, crop_boxes
 from cytoreview.wording import counted, listed
 from training.card import ModelCard, Source, read_card
+from training.crop_set import Classes
 from training.stats.calibration import Floats
 
 _AT_ONCE = 16_000  # cells whose working arrays fit the processor's cache
@@ -36,12 +38,23 @@ class Scores:
             stored = Predictions()
         self._stages = stored.stages
         self._disagreement = stored.disagreement
+        self._unfamiliar = np.append(stored.unfamiliar.astype(bool), False)  # the last is that of row -1
         # By cell id: its row in the stored arrays, or -1. The last entry stands for all later cells.
         self._rows = np.full(stored.cells.max(initial=0) + 2, -1)
         self._rows[stored.cells] = np.arange(len(stored.cells))
         self._boxes = stored.boxes
         self.prevalence = None if self.card.prevalence is None else prevalence
-        self._probabilities = self.card.at_prevalence(stored.probabilities, prevalence)
+        probabilities = self.card.with_darkness(stored.probabilities, stored.darkness, stored.slides)
+        self._probabilities = self.card.at_prevalence(probabilities, prevalence)
+        self.own_threshold = self.card.threshold_at(prevalence)
+
+    def threshold_in(self, settings: Settings) -> float:
+        """The one threshold from which a cell is flagged, wherever that is shown."""
+        return settings.threshold or self.own_threshold
+
+    def were_unfamiliar(self, ids: Ids) -> NDArray[np.bool_]:
+        """When they were scored."""
+        return np.asarray(self._unfamiliar[self._rows[np.minimum(ids, len(self._rows) - 1)]])
 
     def of(self, cell: Cell, image: Image) -> Floats | None:
         """The cell's probabilities, by `columns`. None if it is new, or has moved or been rescaled since."""
@@ -102,25 +115,32 @@ class ScoreTable:
         column = self.scores.classes.positive
         return np.full(len(ids), np.nan) if column is None else self.values[column][ids]
 
+    @property
+    def threshold(self) -> float:
+        return self.scores.threshold_in(self._snapshot.settings)
+
+    def are_flagged(self, ids: Ids) -> NDArray[np.bool_]:
+        """White cells, red cells and debris never are: a model that has not seen such cells may give them any score."""
+        return self._only_epithelial(ids, self.positive(ids) >= self.threshold)
+
+    def are_unfamiliar(self, ids: Ids) -> NDArray[np.bool_]:
+        """Of the cells that could be flagged."""
+        return self._only_epithelial(ids, self.scores.were_unfamiliar(ids) & self.are_scored(ids))
+
+    def _only_epithelial(self, ids: Ids, chosen: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        chosen[chosen] = self._snapshot.are_epithelial(ids[chosen])
+        return chosen
+
+    def concern(self, ids: Ids) -> Floats:
+        """What cells are ranked by: `positive`, but an unfamiliar cell is at the threshold or above, never benign."""
+        positive = self.positive(ids)
+        return np.where(self.are_unfamiliar(ids), np.maximum(positive, self.threshold), positive)
+
     def classes_of_labels(self) -> Ids:
-        """The model's class for each of the snapshot's label codes, or -1."""
-        scheme = self._snapshot.settings.scheme
-        classes: dict[str | None, int] = {name: index for index, name in enumerate(self.labels_of_classes())}
-
-        def class_of(label: str | None) -> int:
-            if label in classes:
-                return classes[label]
-            return classes.get(scheme.trains_as(label), -1)  # a grade counts as its class
-
-        return np.array([class_of(label) for label in self._snapshot.columns.labels])
+        return classes_of_labels(self._snapshot, self.scores.classes)
 
     def labels_of_classes(self) -> list[str]:
-        """A model from another project may spell a class in another way. One that is no label keeps its name."""
-        names = []
-        for name in self.scores.classes.names:
-            label = self._snapshot.settings.scheme.find(name)
-            names.append(label.name if label else name)
-        return names
+        return _labels_of_classes(self._snapshot, self.scores.classes)
 
     def are_labelled_positive(self, ids: Ids) -> NDArray[np.bool_]:
         """Where the model looks for one grade, such as high-grade, every label of that grade's class counts."""
@@ -133,6 +153,34 @@ class ScoreTable:
         """Each cell's class, and its probability."""
         probabilities = self.class_probabilities(ids)
         return probabilities.argmax(axis=0), probabilities.max(axis=0)
+
+
+def classes_of_labels(snapshot: Snapshot, classes: Classes) -> Ids:
+    """The model's class for each of the snapshot's label codes, or -1."""
+    scheme = snapshot.settings.scheme
+    by_label: dict[str | None, int] = {name: index for index, name in enumerate(_labels_of_classes(snapshot, classes))}
+
+    def class_of(label: str | None) -> int:
+        if label in by_label:
+            return by_label[label]
+        return by_label.get(scheme.trains_as(label), -1)  # a grade counts as its class
+
+    return np.array([class_of(label) for label in snapshot.columns.labels])
+
+
+def _labels_of_classes(snapshot: Snapshot, classes: Classes) -> list[str]:
+    """A model from another project may spell a class in another way. One that is no label keeps its name."""
+    names = []
+    for name in classes.names:
+        label = snapshot.settings.scheme.find(name)
+        names.append(label.name if label else name)
+    return names
+
+
+def slides_of(snapshot: Snapshot, ids: Ids) -> Ids:
+    """For each cell, a number that those share which were stained together."""
+    numbers = snapshot.by_image(lambda image: zlib.crc32(repr(image.slide).encode()))
+    return np.asarray(numbers[snapshot.columns.image[ids]], np.int64)
 
 
 def suspicion(probabilities: Floats) -> float:
@@ -171,7 +219,7 @@ def _scale_warnings(source: Source, images: list[Image]) -> list[str]:
     if unscaled := len(images) - len(scales):
         warnings.append(
             f"The model learnt at {source.mpp:.3g} µm per pixel, but the scale of {counted(unscaled, 'image')} is "
-            f"unknown. {_MAY_BE_WRONG} Set their pixel size."
+            f"{'only estimated' if source.crop_nuclei else 'unknown'}. {_MAY_BE_WRONG} Set their pixel size."
         )
     other_scales = [mpp for mpp in scales if not 1 / _SAME_SCALE_WITHIN < mpp / source.mpp < _SAME_SCALE_WITHIN]
     if other_scales:

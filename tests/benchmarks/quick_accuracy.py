@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from cytoreview.project.store import Project
+from cytoreview.workflows.models.camera_scales import with_scales
 from cytoreview.workflows.models.crop_sets import build_crop_set
 from cytoreview.workflows.models.plan import plan_training
 from training.device import find_hardware
@@ -23,12 +24,14 @@ from training.stats.evaluation import figures
 
 def main(folder, splits):
     with Project(folder) as project:
-        snapshot, cache = project.snapshot(), project.cache_folder
+        snapshot = finish(with_scales(project))
+        cache = project.cache_folder
     snapshot.images = {key: replace(image, side=None, patient_side=None) for key, image in snapshot.images.items()}
     rows = []
     print("seed  accuracy  ROC AUC  ECE    floor  | last stage alone: accuracy  ROC AUC")
     for seed in range(splits):
-        recipe, plan = make_recipe("quick", seed=seed), plan_training(snapshot, seed)
+        recipe = make_recipe("quick", seed=seed)
+        plan = plan_training(snapshot, seed).prepared_for(recipe)
         data = finish(build_crop_set(snapshot, plan, recipe.input_size))
         fitted = finish(fit(data, recipe, find_hardware(), plan.source, finish(pretrained_weights(recipe)), cache))
         card, test = fitted.model.card, fitted.results.test

@@ -1,6 +1,6 @@
-"""The estimate of remaining abnormal cells against the truth, and the warning about unfamiliar images.
+"""The estimate of remaining abnormal cells against the truth.
 
-    python -m tests.benchmarks.trust PROJECT FOLDER_OF_OTHER_IMAGES
+    python -m tests.benchmarks.trust PROJECT
 
 Each patient is a case, and then each third of them together. The reader has reviewed none, 3 or 10 of the top cells.
 """
@@ -10,12 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from cytoreview.analysis.appearance import appearance_of, unlike
-from cytoreview.imaging.opening import open_image
 from cytoreview.project.store import Project
-from cytoreview.workflows.models.domain_shift import appearance, learn_familiar
 from training.card import read_card
-from training.events import finish
 from training.stats.evaluation import Results
 from training.stats.remaining_positives import CASE_SPREAD, remaining
 
@@ -44,17 +40,3 @@ if __name__ == "__main__":
         for thinned in (False, True):
             for unit, cases in (("patients", side.patients), ("thirds", side.patients % 3)):
                 print(f"{name}, {unit}{', thinned to 2%' * thinned}:", coverage(card, side, thinned, cases))
-    images = list(snapshot.images.values())
-    familiar = finish(
-        learn_familiar(project.cache_folder, card.source.mpp, [each for each in images if each.split != "test"])
-    )
-    unseen = [appearance(project.cache_folder, card.source.mpp, each) for each in images if each.split == "test"]
-    for name, found in (
-        ("test", unseen),
-        ("other", [appearance_of(open_image(each)) for each in Path(sys.argv[2]).glob("*.jpg")]),
-    ):
-        warned = [aspects for each in found if (aspects := unlike(each, familiar))]
-        print(
-            f"{name} images: warns on {len(warned)} of {len(found)}",
-            *np.unique([a for each in warned for a in each], return_counts=True),
-        )

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
+from training.stats.flagging import EVEN_ODDS
+
 DEFAULT_SENSITIVITY = 0.99
-FLAGGED_FROM = 0.5
 PASSES_ALL = -1e30  # JSON has no infinity
 
 
@@ -70,6 +71,7 @@ class CascadeCard:
     grade_shares: tuple[float, ...]
     test: Outcome | None = None
     warnings: tuple[str, ...] | None = None  # those of the model's that are about its cascade. None in older files.
+    flagged_from: float = EVEN_ODDS  # the threshold whose flags it keeps
 
     @property
     def setting(self) -> Setting:
@@ -84,6 +86,7 @@ class CascadeCard:
             outcomes.append(self.test)
         return (
             len(self.grade_shares) == grades
+            and 0 < self.flagged_from < 1
             and all(0 <= share <= 1 for share in self.grade_shares)
             and all(len(each.thresholds) == len(self.stages) for each in self.settings)
             and all(each.is_sound and len(each.leaving) == len(self.stages) for each in outcomes)

@@ -12,7 +12,7 @@ from training.errors import WeightsUnavailableError
 from training.events import Notice, Work
 from training.fitting.run import pretrained_weights
 from training.networks.exits import KernelExits
-from training.networks.feature_cache import frozen_features
+from training.networks.feature_cache import View, frozen_features
 from training.networks.inference import in_batches
 from training.networks.multi_exit import MultiExitNetwork
 from training.recipe import PRESETS
@@ -33,7 +33,7 @@ def cell_groups(crops: NDArray[np.uint8], weights_folder: str | None) -> Work[di
         weights = yield from pretrained_weights(PRESETS["quick"], weights_folder)
         network = MultiExitNetwork(PRESETS["quick"], outputs=2, weights=weights)
         assert isinstance(network.exits, KernelExits)
-        pooled = yield from frozen_features(network, tensor, None, "Looking at the cells")
+        (pooled,) = yield from frozen_features(network, tensor, [View()], None, "Looking at the cells")
         stages = network_steps(network)
         for stage, stage_features in zip(stages, pooled.split(network.exits.widths, 1), strict=True):
             features[stage.name] = stage_features

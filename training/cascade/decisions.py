@@ -5,11 +5,10 @@
 
 import numpy as np
 
-from training.cascade.card import FLAGGED_FROM, Stage
+from training.cascade.card import Stage
 from training.stats.calibration import Floats, log_softmax
 
-# A little under the log-odds from which a cell is flagged.
-_HIGHEST_EARLY_LOG_ODDS = np.log(FLAGGED_FROM / (1 - FLAGGED_FROM)) - 0.05
+_UNDER_THE_FLAG = 0.05  # in log-odds
 
 
 def log_odds(seen: Floats, positive: int) -> Floats:
@@ -21,12 +20,13 @@ def stage_score(stage: Stage, seen: Floats, positive: int) -> Floats:
     return np.asarray(log_odds(seen, positive) @ np.array(stage.weights) + stage.bias)
 
 
-def early_answer(stage: Stage, seen: Floats, positive: int) -> Floats:
+def early_answer(stage: Stage, seen: Floats, positive: int, flagged_from: float) -> Floats:
     """Calibrated log-probabilities for cells that leave here. Such a cell is never flagged."""
     answer = np.array(stage.answer)
     weights = answer[:-1]
     bias = answer[-1]
     logits = seen.reshape(len(seen), len(weights)) @ weights + bias
-    excess = np.maximum(log_odds(logits, positive) - _HIGHEST_EARLY_LOG_ODDS, 0)
+    highest = np.log(flagged_from / (1 - flagged_from)) - _UNDER_THE_FLAG
+    excess = np.maximum(log_odds(logits, positive) - highest, 0)
     logits[:, positive] -= excess
     return log_softmax(logits)

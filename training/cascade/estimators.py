@@ -22,6 +22,8 @@ Learner = Literal["lr", "adaboost", "lda"]
 
 _PRIORS = (0.3, 1.0, 3.0, 10.0)
 _PRIOR_FOLDS = 3
+_THRESHOLD_FOLDS = 5
+_FEWEST_TO_FIT = 3  # cases of each class
 _STAND_IN_PATIENTS = 60  # among whom the cases are dealt, where their own are unknown
 _KEPT_BY_EACH_STAGE = 0.98  # of the positive cases, while training in sequence
 
@@ -41,10 +43,11 @@ class _Cascade(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     prior: float | None
     sensitivity: float
     cumulative: bool
+    threshold_folds: int
     stages_: list[Any]
 
     def fit(self, X: ArrayLike, y: ArrayLike, patients: ArrayLike | None = None) -> Self:
-        """The second of the two classes is the positive one. `patients` stay whole while the prior is chosen."""
+        """The second of the two classes is the positive one. `patients` stay whole in cross-validation."""
         features, labels = validate_data(self, X, y, dtype=np.float64)
         self.classes_, codes = np.unique(labels, return_inverse=True)
         groups = self.groups or [range(features.shape[1])]
@@ -63,7 +66,7 @@ class _Cascade(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         else:
             self.prior_ = self.prior
         self.stages_ = self._fit_stages(self._inputs(features), positive)
-        self._training_scores = self.stage_scores(X)
+        self.held_out_scores_ = self._scores_out_of_fold(features, positive, patients)
         self._training_positive = positive
         return self.set_sensitivity(self.sensitivity)
 
@@ -71,13 +74,13 @@ class _Cascade(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """(stages, cases), from all features."""
         check_is_fitted(self)
         inputs = self._inputs(validate_data(self, X, reset=False, dtype=np.float64))
-        return np.array([stage.decision_function(each) for stage, each in zip(self.stages_, inputs, strict=True)])
+        return _scores_of(self.stages_, inputs)
 
     def set_sensitivity(self, sensitivity: float) -> Self:
-        """Choose the thresholds anew, for this share of the positive training cases. Nothing is retrained."""
+        """Choose the thresholds anew, for this share of positive cases out of fold. Nothing is retrained."""
         if not 0 < sensitivity <= 1:
             raise ValueError("The sensitivity must be above 0, and at most 1.")
-        self.thresholds_ = fewest_false_alarms(self._training_scores, self._training_positive, self.costs_, sensitivity)
+        self.thresholds_ = fewest_false_alarms(self.held_out_scores_, self._training_positive, self.costs_, sensitivity)
         return self
 
     def deploy(self, acquire: Callable[[int, Integers], ArrayLike], cases: int) -> tuple[Flags, Integers]:
@@ -105,6 +108,20 @@ class _Cascade(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         positive, _ = self.deploy(lambda stage, rows: features[rows][:, self.groups_[stage]], len(features))
         return self.classes_[positive.astype(int)]
 
+    def _scores_out_of_fold(self, features: Floats, positive: Flags, patients: ArrayLike | None) -> Floats:
+        """A stage scores the cases that fitted it too well, so thresholds that suit those lose new positive cases."""
+        inputs = self._inputs(features)
+        scores = _scores_of(self.stages_, inputs)
+        if self.threshold_folds < 2:
+            return scores
+        folds = _folds_of(positive, patients, self.threshold_folds)
+        for fold in np.unique(folds):
+            held = folds == fold
+            if np.bincount(positive[~held], minlength=2).min() >= _FEWEST_TO_FIT:
+                stages = self._fit_stages([each[~held] for each in inputs], positive[~held])
+                scores[:, held] = _scores_of(stages, [each[held] for each in inputs])
+        return scores
+
     def _standardised(self, features: Floats) -> Floats:
         return np.asarray((features - self.mean_) / self.spread_)
 
@@ -128,7 +145,8 @@ class SoftCascade(_Cascade):
     `groups` lists each stage's columns, and `costs` what they take to acquire; those are scaled to add up to 1.
     `beta` weighs the expected cost, in multiples of the number of cases. `prior` is the strength of the Laplace prior
     on standardised features, and is cross-validated if None. With one group, this is a single sparse logistic stage.
-    If `cumulative`, a stage also sees the groups before its own, which are paid for already.
+    If `cumulative`, a stage also sees the groups before its own, which are paid for already. Thresholds are chosen on
+    the scores of `threshold_folds` folds; with 0, on the training scores, which flatter them.
     """
 
     def __init__(
@@ -139,6 +157,7 @@ class SoftCascade(_Cascade):
         prior: float | None = None,
         sensitivity: float = 0.95,
         cumulative: bool = False,
+        threshold_folds: int = _THRESHOLD_FOLDS,
     ) -> None:
         self.groups = groups
         self.costs = costs
@@ -146,6 +165,7 @@ class SoftCascade(_Cascade):
         self.prior = prior
         self.sensitivity = sensitivity
         self.cumulative = cumulative
+        self.threshold_folds = threshold_folds
 
     def predict_proba(self, X: ArrayLike) -> Floats:
         """The soft cascade's. Above a beta of 0 it is pulled down by the cost, and is no calibrated risk."""
@@ -172,6 +192,7 @@ class SequentialCascade(_Cascade):
         prior: float | None = None,
         sensitivity: float = 0.95,
         cumulative: bool = False,
+        threshold_folds: int = _THRESHOLD_FOLDS,
     ) -> None:
         self.groups = groups
         self.costs = costs
@@ -179,6 +200,7 @@ class SequentialCascade(_Cascade):
         self.prior = prior
         self.sensitivity = sensitivity
         self.cumulative = cumulative
+        self.threshold_folds = threshold_folds
 
     def _fit_stages(self, inputs: list[Floats], positive: Flags) -> list[Any]:
         stages = []
@@ -198,18 +220,16 @@ class SequentialCascade(_Cascade):
             scores = stage.decision_function(features)
             threshold = threshold_losing(scores[alive & positive], np.array(1 - _KEPT_BY_EACH_STAGE))
             passed = alive & (scores > threshold)
-            if np.bincount(positive[passed], minlength=2).min() >= 3:  # or the next has nothing to learn from
+            if (
+                np.bincount(positive[passed], minlength=2).min() >= _FEWEST_TO_FIT
+            ):  # or the next has nothing to learn from
                 alive = passed
         return stages
 
 
 def choose_prior(standard: Floats, positive: Flags, patients: ArrayLike | None = None) -> float:
     """By the held-out likelihood of one stage on all features, over a few folds."""
-    if patients is None:
-        patient_numbers = np.arange(len(positive)) % _STAND_IN_PATIENTS
-    else:
-        _, patient_numbers = np.unique(patients, return_inverse=True)
-    folds = patient_folds(patient_numbers, positive.astype(np.int64), _PRIOR_FOLDS, seed=0)
+    folds = _folds_of(positive, patients, _PRIOR_FOLDS)
     losses = np.zeros(len(_PRIORS))
     for fold in np.unique(folds):
         held = folds == fold
@@ -219,6 +239,18 @@ def choose_prior(standard: Floats, positive: Flags, patients: ArrayLike | None =
             scores = _logistic(prior).fit(standard[~held], positive[~held]).decision_function(standard[held])
             losses[index] -= log_sigmoid(np.where(positive[held], scores, -scores)).sum()
     return _PRIORS[int(losses.argmin())]
+
+
+def _folds_of(positive: Flags, patients: ArrayLike | None, count: int) -> Integers:
+    if patients is None:
+        patient_numbers = np.arange(len(positive)) % _STAND_IN_PATIENTS
+    else:
+        _, patient_numbers = np.unique(patients, return_inverse=True)
+    return patient_folds(patient_numbers, positive.astype(np.int64), count, seed=0)
+
+
+def _scores_of(stages: Sequence[Any], inputs: Sequence[Floats]) -> Floats:
+    return np.array([stage.decision_function(each) for stage, each in zip(stages, inputs, strict=True)])
 
 
 def _logistic(prior: float) -> Any:

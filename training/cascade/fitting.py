@@ -38,6 +38,8 @@ _FOLDS = 4
 _LANDMARKS = 800
 _PENALTIES = (0.02, 0.06, 0.2, 1.0)
 _SOFT_CASCADE_PRIOR = 0.3
+# Of the loss that a setting allows. The rest is a margin, since the cells that a new patient loses go together.
+_SPENT_SHARE = 0.5
 _FEWEST_CAUGHT = 5
 _ENOUGH_CAUGHT = 100
 _NEVER = -30.0  # the logit of a class that no validation cell has
@@ -63,7 +65,7 @@ class _Fold:
     def thresholds(self, judged: Judged, seconds: Floats, sensitivity: float) -> Floats:
         """In which the held-out cells have no say either."""
         others = ~self.held_out
-        return cheapest(self.scores[:, others], judged.caught[others], seconds, sensitivity)
+        return _thresholds(self.scores[:, others], judged.caught[others], seconds, sensitivity)
 
 
 def fit_cascade(
@@ -80,7 +82,7 @@ def fit_cascade(
     classes = len(card.classes.names)
     positive = card.classes.positive
     assert positive is not None
-    judged = _judged(card, held_out, images, positive)
+    judged = _judged(card, held_out, images, card.flagged_from)
     yield from _check_enough_cells(judged, card.classes.names[positive])
 
     shortcuts = {}
@@ -99,14 +101,15 @@ def fit_cascade(
 
     network_stages = [step.name for step in steps]
     evidence, folds = yield from _choose_stages(network_stages, seconds, seen, judged, beta, sensitivity)
-    every_cell = np.ones(len(judged.labels), bool)
-    stages, scores = _fit_stages(evidence, judged, beta, every_cell)
+    stages, _ = _fit_stages(evidence, judged, beta, np.ones(len(judged.labels), bool))
+    stages = _with_mean_weights(stages, folds)
+    scores = _scores_out_of_fold(folds)
 
     settings = []
     dial = sorted({*_DIAL, sensitivity})
     for done, share in enumerate(dial):
         yield Progress("Setting the dial", done, len(dial))
-        thresholds = np.maximum(cheapest(scores, judged.caught, evidence.seconds, share), PASSES_ALL)
+        thresholds = np.maximum(_thresholds(scores, judged.caught, evidence.seconds, share), PASSES_ALL)
         answers, left_at = _answers_out_of_fold(evidence, folds, judged, share)
         outcome = judged.outcome(answers, left_at, crop_seconds + evidence.seconds.cumsum())
         settings.append(Setting(share, tuple(thresholds.tolist()), outcome))
@@ -120,13 +123,14 @@ def fit_cascade(
         whole_seconds=crop_seconds + sum(seconds[name] for name in network_stages),
         crop_seconds=crop_seconds,
         grade_shares=_grade_shares(data, len(card.classes.grades)),
+        flagged_from=card.flagged_from,
     )
     used_shortcuts = {name: shortcut for name, shortcut in shortcuts.items() if name in evidence.names}
-    return Model(model.network, replace(card, cascade=cascade), used_shortcuts)
+    return replace(model, card=replace(card, cascade=cascade), shortcuts=used_shortcuts)
 
 
 def settle(
-    model: Model, sensitivity: float, crops: NDArray[np.uint8], test: HeldOut, images: Integers
+    model: Model, sensitivity: float, data: CropSet, test: HeldOut, images: Integers
 ) -> Work[tuple[Model, HeldOut]]:
     """A new model at this setting, with its figures on the test cells, whose combined logits become the cascade's."""
     card = model.card
@@ -136,13 +140,14 @@ def settle(
     nearest_setting = replace(card.cascade, sensitivity=sensitivity).setting
     cascade = replace(card.cascade, sensitivity=nearest_setting.sensitivity)
     model_at_setting = replace(model, card=replace(card, cascade=cascade))
-    answers, stages, _ = yield from model_at_setting.examine(crops)
+    opinions = yield from model_at_setting.examine(data.crops)
     seconds = cascade.crop_seconds + np.cumsum([stage.seconds for stage in cascade.stages])
-    outcome = _judged(card, test, images, positive).outcome(answers, stages, seconds)
-    probabilities = answers[:, :classes]
-    # These are the logits from which the card's temperature gives the cascade's probabilities back.
+    judged = _judged(card, test, images, cascade.flagged_from)
+    outcome = judged.outcome(opinions.probabilities, opinions.stages, seconds)
+    darkness = np.where(opinions.unfamiliar, np.nan, opinions.darkness)
+    probabilities = card.with_darkness(opinions.probabilities, darkness, data.slide_of_cell)[:, :classes]
     logits = test.logits.copy()
-    logits[:, -1, :classes] = np.log(np.maximum(probabilities, 1e-30)) * card.temperature
+    logits[:, -1, :classes] = card.logits_giving(probabilities)
     card = replace(
         card,
         uid=str(uuid.uuid4()),
@@ -156,9 +161,10 @@ def settle(
     return replace(model, card=card), replace(test, logits=logits)
 
 
-def _judged(card: ModelCard, cells: HeldOut, images: Integers, positive: int) -> Judged:
+def _judged(card: ModelCard, cells: HeldOut, images: Integers, flagged_from: float) -> Judged:
+    assert card.classes.positive is not None
     whole = card.class_probabilities(cells.logits)[:, -1]
-    return Judged(labels=cells.labels, patients=cells.patients, images=images, whole=whole, positive=positive)
+    return Judged(cells.labels, cells.patients, images, whole, card.classes.positive, flagged_from)
 
 
 def _check_enough_cells(judged: Judged, positive_name: str) -> Work[None]:
@@ -212,6 +218,28 @@ def _choose_stages(
     return candidates[costs.index(min(costs))]
 
 
+def _thresholds(scores: Floats, caught: Flags, seconds: Floats, sensitivity: float) -> Floats:
+    return cheapest(scores, caught, seconds, 1 - _SPENT_SHARE * (1 - sensitivity))
+
+
+def _scores_out_of_fold(folds: list[_Fold]) -> Floats:
+    """Each cell's, from the stages that were fitted without it. Those that fitted it would score it too well."""
+    scores = np.empty_like(folds[0].scores)
+    for fold in folds:
+        scores[:, fold.held_out] = fold.scores[:, fold.held_out]
+    return scores
+
+
+def _with_mean_weights(stages: list[Stage], folds: list[_Fold]) -> list[Stage]:
+    """A fit on all cells may settle on another scale than the folds did, which their thresholds would not suit."""
+    averaged = []
+    for index, stage in enumerate(stages):
+        weights = np.mean([fold.stages[index].weights for fold in folds], axis=0)
+        bias = np.mean([fold.stages[index].bias for fold in folds])
+        averaged.append(replace(stage, weights=tuple(weights.tolist()), bias=float(bias)))
+    return averaged
+
+
 def _answers_out_of_fold(
     evidence: _Evidence, folds: list[_Fold], judged: Judged, sensitivity: float
 ) -> tuple[Floats, Integers]:
@@ -223,7 +251,8 @@ def _answers_out_of_fold(
         left_at[fold.held_out] = last_stage_reached(fold.scores[:, fold.held_out], thresholds)
         for index, stage in enumerate(fold.stages[:-1]):
             leaves = fold.held_out & (left_at == index)
-            answers[leaves] = np.exp(early_answer(stage, evidence.seen[leaves, : index + 1], judged.positive))
+            seen = evidence.seen[leaves, : index + 1]
+            answers[leaves] = np.exp(early_answer(stage, seen, judged.positive, judged.flagged_from))
     return answers, left_at
 
 
@@ -285,6 +314,7 @@ def _fit_stages(evidence: _Evidence, judged: Judged, beta: float, rows: Flags) -
         beta=beta,
         prior=_SOFT_CASCADE_PRIOR,
         cumulative=True,
+        threshold_folds=0,  # only its stages are used
     )
     soft.fit(log_odds(evidence.seen[taught], positive), judged.caught[taught])
     stages = []

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import stats
 
-from training.cascade.card import FLAGGED_FROM, Outcome
+from training.cascade.card import Outcome
 from training.cascade.thresholds import Flags
 from training.stats.calibration import Floats, Integers
 
@@ -21,6 +21,7 @@ class Judged:
     images: Integers
     whole: Floats
     positive: int
+    flagged_from: float
 
     @property
     def is_negative(self) -> Flags:
@@ -29,14 +30,14 @@ class Judged:
     @property
     def caught(self) -> Flags:
         """The positive cells that the whole network flags."""
-        return np.asarray((self.labels == self.positive) & (self.whole[:, self.positive] >= FLAGGED_FROM))
+        return np.asarray((self.labels == self.positive) & (self.whole[:, self.positive] >= self.flagged_from))
 
     def outcome(self, answers: Floats, stages: Integers, seconds: Floats) -> Outcome:
         """`seconds` is what a cell has cost by the end of each stage."""
         is_positive = self.labels == self.positive
         caught = self.caught
         scores = answers[:, self.positive]
-        flagged = scores >= FLAGGED_FROM
+        flagged = scores >= self.flagged_from
         spent = seconds[stages]
 
         def mean_seconds(cells: Flags) -> float:
@@ -50,7 +51,7 @@ class Judged:
             kept=int(flagged[caught].sum()),
             kept_at_least=lower_bound(flagged[caught], self.patients[caught]),
             false_alarms=int(flagged[~is_positive].sum()),
-            whole_false_alarms=int((self.whole[~is_positive, self.positive] >= FLAGGED_FROM).sum()),
+            whole_false_alarms=int((self.whole[~is_positive, self.positive] >= self.flagged_from).sum()),
             accuracy=float((answers[:, : self.whole.shape[1]].argmax(1) == self.labels).mean()),
             positive_seconds=mean_seconds(is_positive),
             negative_seconds=mean_seconds(~is_positive),

@@ -54,9 +54,9 @@ def _next_step(waiting_cells: list[int], sizes: list[int]) -> int:
 
 
 def run_cascade(
-    steps: Sequence[Step], card: ModelCard, crops: NDArray[np.uint8], device: torch.device
+    steps: Sequence[Step], card: ModelCard, crops: NDArray[np.uint8], device: torch.device, must_stay: NDArray[np.bool_]
 ) -> Work[tuple[Floats, Integers]]:
-    """Each cell's probabilities, and the stage at which it left, from 0."""
+    """Each cell's probabilities, and the stage at which it left, from 0. Cells that `must_stay` go through all."""
     cascade = card.cascade
     classes = len(card.classes.names)
     positive = card.classes.positive
@@ -88,7 +88,8 @@ def run_cascade(
             seen = np.hstack([batch.seen, log_softmax(logits[:, None, :classes])])
             stage = cascade.stages[index]
             leaves = stage_score(stage, seen, positive) <= cascade.setting.thresholds[index]
-            early = np.exp(early_answer(stage, seen[leaves], positive))
+            leaves &= ~must_stay[batch.cells]
+            early = np.exp(early_answer(stage, seen[leaves], positive, cascade.flagged_from))
             grades = early[:, [positive]] * cascade.grade_shares
             answers[batch.cells[leaves]] = np.hstack([early, grades])
             stages[batch.cells[leaves]] = index

@@ -16,6 +16,7 @@ BETAS = (0.0, 10.0, 100.0, 1000.0)
 COSTED_SENSITIVITY = 0.95
 _LEARNERS: tuple[Learner, ...] = ("lr", "adaboost", "lda")
 _SENSITIVITIES = (0.1, 0.25, 0.4, 0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.93, COSTED_SENSITIVITY, 0.97, 0.99, 1.0)
+_LOWERED_BY = (0.1, 0.2, 0.35, 0.5, 0.75, 1.0, 1.5, 2.0)  # standard deviations of each stage's scores
 _TESTED_SHARE = 0.3
 _SPLIT_TRIES = 100
 _FEWEST_TO_LEARN_FROM = 3  # cases of each class
@@ -63,8 +64,8 @@ def compare_methods(
             yield Progress("Comparing cascades", repeat * len(methods) + done, repeats * len(methods))
             if cascade is not single:
                 cascade.fit(features[train], positive[train], train_patients)
-            scores = cascade.stage_scores(features)
-            figures.setdefault(method, []).append(_judge(scores, positive, tested, cascade.costs_))
+            judged = _judge(cascade, positive[train], features[tested], positive[tested])
+            figures.setdefault(method, []).append(judged)
     return [_summary(method, by_repeat) for method, by_repeat in figures.items()]
 
 
@@ -82,23 +83,28 @@ def _summary(method: _Method, by_repeat: list[_Figures]) -> MethodResult:
     )
 
 
-def _judge(scores: Floats, positive: Flags, tested: Flags, costs: Floats) -> _Figures:
-    """The ROC curve runs through the threshold sets that are best in training, as they do on the tested cases."""
-    truth = positive[tested]
-    thresholds = {
-        target: fewest_false_alarms(scores[:, ~tested], positive[~tested], costs, target) for target in _SENSITIVITIES
-    }
+def _judge(cascade: SoftCascade | SequentialCascade, trained: Flags, features: Floats, truth: Flags) -> _Figures:
+    """The ROC curve runs through the threshold sets that are best out of fold, as they do on the tested cases.
 
-    def roc_point(target: float) -> tuple[float, float]:
-        flagged = np.asarray((scores[:, tested] > thresholds[target][:, None]).all(0))
+    Even the set that loses no training case loses some new ones. So the curve goes on from there, with all thresholds
+    lowered together.
+    """
+    held_out = cascade.held_out_scores_
+    scores = cascade.stage_scores(features)
+    thresholds = {target: fewest_false_alarms(held_out, trained, cascade.costs_, target) for target in _SENSITIVITIES}
+    spreads = held_out.std(axis=1)
+    lowered = [thresholds[1.0] - step * spreads for step in _LOWERED_BY]
+
+    def roc_point(each: Floats) -> tuple[float, float]:
+        flagged = np.asarray((scores > each[:, None]).all(0))
         return float(flagged[~truth].mean()), float(flagged[truth].mean())
 
-    points = [(0.0, 0.0), (1.0, 1.0)] + [roc_point(target) for target in _SENSITIVITIES]
+    points = [(0.0, 0.0), (1.0, 1.0)] + [roc_point(each) for each in (*thresholds.values(), *lowered)]
     false_positive_rates, true_positive_rates = np.array(sorted(points)).T
-    _, sensitivity = roc_point(COSTED_SENSITIVITY)
+    _, sensitivity = roc_point(thresholds[COSTED_SENSITIVITY])
     return _Figures(
         roc_auc=float(np.trapezoid(true_positive_rates, false_positive_rates)),
-        cost=mean_cost(scores[:, tested], thresholds[COSTED_SENSITIVITY], costs),
+        cost=mean_cost(scores, thresholds[COSTED_SENSITIVITY], cascade.costs_),
         sensitivity=sensitivity,
     )
 

@@ -1,6 +1,8 @@
 """The `standard` and `paper` presets: train every weight, and find held-out logits to calibrate on."""
 
 import copy
+import math
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +15,6 @@ from training.fitting.logits import FittedLogits
 from training.fitting.trainer import Trainer
 from training.networks.inference import network_logits
 from training.networks.multi_exit import MultiExitNetwork
-from training.recipe import Recipe
 from training.stats.calibration import Integers
 from training.stats.splits import patient_folds, predictable_out_of_fold
 
@@ -21,26 +22,51 @@ from training.stats.splits import patient_folds, predictable_out_of_fold
 # training three times over is affordable.
 CROSS_FIT_BELOW = 900
 _FOLDS = 3
-
-
-def is_cross_fitted(recipe: Recipe, data: CropSet) -> bool:
-    """Whether the validation patients train too, with calibration on out-of-fold predictions."""
-    if recipe.preset == "standard":
-        return len(data.on("train", "validation")) < CROSS_FIT_BELOW
-    return recipe.preset == "quick"
+# The run that takes in the validation patients, as shares of the first run's.
+_LAST_RUN_EPOCHS = 0.33
+_LAST_RUN_RATE = 0.5
 
 
 def fit_whole_network(network: MultiExitNetwork, data: CropSet, checkpoints: Path | None = None) -> Work[FittedLogits]:
+    """Only `paper` never learns from the validation patients."""
     crops = torch.from_numpy(data.crops)
     step = "Scoring the labelled cells"
-    if is_cross_fitted(network.recipe, data):
-        cells, held_out = yield from _cross_fit(network, data, checkpoints)
+    if network.recipe.preset == "paper":
+        validation = data.on("validation")
+        yield from Trainer(network, data, data.on("train"), checkpoints).run(validation)
         final = yield from network_logits(network, crops, step)
-        return FittedLogits(cells, held_out, final)
-    validation = data.on("validation")
-    yield from Trainer(network, data, data.on("train"), checkpoints).run(validation)
+        return FittedLogits(validation, final[validation], final)
+    if len(data.on("train", "validation")) < CROSS_FIT_BELOW:
+        cells, held_out = yield from _cross_fit(network, data, checkpoints)
+    else:
+        cells, held_out = yield from _validate_and_go_on(network, data, checkpoints)
     final = yield from network_logits(network, crops, step)
-    return FittedLogits(validation, final[validation], final)
+    return FittedLogits(cells, held_out, final)
+
+
+def _validate_and_go_on(
+    network: MultiExitNetwork, data: CropSet, checkpoints: Path | None
+) -> Work[tuple[Integers, Tensor]]:
+    """Train without the validation patients, and score them. Then train a little more, with them.
+
+    More patients help a network more than more epochs do, and so short a run hardly changes how sure it is.
+    """
+    recipe = network.recipe
+    train = data.on("train")
+    validation = data.on("validation")
+    both = data.on("train", "validation")
+    last_run = replace(
+        recipe, epochs=math.ceil(recipe.epochs * _LAST_RUN_EPOCHS), learning_rate=recipe.learning_rate * _LAST_RUN_RATE
+    )
+    first_share = len(train) * recipe.epochs
+    last_share = len(both) * last_run.epochs
+    total = first_share + last_share
+    work = Trainer(network, data, train, checkpoints).run(validation)
+    yield from as_part_of(work, "Training", 0, first_share, total)
+    held_out = finish(network_logits(network, torch.from_numpy(data.crops[validation]), ""))
+    work = Trainer(network, data, both, checkpoints, last_run).run(both[:0])
+    yield from as_part_of(work, "Training", first_share, last_share, total)
+    return validation, held_out
 
 
 def _cross_fit(network: MultiExitNetwork, data: CropSet, checkpoints: Path | None) -> Work[tuple[Integers, Tensor]]:

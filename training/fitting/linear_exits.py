@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -10,11 +11,13 @@ from training.events import Epoch, Progress, Work
 from training.fitting.losses import focal_loss
 
 # Ridge penalties, against the summed loss of all cells. Each exit takes the one that is best out of fold.
-_PENALTIES = (0.03, 0.1, 0.3, 1.0, 4.0)
+_PENALTIES = (0.008, 0.04, 0.2, 1.5)
+# The penalty on the variance of a cell's logits over its views. It makes an answer depend less on stain and focus.
+_CONSISTENCY = 0.15
 _STEPS_PER_EPOCH = 2
 _COMBINATION_STEPS = 50
 # How many cells' worth of belief says that the exits count equally.
-_COMBINATION_PRIOR = 4.0
+_COMBINATION_PRIOR = 1.0
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,8 @@ class _Exit:
         self.mean = inputs.mean(0)
         self.inputs = inputs - self.mean
         self.penalties = torch.tensor(_PENALTIES, device=inputs.device) / cells
-        curvature = 0.15 * self.inputs.var(0)[:, None] + self.penalties
+        between_views = self.inputs.view(-1, cells, inputs.shape[1]).var(0, correction=0).mean(0)
+        curvature = (0.15 * self.inputs.var(0) + 2 * _CONSISTENCY * between_views)[:, None] + self.penalties
         self.step_scale = curvature.rsqrt()[:, :, None, None]
         shape = (len(_PENALTIES), fits, classes)
         self.scaled_weights = inputs.new_zeros((inputs.shape[1], *shape), requires_grad=True)
@@ -66,12 +70,18 @@ class _Exit:
 
 
 def fit_exits(
-    inputs: Sequence[Tensor], labels: Tensor, folds: Tensor, classes: int, gamma: float, epochs: int
+    inputs: Sequence[Tensor],
+    labels: Tensor,
+    folds: Tensor,
+    classes: int,
+    gamma: float,
+    epochs: int,
+    scoring_views: int = 1,
 ) -> Work[LinearExits]:
     """Fit one linear exit on each matrix, whose columns should be uncorrelated.
 
-    A matrix has one row per cell, followed by any number of whole rounds of augmented views. A view
-    shares its cell's fold, and only ever trains. The curves are those of the exits' mean.
+    A matrix holds the cells in one view after another. A cell's answer is the mean over the first `scoring_views`, and
+    the other views only ever train. The curves are those of the exits' mean.
     """
     cells = torch.arange(len(labels), device=folds.device)
     fold_count = int(folds.max()) + 1
@@ -82,10 +92,16 @@ def fit_exits(
     row_weights = (trains_on / trains_on.sum(0).clamp_min(1))[:, None]
     row_labels = labels.repeat(views)
 
-    def objective(exit_: _Exit) -> Callable[[], Tensor]:
-        return lambda: (focal_loss(exit_.logits(), row_labels, gamma) * row_weights).sum() + exit_.ridge()
+    def objective(exit_: _Exit) -> Tensor:
+        logits = exit_.logits()
+        by_view = logits.unflatten(0, (views, -1))
+        inconsistency = (by_view - by_view.mean(0)).square().sum(-1).flatten(0, 1)
+        losses = focal_loss(logits, row_labels, gamma) + _CONSISTENCY * inconsistency
+        return torch.sum(losses * row_weights) + exit_.ridge()
 
-    steppers = [_lbfgs([each.scaled_weights, each.scaled_bias], objective(each), _STEPS_PER_EPOCH) for each in exits]
+    steppers = [
+        _lbfgs([each.scaled_weights, each.scaled_bias], partial(objective, each), _STEPS_PER_EPOCH) for each in exits
+    ]
     for epoch in range(1, epochs + 1):
         for step in steppers:
             step()
@@ -94,7 +110,7 @@ def fit_exits(
             fitted = []
             held_out = []
             for exit_ in exits:
-                logits = exit_.logits()
+                logits = exit_.logits().unflatten(0, (views, -1))[:scoring_views].mean(0)
                 held_out_by_penalty = logits[cells, :, folds]
                 penalty = int(focal_loss(held_out_by_penalty, labels, gamma).mean(0).argmin())
                 best_penalties.append(penalty)

@@ -1,5 +1,7 @@
 """The `quick` preset: exits on a frozen backbone, combined on out-of-fold predictions."""
 
+from functools import partial
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -8,18 +10,19 @@ from training.crop_set import CropSet
 from training.events import Progress, Work, finish
 from training.fitting.linear_exits import LinearExits, fit_combination, fit_exits
 from training.fitting.logits import FittedLogits
-from training.networks.augment import oriented
 from training.networks.exits import KernelExits
-from training.networks.feature_cache import FeatureCache, frozen_features, logits_from_features
+from training.networks.feature_cache import FeatureCache, View, frozen_features, logits_from_features, scoring_views
 from training.networks.multi_exit import MultiExitNetwork, WeightedCombination
+from training.recipe import Recipe
 from training.stats.calibration import Integers
 from training.stats.splits import patient_folds, predictable_out_of_fold
 
 FOLDS = 5
-_LANDMARKS = 1024
-# Small projects also train on rotated and flipped views, up to this many rows. Large ones gain too little.
-_AUGMENTED_ROWS = 1600
-_MOST_VIEWS = 4
+_LANDMARKS = 1536
+# Each cell also trains as other labs would show it. A small project can afford more such views, up to this many in all.
+_VARIED_ROWS = 3200
+_FEWEST_VARIED_VIEWS = 2
+_MOST_VARIED_VIEWS = 4
 
 
 def fit_quick(network: MultiExitNetwork, data: CropSet, cache: FeatureCache | None) -> Work[FittedLogits]:
@@ -29,8 +32,8 @@ def fit_quick(network: MultiExitNetwork, data: CropSet, cache: FeatureCache | No
     exits = network.exits
     assert isinstance(exits, KernelExits) and isinstance(network.combination, WeightedCombination)
     cells = data.on("train", "validation")
-    views = min(max(_AUGMENTED_ROWS // len(cells), 1), _MOST_VIEWS)
-    training_features, upright_features = yield from _features(network, data, cells, views, cache)
+    views = _training_views(recipe, len(cells))
+    training_features, scoring_features = yield from _features(network, data, cells, views, cache)
 
     yield Progress("Preparing the exits")
     inputs, bases = _decorrelated_inputs(exits, training_features)
@@ -39,15 +42,16 @@ def fit_quick(network: MultiExitNetwork, data: CropSet, cache: FeatureCache | No
     labels = torch.from_numpy(data.labels[cells]).to(device)
     classes = len(data.classes.names)
     gamma = recipe.focal_gamma
-    class_fit = yield from fit_exits(inputs, labels, folds, classes, gamma, recipe.epochs)
+    fit = partial(fit_exits, gamma=gamma, epochs=recipe.epochs, scoring_views=recipe.test_views)
+    class_fit = yield from fit(inputs, labels, folds, classes)
     fits = [class_fit]
     out_of_fold = class_fit.out_of_fold
     if data.classes.grades:
         grade_count = len(data.classes.grades)
         grades = torch.from_numpy(data.grades[cells]).to(device)
         graded = grades >= 0
-        graded_inputs = [matrix[graded.repeat(views)] for matrix in inputs]
-        grade_fit = finish(fit_exits(graded_inputs, grades[graded], folds[graded], grade_count, gamma, recipe.epochs))
+        graded_inputs = [matrix[graded.repeat(len(views))] for matrix in inputs]
+        grade_fit = finish(fit(graded_inputs, grades[graded], folds[graded], grade_count))
         fits.append(grade_fit)
         grade_logits = out_of_fold.new_zeros(len(cells), len(inputs), grade_count)
         grade_logits[graded] = grade_fit.out_of_fold
@@ -57,26 +61,39 @@ def fit_quick(network: MultiExitNetwork, data: CropSet, cache: FeatureCache | No
     usable = predictable_out_of_fold(fold_numbers, data.labels[cells]) & ~np.isin(cells, data.suggested)
     kept = torch.from_numpy(usable).to(device)
     held_out = _combine(network.combination, out_of_fold[kept], labels[kept], folds[kept], classes, gamma)
-    return FittedLogits(cells[usable], held_out.cpu(), logits_from_features(network, upright_features))
+    return FittedLogits(cells[usable], held_out.cpu(), logits_from_features(network, scoring_features))
+
+
+def _training_views(recipe: Recipe, cells: int) -> list[View]:
+    views = scoring_views(recipe)
+    if recipe.varied:
+        count = min(max(_VARIED_ROWS // cells, _FEWEST_VARIED_VIEWS), _MOST_VARIED_VIEWS)
+        views += [View(number, is_varied=True) for number in range(count)]
+    return views
 
 
 def _features(
-    network: MultiExitNetwork, data: CropSet, cells: Integers, views: int, cache: FeatureCache | None
+    network: MultiExitNetwork, data: CropSet, cells: Integers, views: list[View], cache: FeatureCache | None
 ) -> Work[tuple[Tensor, Tensor]]:
-    """Those of `cells` in one view after another, on the network's device; and those of the whole set, upright."""
+    """Both are (views, cells, features): those of `cells`, on the network's device; and all, as they are scored."""
     test = data.on("test")
-    upright = torch.from_numpy(data.crops[cells])
-    crops = torch.cat([*(oriented(upright, view) for view in range(views)), torch.from_numpy(data.crops[test])])
-    features = yield from frozen_features(network, crops, cache, "Looking at the cells", remember=True)
-    upright_features = torch.empty(len(data.crops), features.shape[1])
-    upright_features[cells] = features[: len(cells)]
-    upright_features[test] = features[-len(test) :]
-    return features[: -len(test)].to(network.device), upright_features
+    crops = torch.from_numpy(data.crops)
+    scored_in = scoring_views(network.recipe)
+    seen: dict[bytes, Tensor] = {}
+    training = yield from frozen_features(network, crops[cells], views, cache, "Looking at the cells", seen)
+    scoring = torch.empty(len(scored_in), len(crops), training.shape[2])
+    scoring[:, cells] = training[: len(scored_in)]
+    scoring[:, test] = yield from frozen_features(network, crops[test], scored_in, cache, "Looking at the test", seen)
+    if cache:
+        cache.replace(seen)
+    return training.to(network.device), scoring
 
 
-def _decorrelated_inputs(exits: KernelExits, features: Tensor) -> tuple[list[Tensor], list[Tensor]]:
+def _decorrelated_inputs(exits: KernelExits, by_view: Tensor) -> tuple[list[Tensor], list[Tensor]]:
     """Gives the exits their landmarks. Returns each exit's inputs in a basis that suits fitting, and those bases."""
-    landmarks = features[torch.randperm(len(features))[:_LANDMARKS]]
+    features = by_view.flatten(0, 1)
+    # A cell's mean over its views holds little of any one stain or angle, and so serves more cells as a landmark.
+    landmarks = by_view[:, torch.randperm(by_view.shape[1])[:_LANDMARKS]].mean(0)
     exits.adapt_to(features, landmarks)
     inputs = exits.exit_inputs(features)
     bases = [kernel_basis(kernel) for kernel in exits.exit_inputs(landmarks)[:-1]]

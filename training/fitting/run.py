@@ -15,12 +15,14 @@ from training.card import ModelCard, SideCounts, Source
 from training.crop_set import CropSet
 from training.errors import WeightsUnavailableError
 from training.events import Epoch, Event, Hardware, Notice, Progress, Work, finish, observed
+from training.familiarity import fit_familiarity
+from training.fitting.darkness import DarknessEvidence
 from training.fitting.ensemble import fit_ensemble
-from training.fitting.fine_tune import fit_whole_network, is_cross_fitted
+from training.fitting.fine_tune import fit_whole_network
 from training.fitting.logits import FittedLogits
 from training.fitting.quick import fit_quick
 from training.memory import memory_explained
-from training.model import Model
+from training.model import Model, Opinions
 from training.networks.backbones import hub_name
 from training.networks.ensemble import Ensemble, Network, build_network
 from training.networks.feature_cache import FeatureCache
@@ -29,6 +31,8 @@ from training.networks.weights import find_weights
 from training.recipe import Recipe, frozen_member_recipe
 from training.stats.calibration import Integers, fit_temperature, is_at_bound, softmax
 from training.stats.evaluation import Figures, HeldOut, Results, figures, intervals
+from training.stats.flagging import choose_threshold
+from training.stats.hyperchromasia import nuclear_darkness
 from training.stats.metrics import ece_noise_floor
 from training.stats.splits import SIDES, Side
 
@@ -43,6 +47,7 @@ class Fitted:
     model: Model
     results: Results
     logits: NDArray[np.float32]  # the finished network's, for every cell of the crop set
+    opinions: Opinions  # likewise
 
 
 @dataclass(frozen=True)
@@ -102,12 +107,25 @@ def fit(
         network.to(hardware.device)
         logits = yield from observed(_fit_network(network, data, cache_folder, checkpoints), events.append)
 
+    learnt = data.on("train", "validation")
+    familiarity = yield from fit_familiarity(data.crops[learnt], data.patients[learnt], is_varied=recipe.varied)
+
     yield Progress("Calibrating and testing")
     validation = _held_out(data, logits.held_out_cells, logits.held_out)
     test = _held_out(data, data.on("test"), logits.final[data.on("test")])
     temperatures = yield from observed(_calibrate(validation, data), events.append)
     classes = len(data.classes.names)
     positive = data.classes.positive
+    unfamiliar = familiarity.are_unfamiliar(data.crops)
+    darkness = nuclear_darkness(data.crops)
+    hyperchromasia = None
+    threshold = None
+    if positive is not None:
+        evidence = DarknessEvidence(data, np.where(unfamiliar, np.nan, darkness), temperatures.combined)
+        if recipe.varied and (hyperchromasia := evidence.fit(validation)):
+            validation = evidence.added_to(validation, hyperchromasia)
+            test = evidence.added_to(test, hyperchromasia)
+        threshold = choose_threshold(evidence.positive(validation), validation.labels == positive, recipe.sensitivity)
     probabilities = softmax(test.logits[:, -1, :classes] / temperatures.combined)
     test_figures = figures(probabilities, test.labels, positive)
     ece_floor = ece_noise_floor(probabilities)
@@ -131,10 +149,15 @@ def fit(
         device=hardware.description,
         seconds=time.monotonic() - started,
         warnings=(*warnings, *distinct_notices),
+        knows_familiar_cells=True,
+        threshold=threshold,
+        hyperchromasia=hyperchromasia,
     )
     if checkpoints:
         shutil.rmtree(checkpoints, ignore_errors=True)
-    return Fitted(Model(network, card), Results(validation, test), logits.final.numpy())
+    model = Model(network, card, familiarity=familiarity)
+    final = logits.final.numpy()
+    return Fitted(model, Results(validation, test), final, Opinions.of_logits(card, final, unfamiliar, darkness))
 
 
 def _without_unlearnable_grades(data: CropSet) -> CropSet:
@@ -213,7 +236,7 @@ def _training_prevalence(recipe: Recipe, data: CropSet) -> float | None:
     """The positive class's share of the cells that the weights trained on."""
     if data.classes.positive is None:
         return None
-    cells = data.on("train", "validation") if is_cross_fitted(recipe, data) else data.on("train")
+    cells = data.on("train") if recipe.preset == "paper" else data.on("train", "validation")
     return float((data.labels[cells] == data.classes.positive).mean())
 
 

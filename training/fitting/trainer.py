@@ -23,6 +23,7 @@ from training.networks.augment import corner, randomly_oriented, restained, shif
 from training.networks.exits import PooledExits
 from training.networks.inference import network_logits
 from training.networks.multi_exit import MultiExitNetwork
+from training.networks.variation import sometimes_varied
 from training.recipe import Recipe
 from training.stats.calibration import Integers, fit_temperature, softmax
 from training.stats.metrics import accuracy, nll
@@ -57,9 +58,16 @@ class Trainer:
     """
 
     def __init__(
-        self, network: MultiExitNetwork, data: CropSet, train: Integers, checkpoints: Path | None = None
+        self,
+        network: MultiExitNetwork,
+        data: CropSet,
+        train: Integers,
+        checkpoints: Path | None = None,
+        recipe: Recipe | None = None,
     ) -> None:
-        recipe = network.recipe
+        """A `recipe` other than the network's own goes on from weights that are trained already."""
+        self._is_trained = recipe is not None
+        recipe = recipe or network.recipe
         device = network.device
         self.network = network
         self.recipe = recipe
@@ -273,6 +281,8 @@ class Trainer:
         gamma = self.recipe.focal_gamma
         if self.recipe.four_crop:
             crops = randomly_oriented(corner(crops))
+        if self.recipe.varied:
+            crops = sometimes_varied(crops)
         if self.recipe.shift:
             crops = shifted(crops, self.recipe.shift)
         if self.recipe.stain_jitter:
@@ -298,7 +308,8 @@ class Trainer:
         heads = [each for each in trainable(network.exits, network.combination) if id(each) not in bias_ids]
         groups = [{"params": trainable(network.backbone), "lr": rate}, {"params": heads, "lr": _HEAD_LEARNING_RATE}]
         if biases:
-            self._start_at_class_shares(biases)
+            if not self._is_trained:
+                self._start_at_class_shares(biases)
             groups.append({"params": biases, "lr": _BIAS_LEARNING_RATE, "weight_decay": 0.0})
         decay = 0.0 if self.recipe.preset == "paper" else _WEIGHT_DECAY  # with no decay, AdamW is the paper's Adam
         return torch.optim.AdamW(groups, weight_decay=decay, fused=True)

@@ -15,7 +15,7 @@ from training.io.array_file import are_columns, read_arrays
 from training.io.atomic import replacing
 from training.stats.splits import SIDES
 
-_VERSION = 1
+_VERSION = 2  # whose crops may be divided by their white
 _ARRAYS = ("crops", "labels", "grades", "patients", "sides")
 
 

@@ -68,10 +68,12 @@ class Vgg16(Backbone):
 class TimmBackbone(Backbone):
     """Any timm network that reports its stages."""
 
-    def __init__(self, name: str, input_size: int, weights: Path | None) -> None:
+    def __init__(self, name: str, input_size: int, weights: Path | None, stages: int | None = None) -> None:
         super().__init__()
         config = _timm_config(name)
         options: dict[str, Any] = {"img_size": input_size} if config.fixed_input_size else {}
+        if stages:
+            options["out_indices"] = tuple(range(stages))
         if weights:
             options.update(pretrained=True, pretrained_cfg_overlay={"file": str(weights)})
         self.network: Any = timm.create_model(name.removeprefix("timm/"), features_only=True, **options)
@@ -195,7 +197,7 @@ def build_backbone(recipe: Recipe, weights: Path | None) -> Backbone:
         if recipe.backbone == DINO:
             backbone: Backbone = Dino(recipe.depth or 12, recipe.input_size, weights, recipe.patch_dropout)
         else:
-            backbone = TimmBackbone(recipe.backbone, recipe.input_size, weights)
+            backbone = TimmBackbone(recipe.backbone, recipe.input_size, weights, recipe.stages)
         if not all(tensor.isfinite().all() for tensor in backbone.state_dict().values()):
             raise ValueError("some weights are not numbers")
         return backbone

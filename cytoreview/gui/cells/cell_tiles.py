@@ -15,6 +15,7 @@ from cytoreview.gui.widgets.theme import colours, icon
 from cytoreview.project.records import Cell
 from cytoreview.review.crop_boxes import Box, crop_box, tile_box
 from cytoreview.review.patients import describe_patient
+from cytoreview.review.trust import UNFAMILIAR_CELL
 from training.detector.cell_types import TYPE_TITLES
 
 
@@ -40,6 +41,9 @@ class CellTiles:
         image = session.image_of(cell)
         hint = "Double-click, or press Enter, to see it on the slide."
         reasons = session.worksheets.why_it_ranks(cell) if session.scheme.is_paris and not session.is_blind else []
+        score = self._context.overlay.score_of(cell_id)
+        if score and score.unfamiliar:
+            reasons = [UNFAMILIAR_CELL, *reasons]
         return "\n".join(
             [session.scheme.title(cell.label), image.name, describe_patient(image), *reasons, *notes, hint]
         )
@@ -91,4 +95,6 @@ class CellTiles:
         y = round(square.center().y())
         if score.flagged:
             self._marks.brackets(painter, int(square.width() / 2 - 4), [[x, y]], arm=9)
+        if score.unfamiliar:
+            self._marks.diamond(painter, int(square.width() / 2 - 4), [[x, y]])
         self._marks.tag(painter, score, x, round(square.bottom() - marks.TAG_HEIGHT / 2 - 2))

@@ -52,9 +52,10 @@ class MarkCache:
 
     def tag(self, painter: QPainter, score: ShownScore, x: int, y: int) -> None:
         text = score.text
+        probability = None if score.unfamiliar else score.probability
 
         def draw_tag(target: QPainter, centre: QPointF) -> None:
-            marks.draw_tag(target, centre - QPointF(0, marks.TAG_HEIGHT / 2), text, score.probability)
+            marks.draw_tag(target, centre - QPointF(0, marks.TAG_HEIGHT / 2), text, probability)
 
         self.draw(painter, text, (marks.tag_width(text), marks.TAG_HEIGHT), draw_tag, [[x, y]])
 
@@ -62,6 +63,10 @@ class MarkCache:
         side = 2 * reach + 6
         draw_brackets = partial(marks.draw_brackets, reach=reach, arm=arm)
         self.draw(painter, ("flag", reach, arm), (side, side), draw_brackets, centres)
+
+    def diamond(self, painter: QPainter, reach: int, centres: list[list[int]]) -> None:
+        side = 2 * reach + 6
+        self.draw(painter, ("unfamiliar", reach), (side, side), partial(marks.draw_diamond, reach=reach), centres)
 
 
 def _render(draw_mark: _DrawMark, half_width: int, half_height: int, pixel_ratio: float) -> QPixmap:

@@ -18,6 +18,7 @@ BADGE_RADIUS = 9.0
 TAG_HEIGHT = 16.0
 INK = QColor("#14181d")
 FLAG = QColor("#fde725")
+UNFAMILIAR = QColor("#e879f9")
 
 _PARIS = {
     "normal": ("#0072b2", "N"),
@@ -78,11 +79,12 @@ def tag_width(text: str) -> float:
     return QFontMetricsF(font(11, QFont.Weight.Bold)).horizontalAdvance(text) + 8
 
 
-def draw_tag(painter: QPainter, top_centre: QPointF, text: str, probability: float) -> None:
+def draw_tag(painter: QPainter, top_centre: QPointF, text: str, probability: float | None) -> None:
+    """An unfamiliar cell has no probability to show."""
     width = tag_width(text)
-    colour = score_colour(probability)
+    colour = UNFAMILIAR if probability is None else score_colour(probability)
     box = QRectF(top_centre.x() - width / 2, top_centre.y(), width, TAG_HEIGHT)
-    painter.setPen(QPen(INK if probability > 0.6 else QColor(255, 255, 255, 170), 0.8))
+    painter.setPen(QPen(INK if probability is None or probability > 0.6 else QColor(255, 255, 255, 170), 0.8))
     painter.setBrush(colour)
     painter.drawRoundedRect(box, 2, 2)
     painter.setPen(readable_on(colour))
@@ -109,6 +111,17 @@ def draw_brackets(painter: QPainter, centre: QPointF, reach: float, arm: float |
         painter.setPen(QPen(colour, width, c=Qt.PenCapStyle.RoundCap, j=Qt.PenJoinStyle.RoundJoin))
         for corner, x, y in corners:
             painter.drawPolyline([corner - QPointF(x * arm, 0), corner, corner - QPointF(0, y * arm)])
+
+
+def draw_diamond(painter: QPainter, centre: QPointF, reach: float) -> None:
+    """The four tips that mark a cell as unfamiliar. They lie between the corners of a flag, so both can show."""
+    arm = min(max(reach * 0.25, 3), 9)
+    for colour, width in ((INK, 4.5), (UNFAMILIAR, 2.5)):
+        painter.setPen(QPen(colour, width, c=Qt.PenCapStyle.RoundCap, j=Qt.PenJoinStyle.RoundJoin))
+        for x, y in ((1, 0), (-1, 0), (0, 1), (0, -1)):
+            tip = centre + QPointF(x, y) * reach
+            back = tip - QPointF(x, y) * arm
+            painter.drawPolyline([back + QPointF(y, x) * arm, tip, back - QPointF(y, x) * arm])
 
 
 def badge_icon(style: LabelStyle) -> QIcon:

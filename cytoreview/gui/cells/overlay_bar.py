@@ -3,17 +3,31 @@
 from collections.abc import Sequence
 
 import numpy as np
-from PySide6.QtCore import QPointF, QRectF, QSize, Qt, QTimer
+from PySide6.QtCore import QPointF, QRectF, QSignalBlocker, QSize, Qt, QTimer
 from PySide6.QtGui import QColor, QLinearGradient, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QCheckBox, QComboBox, QFrame, QSlider, QWidget
 
 from cytoreview.gui.cells import marks
 from cytoreview.gui.state.context import Context
-from cytoreview.gui.widgets.basic import STRETCH, ActionButton, ElidedText, column, described, frame, row, text, tooltip
+from cytoreview.gui.widgets.basic import (
+    STRETCH,
+    ActionButton,
+    ElidedText,
+    button,
+    column,
+    described,
+    frame,
+    row,
+    text,
+    tooltip,
+)
 from cytoreview.gui.widgets.keys import with_key
 from cytoreview.gui.widgets.theme import colours, font
 from cytoreview.project.cell_columns import Ids
 from cytoreview.project.snapshot import MANY_CELLS, NO_IDS
+from cytoreview.review.model_text import describe_threshold
+from cytoreview.review.trust import describe_flags, is_drawn_model_on_real_cells
+from cytoreview.wording import threshold_percent
 
 _PAUSE_MS = 400
 _BADGE_ROOM = 21  # pixels, with the space after it
@@ -57,7 +71,10 @@ class _LabelLegend(QWidget):
 class _ScoreLegend(QWidget):
     def __init__(self) -> None:
         super().__init__()
-        self.setFixedSize(QSize(122, 22))
+        self.setFixedSize(QSize(144, 22))
+        self.setToolTip(
+            tooltip("Yellow corners: flagged\nViolet diamond and ?: unlike any cell that the model learnt from")
+        )
 
     def paintEvent(self, event: QPaintEvent) -> None:
         ramp = QRectF(0, 3, 92, 16)
@@ -72,6 +89,7 @@ class _ScoreLegend(QWidget):
                 painter.setPen(marks.readable_on(marks.score_colour(end)))
                 painter.drawText(ramp.adjusted(3, 0, -3, 0), side | align.AlignVCenter, caption)
             marks.draw_brackets(painter, QPointF(112, 11), 7)
+            marks.draw_diamond(painter, QPointF(134, 11), 8)
 
 
 class OverlayBar(QFrame):
@@ -85,19 +103,28 @@ class OverlayBar(QFrame):
         shows = with_key("Show the model's calibrated probabilities", context.actions["overlay"])
         self.switch.setToolTip(f"{shows}. Hold H to hide every mark.")
         self.target = described(QComboBox(), "Class", "Which probability is shown")
-        hint = "Cells at or above this probability get yellow corners"
+        hint = "Cells at or above this probability are flagged: here, in the worklist, in exports and in reports"
         self.threshold = described(QSlider(Qt.Orientation.Horizontal), "Threshold", hint)
         self.threshold.setRange(1, 99)
         self.threshold.setFixedWidth(110)
         self._flag_from = text(role="small")
         self.flagged = ElidedText(role="small")
-        self._flag_from.setFixedWidth(80)
-        for control in (self.switch, self.target, self.threshold):
+        self._flag_from.setFixedWidth(88)
+        self.own_threshold = button("Reset", self._overlay.use_own_threshold, "link")
+        for control in (self.switch, self.target, self.threshold, self.own_threshold):
             control.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self._score_rest = ActionButton(context.actions["score"], "Score", "link")
         self._score_rest.hide()
         self._controls = frame(
-            row(self.target, _ScoreLegend(), self._flag_from, self.threshold, self.flagged, spacing=6)
+            row(
+                self.target,
+                _ScoreLegend(),
+                self._flag_from,
+                self.threshold,
+                self.own_threshold,
+                self.flagged,
+                spacing=6,
+            )
         )
         self._no_model = ElidedText("No predictions yet. Label some cells, then press Train.", "small")
         reader = text("Reader")
@@ -124,8 +151,7 @@ class OverlayBar(QFrame):
         self._count_soon()
 
     def _set_threshold(self, value: int) -> None:
-        if value != round(self._overlay.threshold * 100):
-            self._overlay.set_threshold(value / 100)
+        self._overlay.set_threshold(value / 100)
 
     def _set_target(self) -> None:
         self._overlay.show_class(self.target.currentData())
@@ -145,8 +171,14 @@ class OverlayBar(QFrame):
         self.target.setCurrentIndex(self.target.count() - 1 if overlay.target is None else overlay.target)
         for control in (self.threshold, self._flag_from):  # every cell has a most likely class
             control.setVisible(overlay.target is not None)
-        self.threshold.setValue(round(overlay.threshold * 100))
-        self._flag_from.setText(f"Flag from {overlay.threshold:.0%}")
+        with QSignalBlocker(self.threshold):
+            self.threshold.setValue(round(overlay.threshold * 100))
+        self._flag_from.setText(f"Flag from {threshold_percent(overlay.threshold)}")
+        self._flag_from.setToolTip(tooltip(describe_threshold(scores.card)))
+        self.own_threshold.setVisible(overlay.target is not None and overlay.is_threshold_the_users)
+        self.own_threshold.setToolTip(
+            f"Go back to the model's own threshold, {threshold_percent(scores.own_threshold)}"
+        )
         self._count_soon()
 
     def _offer_classes(self, names: Sequence[str]) -> None:
@@ -169,12 +201,18 @@ class OverlayBar(QFrame):
         overlay = self._overlay
         if scores is None or not self.isVisible():
             return
-        probabilities = overlay.probabilities(self._session.snapshot.present(self._cell_ids))
+        snapshot = self._session.snapshot
+        ids = snapshot.present(self._cell_ids)
+        probabilities = overlay.probabilities(ids)
         shows_flags = overlay.visible and overlay.target is not None and not self._session.is_blind
         caption = ""
-        if shows_flags and len(probabilities):
-            flagged = np.count_nonzero(probabilities >= overlay.threshold)
-            caption = f"{flagged:,} of {len(probabilities):,} flagged"
+        if shows_flags and len(ids):
+            caption = describe_flags(
+                flagged=int(overlay.flagged(ids).sum()),
+                unfamiliar=int(overlay.unfamiliar(ids).sum()),
+                cells=int(snapshot.are_epithelial(ids).sum()),
+                is_drawn_model=is_drawn_model_on_real_cells(scores.card, snapshot),
+            )
             if scores.prevalence:
                 caption += f", at {scores.prevalence * 100:g}% prevalence"
         self.flagged.setText(caption)

@@ -10,6 +10,7 @@ from cytoreview.gui.cells.marks import readable_on
 from cytoreview.gui.widgets.plots import PlotCard, dashed, dots, percent_ticks, solid
 from cytoreview.gui.widgets.theme import colours
 from cytoreview.review.calibration import Answers, Review
+from cytoreview.wording import threshold_percent
 from training.card import ModelCard
 from training.stats import metrics
 
@@ -48,17 +49,18 @@ def _shade(share: float) -> QColor:
 class _BinnedChart(PlotCard):
     cells_chosen = Signal(list, str)
 
-    def __init__(self, title: str, y_label: str, explanation: str, stage: str) -> None:
+    def __init__(self, title: str, y_label: str, explanation: str, stage: str, *, names_cells: bool = True) -> None:
         super().__init__(
             title,
             "Confidence in the most likely class",
             y_label,
-            f"{explanation} Click a bar to see its cells.",
+            f"{explanation} Click a bar to see its cells." if names_cells else explanation,
         )
         self._answers: Answers | None = None
         self._stage = stage
-        self.view.setCursor(Qt.CursorShape.PointingHandCursor)
-        self.clicked_at.connect(self._choose_bin)
+        if names_cells:
+            self.view.setCursor(Qt.CursorShape.PointingHandCursor)
+            self.clicked_at.connect(self._choose_bin)
 
     def _begin(self, answers: Answers) -> tuple[np.ndarray, float]:
         """The bins that hold cells, and where the axis starts: confidence is never below 1 / classes."""
@@ -77,12 +79,12 @@ class _BinnedChart(PlotCard):
 
 
 class ReliabilityChart(_BinnedChart):
-    def __init__(self, stage: str) -> None:
+    def __init__(self, stage: str, step: str = "temperature scaling", *, names_cells: bool = True) -> None:
         explanation = (
             "Cells are grouped by how sure the model is. A bar is how often it was right, and red is the gap to "
             "how sure it was. The number is the cells in the bar: with few, a gap is mostly chance."
         )
-        super().__init__(f"Reliability {stage} temperature scaling", "Accuracy", explanation, stage)
+        super().__init__(f"Reliability {stage} {step}", "Accuracy", explanation, stage, names_cells=names_cells)
         self.plot.getAxis("left").setTicks(percent_ticks(step=25))
         self.plot.setYRange(0, 1.07, padding=0)
 
@@ -188,7 +190,8 @@ class RocChart(PlotCard):
         sensitivity = flagged[is_positive].mean()
         false_alarms = flagged[~is_positive].mean()
         self.plot.plot([false_alarms], [sensitivity], **dots(colours().second_series, 9))
-        figures = f"Flagging from {threshold:.0%}:\nsensitivity {sensitivity:.1%}\nspecificity {1 - false_alarms:.1%}"
+        heading = f"Flagging from {threshold_percent(threshold)}:"
+        figures = f"{heading}\nsensitivity {sensitivity:.1%}\nspecificity {1 - false_alarms:.1%}"
         self.write(figures, x=1, y=0, anchor=(1, 1), colour=colours().text, size=11)
         area = metrics.roc_auc(answers.probabilities, answers.labels, target)
         self.set_caption(f"{title} against the rest: ROC AUC {area:.3f}", ("Threshold", colours().second_series))

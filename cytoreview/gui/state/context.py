@@ -44,6 +44,7 @@ class Context:
         return not (any(each.pending for each in workers) or self.later.waiting or self.training.probe.running)
 
     def close(self) -> None:
+        self.overlay.save_if_waiting()
         self.session.is_closing = True
         self.later.waiting.clear()
         for runner in (self.jobs.runner, self.training.probe, self.heat_maps.runner):

@@ -209,8 +209,8 @@ class Editor(QObject):
         def resize(edit: Edit) -> None:
             if image.mpp:
                 edit.set_crop_um(round(side * image.mpp, 1))
-            elif image.found_size and follows_the_estimate:
-                edit.set_crop_um(round(side / image.found_size * TYPICAL_NUCLEUS_UM, 1))
+            elif image.estimated_size and follows_the_estimate:
+                edit.set_crop_um(round(side / image.estimated_size * TYPICAL_NUCLEUS_UM, 1))
             else:
                 edit.set_crop_px(round(side))
 

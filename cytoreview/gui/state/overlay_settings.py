@@ -6,15 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject, QTimer, Signal
 
 from cytoreview.gui.state.preferences import Preferences, project_key
 from cytoreview.gui.state.session import Session
 from cytoreview.project.cell_columns import Ids
 from cytoreview.wording import percent
 from training.stats.calibration import Floats
+from training.stats.flagging import EVEN_ODDS
 
 _LONGEST_TITLE = 10  # letters
+_PAUSE_MS = 500  # after the slider's last move, until the threshold is saved
 
 
 class ShownScore(NamedTuple):
@@ -22,9 +24,12 @@ class ShownScore(NamedTuple):
     flagged: bool
     title: str  # of its class, where that differs from cell to cell
     just_under: bool = False  # it rounds to the threshold, but does not reach it
+    unfamiliar: bool = False
 
     @property
     def text(self) -> str:
+        if self.unfamiliar:  # a low number would read as benign
+            return "?"
         title = self.title if len(self.title) <= _LONGEST_TITLE else f"{self.title[: _LONGEST_TITLE - 1]}…"
         sign = "<" if self.just_under else ""
         return f"{title} {sign}{percent(self.probability)}".lstrip()
@@ -37,11 +42,30 @@ class OverlaySettings(QObject):
         super().__init__(session)
         self._session = session
         self.visible = True
-        self._preferences = preferences
-        self._key = project_key("thresholds", session.folder)
-        remembered = preferences.get(self._key)
-        self.threshold = min(max(int(remembered), 1), 99) / 100 if remembered.isdecimal() else 0.5
         self._chosen: str | None = None
+        self._tried: float | None = None  # a threshold that is not saved yet
+        self._pause = QTimer(self, singleShot=True, interval=_PAUSE_MS)
+        self._pause.timeout.connect(self._save_threshold)
+        self._take_over_remembered_threshold(preferences)
+
+    def _take_over_remembered_threshold(self, preferences: Preferences) -> None:
+        """Before projects stored their threshold, each user's window remembered it."""
+        key = project_key("thresholds", self._session.folder)
+        remembered = preferences.get(key)
+        if remembered.isdecimal() and self._session.snapshot.settings.threshold is None:
+            self._tried = min(max(int(remembered), 1), 99) / 100
+            self._save_threshold(then=lambda: preferences.set(key, ""))
+
+    @property
+    def threshold(self) -> float:
+        scores = self._session.model.scores
+        if self._tried is not None:
+            return self._tried
+        return scores.threshold_in(self._session.snapshot.settings) if scores else EVEN_ODDS
+
+    @property
+    def is_threshold_the_users(self) -> bool:
+        return self._tried is not None or self._session.snapshot.settings.threshold is not None
 
     @property
     def target(self) -> int | None:
@@ -59,14 +83,16 @@ class OverlaySettings(QObject):
         if scores is None or table is None or math.isnan(table.values[0, cell_id]):
             return None
         target = self.target
+        cell = np.array([cell_id])
+        is_unfamiliar = bool(table.are_unfamiliar(cell)[0])
         if target is None:  # no one class is shown, so nothing is flagged
             likeliest = scores.most_likely(table.values[:, cell_id])
             title = self._session.scheme.title(scores.columns[likeliest])
-            return ShownScore(float(table.values[likeliest, cell_id]), False, title)
+            return ShownScore(float(table.values[likeliest, cell_id]), False, title, unfamiliar=is_unfamiliar)
         probability = float(table.values[target, cell_id])
         just_under = probability < self.threshold and percent(probability) == f"{self.threshold:.0%}"
-        is_flagged = probability >= self.threshold and bool(self.flagged(np.array([cell_id]))[0])
-        return ShownScore(probability, is_flagged, "", just_under)
+        is_flagged = probability >= self.threshold and bool(self.flagged(cell)[0])
+        return ShownScore(probability, is_flagged, "", just_under, is_unfamiliar)
 
     def probabilities(self, ids: Ids) -> Floats:
         """What `score_of` shows for each of many cells, with NaN for none."""
@@ -95,14 +121,56 @@ class OverlaySettings(QObject):
 
         return are_flagged
 
+    def unfamiliar(self, ids: Ids) -> NDArray[np.bool_]:
+        return self.unfamiliar_rule()(ids)
+
+    def unfamiliar_rule(self) -> Callable[[Ids], NDArray[np.bool_]]:
+        """`unfamiliar` with the scores of this moment, for work on a thread."""
+        table = self._session.score_table
+        if table is None:
+            return lambda ids: np.zeros(len(ids), bool)
+        return table.are_unfamiliar
+
+    def for_the_reader(self, ids: Ids) -> NDArray[np.bool_]:
+        """The flagged and the unfamiliar cells, which no type hides."""
+        return self.flagged(ids) | self.unfamiliar(ids)
+
     def set_visible(self, visible: bool) -> None:
         self.visible = visible
         self.changed.emit()
 
     def set_threshold(self, threshold: float) -> None:
-        self.threshold = threshold
-        self._preferences.set(self._key, str(round(threshold * 100)))
+        """The views follow at once. It is saved in the project once the slider rests, and then holds everywhere."""
+        self._tried = threshold
+        self._pause.start()
         self.changed.emit()
+
+    def use_own_threshold(self) -> None:
+        """The model's."""
+        self._pause.stop()
+        self._tried = None
+        self._session.edit("Use the model's threshold", lambda edit: edit.set_threshold(None))
+
+    def save_if_waiting(self) -> None:
+        if self._pause.isActive():
+            self._save_threshold()
+
+    def _save_threshold(self, then: Callable[[], object] = lambda: None) -> None:
+        self._pause.stop()
+        threshold = self._tried
+        if threshold is None:
+            return
+
+        def forget() -> None:
+            if self._tried == threshold:
+                self._tried = None
+                self.changed.emit()
+
+        def saved(_: None) -> None:
+            forget()
+            then()
+
+        self._session.edit("Set the threshold", lambda edit: edit.set_threshold(threshold), saved, forget)
 
     def show_class(self, name: str) -> None:
         """A name that the model lacks, such as "", stands for the most likely class."""

@@ -6,7 +6,7 @@ from cytoreview.project.records import EditSummary, Touched
 from cytoreview.project.storage.database import Database, Value, now
 
 _EDITABLE = {
-    "settings": ("crop_um", "crop_px", "prevalence"),
+    "settings": ("crop_um", "crop_px", "prevalence", "threshold"),
     "images": ("mpp", "kind", "patient_id", "specimen_id", "removed", "search"),
     "cells": (
         "x",

@@ -203,8 +203,13 @@ CREATE INDEX found_cells_by_image ON cells (image_id) WHERE found_size IS NOT NU
 DELETE FROM cell_blocks;
 """
 
+_VERSION_5 = """
+ALTER TABLE settings ADD COLUMN threshold REAL;  -- from which cells are flagged; NULL for the model's own
+ALTER TABLE images ADD COLUMN camera_size REAL;  -- a typical nucleus in pixels, judged from all its camera's fields
+"""
+
 CASE_EVENTS_NEVER_CHANGE = """CREATE TRIGGER case_events_never_change BEFORE UPDATE ON case_events
     BEGIN SELECT RAISE(ABORT, 'case events are append-only'); END"""
 
-MIGRATIONS = (_VERSION_1, _VERSION_2, _VERSION_3, _VERSION_4)
+MIGRATIONS = (_VERSION_1, _VERSION_2, _VERSION_3, _VERSION_4, _VERSION_5)
 FORMAT_VERSION = len(MIGRATIONS)

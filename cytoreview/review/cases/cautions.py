@@ -9,7 +9,9 @@ from cytoreview.project.records import Image
 from cytoreview.project.snapshot import Snapshot
 from cytoreview.review.cases.contents import unreadable_shares
 from cytoreview.review.cases.unscreened import names_of_unscreened
+from cytoreview.review.trust import DRAWN_MODEL, are_many, is_drawn_model_on_real_cells
 from cytoreview.wording import counted, listed
+from training.card import ModelCard
 
 Kind = Literal[
     "no image",
@@ -17,6 +19,8 @@ Kind = Literal[
     "blurred",
     "obscured",
     "unfamiliar",
+    "unfamiliar cells",
+    "drawn model",
     "unreadable",
     "no cells",
     "no urothelial",
@@ -41,7 +45,12 @@ class Caution:
     @property
     def is_about_the_images(self) -> bool:
         """No work in the project mends it: an image is lacking, or cannot be judged."""
-        return self.kind in ("no image", "not screened", "blurred", "obscured", "unfamiliar", "unreadable")
+        return self.doubts_the_scores or self.kind in ("no image", "not screened", "obscured", "unreadable")
+
+    @property
+    def doubts_the_scores(self) -> bool:
+        """Then a count of no flags, or an estimate of what remains, would be a false comfort."""
+        return self.kind in ("blurred", "unfamiliar", "unfamiliar cells", "drawn model")
 
 
 @dataclass
@@ -93,6 +102,21 @@ def cautions_of(
     elif checks and any(is_worth_checking(image) and not _is_checked(image, checks) for image in images):
         cautions.append(Caution("checking", "Checking the focus…", "Stain and focus are still being checked."))
     return tuple(cautions)
+
+
+def model_cautions(
+    snapshot: Snapshot, card: ModelCard, images: Sequence[Image], unfamiliar: int, scored: int
+) -> tuple[Caution, ...]:
+    """Where the model does not know the case's cells."""
+    if is_drawn_model_on_real_cells(card, snapshot):
+        return (Caution("drawn model", "Model knows only drawn cells", DRAWN_MODEL, tuple(images)),)
+    if are_many(unfamiliar, scored):
+        sentence = (
+            f"{unfamiliar:,} of {counted(scored, 'cell')} are unlike any that the model learnt from, so it cannot "
+            "judge this case. Read its cells yourself."
+        )
+        return (Caution("unfamiliar cells", "Many unfamiliar cells", sentence),)
+    return ()
 
 
 def _is_empty(snapshot: Snapshot, image: Image) -> bool:

@@ -26,6 +26,9 @@ def queries_before_signing(case: Case, notes: Notes, found: CaseFindings) -> lis
         if found.in_doubt:
             cells = counted(found.in_doubt, "cell")
             queries.append(f'The category is "{category}", but nobody has decided on {cells} that may be abnormal.')
+        if found.unfamiliar.stand_in_the_way:
+            cells = counted(found.unfamiliar.undecided, "unfamiliar cell")
+            queries.append(f'The category is "{category}", but nobody has reviewed or waived {cells}.')
         queries += [each.sentence for each in case.cautions if each.kind != "unchecked"]
     elif not case.images and notes.category != "nondiagnostic":
         queries.append("This case has no image.")

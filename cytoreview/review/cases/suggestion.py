@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from cytoreview.project.cases import CaseEvent, Notes
 from cytoreview.project.cell_columns import Ids
@@ -13,12 +12,12 @@ from cytoreview.project.records import Cell
 from cytoreview.project.snapshot import Snapshot
 from cytoreview.review.cases.cautions import Caution
 from cytoreview.review.cases.second_marks import without_second_marks
+from cytoreview.review.cases.unfamiliar import UnfamiliarCells, unfamiliar_cells
 from cytoreview.review.cases.worklist import Case
 from cytoreview.review.paris_rules import ParisRules
 from cytoreview.review.scores import ScoreTable
 from cytoreview.review.worksheet import Worksheets
 from cytoreview.wording import counted, listed, local_time
-from training.cascade.card import FLAGGED_FROM
 from training.stats.calibration import Floats
 from training.stats.remaining_positives import COVERAGE, Remaining, remaining
 
@@ -64,6 +63,7 @@ class CaseFindings:
     remaining: Remaining | None
     suggestion: Suggestion
     uses_paris_labels: bool
+    unfamiliar: UnfamiliarCells
 
 
 def findings_of(
@@ -76,18 +76,23 @@ def findings_of(
 ) -> CaseFindings:
     worksheets = worksheets or Worksheets(snapshot, rules)
     ids = snapshot.present(case.ids)
-    scores = table.positive(ids) if table else np.full(len(ids), np.nan)
+    scores = table.concern(ids) if table else np.full(len(ids), np.nan)
     order = np.lexsort([-worksheets.priorities(ids), -scores])
     ids = ids[order]
     scores = scores[order]
-    is_to_be_read = _are_to_be_read(snapshot, ids, scores)
+    is_flagged = table.are_flagged(ids) if table else np.zeros(len(ids), bool)
+    is_unfamiliar = table.are_unfamiliar(ids) if table else np.zeros(len(ids), bool)
+    unfamiliar = unfamiliar_cells(snapshot, ids[is_unfamiliar], notes)
+    # A squamous cell is read too, if the model flags it or does not know it.
+    is_to_be_read = snapshot.are_usually_shown(ids) | is_flagged | is_unfamiliar
     set_aside = ids[~is_to_be_read]
     ids = ids[is_to_be_read]
     scores = scores[is_to_be_read]
     ratios = worksheets.values("nc_ratio", ids[snapshot.columns.flags[ids] == 0])
     is_scored = ~np.isnan(scores)
     is_decided = snapshot.are_decided(ids)
-    may_be_abnormal = (scores >= FLAGGED_FROM) | snapshot.are_of_class(ids, ABNORMAL)
+    is_judged = is_scored & ~is_unfamiliar[is_to_be_read]
+    may_be_abnormal = is_flagged[is_to_be_read] | snapshot.are_of_class(ids, ABNORMAL)
 
     reviewed = _gravest_first(snapshot, ids[snapshot.are_reviewed(ids)])
     abnormal_marks = reviewed[snapshot.are_of_class(reviewed, ABNORMAL)]
@@ -95,7 +100,7 @@ def findings_of(
     counted_once = np.concatenate([abnormal, np.setdiff1d(reviewed, abnormal_marks)])
 
     if snapshot.settings.scheme.is_paris:
-        steps = _steps_left(snapshot, case, notes, rules, ids, scores)
+        steps = _steps_left(snapshot, case, notes, rules, ids, scores) + unfamiliar.steps_left
         second_marks = len(abnormal_marks) - len(abnormal)
         suggestion = _suggest(snapshot.columns.cells(abnormal), second_marks, steps, rules, notes)
     else:
@@ -107,18 +112,13 @@ def findings_of(
         unreviewed=int((~is_decided).sum()),
         unscored=int((~is_decided & ~is_scored).sum()),
         in_doubt=int((~is_decided & may_be_abnormal).sum()),
-        probabilities=scores[is_scored],
+        probabilities=scores[is_judged],
         nc_ratios=ratios[~np.isnan(ratios)],
-        remaining=_remaining(snapshot, table, ids[is_scored]) if table and _can_be_estimated(case) else None,
+        remaining=_remaining(snapshot, table, ids[is_judged]) if table and case.can_be_judged else None,
         suggestion=suggestion,
         uses_paris_labels=snapshot.settings.scheme.is_paris,
+        unfamiliar=unfamiliar,
     )
-
-
-def _are_to_be_read(snapshot: Snapshot, ids: Ids, scores: Floats) -> NDArray[np.bool_]:
-    """A squamous cell that the model flags is among them."""
-    is_flagged = snapshot.are_epithelial(ids) & (scores >= FLAGGED_FROM)
-    return np.asarray(snapshot.are_usually_shown(ids) | is_flagged)
 
 
 def _gravest_first(snapshot: Snapshot, ids: Ids) -> Ids:
@@ -133,11 +133,6 @@ def _label_counts(snapshot: Snapshot, ids: Ids) -> dict[str, int]:
     labels = snapshot.columns.labels
     tally = np.bincount(snapshot.columns.label[ids], minlength=len(labels)).tolist()
     return {name: count for name, count in zip(labels, tally, strict=True) if name and count}
-
-
-def _can_be_estimated(case: Case) -> bool:
-    """Scores from an image that the model cannot judge would make the estimate a false comfort."""
-    return not any(each.kind in ("blurred", "unfamiliar") for each in case.cautions)
 
 
 def _remaining(snapshot: Snapshot, table: ScoreTable, scored: Ids) -> Remaining | None:
@@ -196,7 +191,7 @@ def _remedy(snapshot: Snapshot, caution: Caution) -> str | None:
         return "look through the images, since no urothelial cell was found, and mark any that you see"
     if caution.kind == "blurred":  # even the detector may have missed cells there
         return f"replace the images whose focus is in doubt ({count:,})"
-    if caution.kind in ("unfamiliar", "unreadable"):  # the model's ranking cannot be trusted there, but a reader can
+    if caution.kind in ("unfamiliar", "drawn model", "unreadable"):  # the model cannot be trusted, but a reader can
         ids = np.concatenate([snapshot.cells_of(image.id).ids for image in caution.images])
         if undecided := int((snapshot.are_urothelial(ids) & ~snapshot.are_decided(ids)).sum()):
             return f"review every cell on the images that the model cannot judge ({undecided:,} left)"
@@ -275,11 +270,15 @@ def describe_remaining(findings: CaseFindings, name: str) -> str:
     if left is None or not left.unreviewed:
         return f"{counted(findings.unreviewed, 'detected cell')} not reviewed. {undetected}"
     expected = _describe_expected(left.expected)
-    unscored = f" Nor are {counted(findings.unscored, 'cell')} with no score." if findings.unscored else ""
+    left_out = ""
+    if findings.unscored:
+        left_out += f" Nor are {counted(findings.unscored, 'cell')} with no score."
+    if findings.unfamiliar.undecided:
+        left_out += f" Nor are {counted(findings.unfamiliar.undecided, 'unfamiliar cell')}."
     return (
         f"{expected} of the {counted(left.unreviewed, 'detected cell')} not yet reviewed may be {name} "
         f"({COVERAGE:.0%} interval: {left.low:,} to {left.high:,}), at this case's own prevalence. "
-        f"{undetected}{unscored}"
+        f"{undetected}{left_out}"
     )
 
 

@@ -15,7 +15,7 @@ from cytoreview.project.labels import ABNORMAL
 from cytoreview.project.paths import reading_order
 from cytoreview.project.records import Image
 from cytoreview.project.snapshot import NO_IDS, Snapshot
-from cytoreview.review.cases.cautions import Caution, ImageChecks, cautions_of
+from cytoreview.review.cases.cautions import Caution, ImageChecks, cautions_of, model_cautions
 from cytoreview.review.cases.contents import Counts, count_types, unreadable_shares
 from cytoreview.review.cases.second_marks import without_second_marks
 from cytoreview.review.cases.signed import Change, change_since_signing, images_by_case
@@ -23,7 +23,6 @@ from cytoreview.review.first_look.priority import case_priority
 from cytoreview.review.scores import ScoreTable, suspicion
 from cytoreview.review.worksheet import Worksheets
 from cytoreview.wording import listed
-from training.cascade.card import FLAGGED_FROM
 
 State = Literal["new", "screened", "in review", "signed"]
 
@@ -49,6 +48,18 @@ class Case:
     obscured: float | None = None  # shares of its area
     out_of_focus: float | None = None
     priority: float | None = None  # from the measurements alone, where there is no model
+    unfamiliar: int = 0
+
+    @property
+    def can_be_judged(self) -> bool:
+        return not any(each.doubts_the_scores for each in self.cautions)
+
+    @property
+    def shown_flagged(self) -> int | None:
+        """None in place of a 0 that would read as negative, though the model has not judged the case."""
+        if self.flagged or (self.is_scored and self.can_be_judged):
+            return self.flagged
+        return None
 
     @property
     def has_changed_since_signing(self) -> bool:
@@ -131,7 +142,7 @@ def _case(
     ids = np.concatenate([NO_IDS, *(snapshot.cells_of(each.id).ids for each in images)])
     # A model that has never seen a neutrophil may give it any score.
     epithelial = ids[snapshot.are_epithelial(ids) | snapshot.are_of_class(ids, ABNORMAL)]
-    scores = table.positive(epithelial) if table else np.full(len(epithelial), np.nan)
+    scores = table.concern(epithelial) if table else np.full(len(epithelial), np.nan)
     unscored = int(np.isnan(scores).sum())
     is_scored = unscored < len(epithelial)
     is_abnormal = snapshot.are_decided(epithelial) & snapshot.are_of_class(epithelial, ABNORMAL)
@@ -139,6 +150,14 @@ def _case(
     obscured, out_of_focus = unreadable_shares(images)
     can_flag = table is not None and table.scores.classes.positive is not None
     has_notes = any(each.action != "screen" for each in record.events)
+    flagged = 0
+    unfamiliar = 0
+    cautions = cautions_of(snapshot, images, record.notes, checks, unscored if can_flag else 0)
+    if table:
+        flagged = int(table.are_flagged(epithelial).sum())
+        unfamiliar = int(table.are_unfamiliar(epithelial).sum())
+    if table and is_scored:
+        cautions += model_cautions(snapshot, table.scores.card, images, unfamiliar, len(epithelial) - unscored)
     expected_positives = None
     if is_scored or is_abnormal.any():
         expected_positives = suspicion(np.where(is_abnormal, 1, scores))  # a confirmed cell counts as certain
@@ -149,18 +168,19 @@ def _case(
         ids=ids,
         record=record,
         suspicion=expected_positives,
-        flagged=int((scores >= FLAGGED_FROM).sum()),
+        flagged=flagged,
         confirmed_abnormal=len(without_second_marks(snapshot, epithelial[is_abnormal])),
         is_scored=is_scored,
         unscored=unscored,
         is_begun=has_notes or any(snapshot.labelled_on(each.id) for each in images),
         change=change_since_signing(snapshot, images, record),
-        cautions=cautions_of(snapshot, images, record.notes, checks, unscored if can_flag else 0),
+        cautions=cautions,
         epithelial=len(epithelial),
         counts=counts,
         untyped=untyped,
         obscured=obscured,
         out_of_focus=out_of_focus,
+        unfamiliar=unfamiliar,
     )
 
 

@@ -38,7 +38,8 @@ from cytoreview.review.drift import drift_of
 from cytoreview.review.model_text import figure_texts, test_size
 from cytoreview.review.project_view import ProjectView
 from cytoreview.review.scores import Scores, mismatch_warnings
-from cytoreview.wording import counted, listed, local_time, not_across, percent
+from cytoreview.review.trust import DRAWN_MODEL, describe_lower_threshold
+from cytoreview.wording import counted, listed, local_time, not_across, percent, threshold_percent
 from cytoreview.workflows.common.images import load_image
 from cytoreview.workflows.detection.measure import measure
 from cytoreview.workflows.detection.spec import MeasureRequest
@@ -193,18 +194,22 @@ def _cell_counts(view: ProjectView, case: Case, findings: CaseFindings) -> dict[
     if case.obscured is not None:
         counts["Area"] = describe_area(case.obscured, case.out_of_focus)
     if view.scores:
-        counts["Flagged by the model"] = _describe_flagged(case)
+        counts["Flagged by the model"] = _describe_flagged(case, view.scores.threshold_in(view.snapshot.settings))
+        if view.scores.card.knows_familiar_cells:
+            counts["Unfamiliar to the model"] = findings.unfamiliar.words
         counts["Not reviewed"] = describe_remaining(findings, view.scores.card.classes.positive_name)
     return counts
 
 
-def _describe_flagged(case: Case) -> str:
+def _describe_flagged(case: Case, threshold: float) -> str:
     if not case.is_scored:
         return "Not scored"
+    if case.shown_flagged is None:
+        return "The model cannot judge this case"
     if case.unscored:
         scored = case.epithelial - case.unscored
-        return f"{case.flagged:,} of the {scored:,} with a score, at 50% or more"
-    return f"{case.flagged:,}, at 50% or more"
+        return f"{case.flagged:,} of the {scored:,} with a score, at {threshold_percent(threshold)} or more"
+    return f"{case.flagged:,}, at {threshold_percent(threshold)} or more"
 
 
 def _model_facts(scores: Scores | None) -> dict[str, str]:
@@ -237,9 +242,10 @@ def _model_warnings(view: ProjectView, case: Case) -> list[str]:
     if any(image.split in ("train", "validation") for image in case.images):
         trained = "trained" if review else "came as a file, and may have trained"
         warnings.append(f"The model {trained} on this patient, so its probabilities may be too sure.")
-    if card.source.synthetic:
-        warnings.append("The model learnt from synthetic cells. Its probabilities mean nothing on real ones.")
-    return warnings
+    if card.source.synthetic and view.snapshot.settings.synthetic:  # on real cells, the case has a caution
+        warnings.append(DRAWN_MODEL)
+    settings = view.snapshot.settings
+    return warnings + describe_lower_threshold(card, settings.threshold, settings.prevalence)
 
 
 def _report_cell(view: ProjectView, cell: Cell) -> ReportCell:
@@ -252,7 +258,9 @@ def _report_cell(view: ProjectView, cell: Cell) -> ReportCell:
     lines = [_cell_heading(view.snapshot, cell)]
     if table := view.score_table:
         (score,) = table.positive(np.array([cell.id]))
-        if not np.isnan(score):
+        if table.are_unfamiliar(np.array([cell.id]))[0]:
+            lines.append("Model: unfamiliar")
+        elif not np.isnan(score):
             lines.append(f"Model: {percent(score)} {table.scores.classes.positive_name}")
     lines += _measurement_lines(view, cell)
     return ReportCell(pixels, box.side, image.mpp, tuple(lines))

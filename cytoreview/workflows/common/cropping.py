@@ -11,6 +11,7 @@ from cytoreview.errors import UserError
 from cytoreview.imaging.crops import cut_square
 from cytoreview.imaging.source import ImageSource
 from cytoreview.imaging.tiled import DamagedRegion
+from cytoreview.imaging.white import white_of
 from cytoreview.project.cell_columns import Ids
 from cytoreview.project.records import Image, Settings
 from cytoreview.project.snapshot import Snapshot
@@ -18,6 +19,7 @@ from cytoreview.review.crop_boxes import crop_boxes
 from cytoreview.workflows.common.crop_cache import CropCache
 from cytoreview.workflows.common.images import load_image, read_ahead
 from training.card import Source
+from training.preparation import divided_by_white
 from training.stats.calibration import Floats
 
 PART_SIDE = 4096
@@ -70,14 +72,26 @@ def with_sources(parts: list[Part]) -> Iterator[tuple[Part, ImageSource | UserEr
     return zip(parts, read_ahead(lambda part: load(part.image, part.plane), parts), strict=True)
 
 
-def cut_boxes(source: ImageSource, boxes: Floats, size: int) -> tuple[list[int], NDArray[np.uint8], UserError | None]:
+def white_for(image: Image, pixels: ImageSource, source: Settings | Source) -> Floats | None:
+    """What the image's crops are divided by, if anything. A picture of a single cell may show no glass at all."""
+    return white_of(pixels) if _is_divided_by_white(image, source) else None
+
+
+def _is_divided_by_white(image: Image, source: Settings | Source) -> bool:
+    return isinstance(source, Source) and source.divides_by_white and image.kind == "field"
+
+
+def cut_boxes(
+    source: ImageSource, boxes: Floats, size: int, white: Floats | None = None
+) -> tuple[list[int], NDArray[np.uint8], UserError | None]:
     """The positions of the boxes that could be read, their crops, and what kept the others from it."""
     crops = np.empty((len(boxes), size, size, 3), np.uint8)
     read = list[int]()
     problem = None
     for position, (x, y, side) in enumerate(boxes.tolist()):
         try:
-            crops[len(read)] = cut_square(source, x, y, side, size)
+            crop = cut_square(source, x, y, side, size)
+            crops[len(read)] = crop if white is None else divided_by_white(crop, white)
             read.append(position)
         except DamagedRegion as error:
             problem = problem or error
@@ -91,11 +105,14 @@ def cut_cells(
 
     def cut(part: Part) -> Cut:
         boxes = crop_boxes(snapshot, part.ids, source)
-        place = (part.plane, part.row, part.column)
+        place: tuple[int, ...] = (part.plane, part.row, part.column)
+        if _is_divided_by_white(part.image, source):  # so that the cache keeps the two kinds of crop apart
+            place += (True,)
         cached = cache.get(part.image, place, boxes) if cache else None
         if cached is not None:
             return Cut(part, part.ids, cached)
-        read, crops, problem = cut_boxes(load(part.image, part.plane), boxes, size)
+        pixels = load(part.image, part.plane)
+        read, crops, problem = cut_boxes(pixels, boxes, size, white_for(part.image, pixels, source))
         if cache and not problem:
             cache.put(part.image, place, boxes, crops)
         return Cut(part, part.ids[read], crops, problem)

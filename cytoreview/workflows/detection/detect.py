@@ -57,6 +57,8 @@ def detect(project: Project, request: DetectRequest) -> Work[DetectionOutcome]:
 
     yield Progress("Saving")
     _save(project, found, request.reader, outcome)
+    if request.nucleus_px:  # a person's word goes before any estimate
+        project.store_camera_sizes(dict.fromkeys(found, request.nucleus_px))
     outcome.images = len(found)
     outcome.seconds = time.perf_counter() - started
     if found and not outcome.found and not outcome.in_carpets and not estimates:
@@ -173,12 +175,13 @@ def _typical_of_groups(detector: Detector, groups: dict[_Group, list[Image]]) ->
     for done, (key, images) in enumerate(groups.items()):
         yield Progress("Judging the scale", done, len(groups))
         step = max(len(images) // _SAMPLED_IMAGES, 1)
-        samples = read_ahead(_sample, images[::step][:_SAMPLED_IMAGES])
+        samples = read_ahead(read_sample, images[::step][:_SAMPLED_IMAGES])
         typical[key] = estimate_typical(detector, [each for each in samples if not isinstance(each, UserError)])
     return typical
 
 
-def _sample(image: Image) -> ImageSource:
+def read_sample(image: Image) -> ImageSource:
+    """The part by which its scale is judged."""
     return sample_of(middle_plane(load_image(image), partial(load_image, image)))
 
 

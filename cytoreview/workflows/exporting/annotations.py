@@ -230,9 +230,9 @@ def _outgoing(view: ProjectView, cell: Cell, mask: Mask | None) -> OutgoingCell:
     predicted = None
     scores = view.scores
     if scores and (probabilities := scores.of(cell, image)) is not None:
-        predicted = scores.columns[scores.most_likely(probabilities)]
+        predicted = view.predicted(cell)
         numbers |= {f"p_{name}": float(each) for name, each in zip(scores.columns, probabilities, strict=True)}
-        notes |= {"predicted": predicted, "model": scores.card.uid}
+        notes |= {"predicted": predicted or "", "model": scores.card.uid}
     if cell.label and cell.label_origin == "accepted":
         numbers[ACCEPTED + cell.label] = 1
     if cell.label and cell.is_disputed:

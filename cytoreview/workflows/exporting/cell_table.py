@@ -6,11 +6,12 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cytoreview.errors import UserError
 from cytoreview.exchange.tables import write_table
 from cytoreview.measurements import MEASUREMENTS
-from cytoreview.project.cell_columns import BLOCK
+from cytoreview.project.cell_columns import BLOCK, Ids
 from cytoreview.project.file_names import folded
 from cytoreview.project.labels import FEATURES
 from cytoreview.project.records import Cell, Image
@@ -18,7 +19,7 @@ from cytoreview.project.snapshot import Snapshot
 from cytoreview.project.storage.backups import list_backups
 from cytoreview.project.store import DATABASE_NAME, Project
 from cytoreview.review.project_view import ProjectView
-from cytoreview.review.scores import Scores
+from cytoreview.review.scores import Scores, ScoreTable
 from cytoreview.review.worksheet import Worksheet, Worksheets
 from cytoreview.wording import counted
 from training.events import Progress
@@ -103,13 +104,15 @@ def write_cell_table(
         measured = {name: worksheets.values(name, ids) for name in MEASUREMENTS}
         priorities = worksheets.priorities(ids)
         groups = worksheets.cluster_ids(ids)
+        verdicts = _verdicts(snapshot, scores, ids) if scores else {}
         for position, (cell, sheet) in enumerate(_with_worksheets(snapshot, worksheets)):
             if position % _ROWS_BETWEEN_REPORTS == 0:
                 watch(Progress("Writing the table", position, len(snapshot.cells)))
             image = snapshot.images[cell.image_id]
             row = _about_cell(cell, image)
-            if scores:
-                row |= _about_scores(cell, image, scores)
+            if scores and (about_scores := _about_scores(cell, image, scores)):
+                row |= about_scores
+                row |= {name: int(values[position]) for name, values in verdicts.items()}
             if is_paris and not math.isnan(priorities[position]):
                 row["priority"] = round(priorities.item(position), 4)
             if group := groups.item(position):
@@ -143,6 +146,8 @@ def _columns(scores: Scores | None) -> list[str]:
         *_OUTLINE_COLUMNS,
         *_LAST_COLUMNS,
         *_FIRST_LOOK_COLUMNS,
+        "flagged",
+        "unfamiliar",
     ]
 
 
@@ -180,6 +185,16 @@ def _about_scores(cell: Cell, image: Image, scores: Scores) -> _Row:
     for name, probability in zip(scores.columns, probabilities.round(8).tolist(), strict=True):
         row[f"p_{name}"] = probability
     return row
+
+
+def _verdicts(snapshot: Snapshot, scores: Scores, ids: Ids) -> dict[str, NDArray[np.bool_]]:
+    """By column. One that the model cannot give stays blank."""
+    verdicts = {}
+    if scores.classes.positive is not None:
+        verdicts["flagged"] = ScoreTable(scores, snapshot).are_flagged(ids)
+    if scores.card.knows_familiar_cells:
+        verdicts["unfamiliar"] = scores.were_unfamiliar(ids)
+    return verdicts
 
 
 def _about_measurements(measured: Mapping[str, Floats], position: int) -> _Row:

@@ -14,6 +14,7 @@ JOBS: tuple[Job[Any, Any], ...] = (
     detection.ADAPT,
     models.TRAIN,
     models.PREDICT,
+    models.RECALIBRATE,
     models.STUDY,
     models.APPEARANCE,
     models.CURVE,

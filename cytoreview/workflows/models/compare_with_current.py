@@ -76,7 +76,8 @@ def _answers_on_unseen_cells(
         model = Model.load(old.path)
         place(model.network, "cpu" if device == "cpu" else "auto")
         scored, _ = yield from score_cells(project, snapshot, model, np.array([cell.id for cell in unseen]))
-        answers.update(zip(scored.cells.tolist(), scored.probabilities, strict=True))
+        probabilities = old_card.with_darkness(scored.probabilities, scored.darkness, scored.slides)
+        answers.update(zip(scored.cells.tolist(), probabilities, strict=True))
     return answers
 
 

@@ -6,9 +6,11 @@ import numpy as np
 
 from cytoreview.project.snapshot import Snapshot
 from cytoreview.project.store import Project
+from cytoreview.review.scores import slides_of
 from cytoreview.workflows.common.crop_cache import CropCache
 from cytoreview.workflows.common.cropping import cut_cells
 from cytoreview.workflows.exporting.cell_table import refuse_project_file
+from cytoreview.workflows.models.camera_scales import with_scales
 from cytoreview.workflows.models.copies import plan_with_copies
 from cytoreview.workflows.models.plan import TrainingPlan
 from training.crop_set import UNGRADED, CropSet
@@ -40,15 +42,16 @@ def build_crop_set(
         patients=np.unique(plan.units, return_inverse=True)[1],
         sides=np.array([SIDES.index(plan.sides[group]) for group in plan.groups]),
         suggested=tuple(row for row, cell in enumerate(plan.cells) if not cell.is_confirmed),
+        slides=slides_of(snapshot, np.array(list(rows))),
     )
 
 
 def export_crop_set(project: Project, path: Path) -> Work[tuple[int, list[str]]]:
     """For `python -m training`. The split is stored, since whatever trains on the file has seen those cells."""
-    snapshot = project.snapshot()
-    refuse_project_file(project, snapshot, path)
+    refuse_project_file(project, project.snapshot(), path)
+    snapshot = yield from with_scales(project)
     plan = yield from plan_with_copies(project.cache_folder, snapshot)
-    plan = plan.confirmed()
+    plan = plan.confirmed().prepared_for(PRESETS["standard"])
     data = yield from build_crop_set(snapshot, plan, PRESETS["paper"].input_size)
     save_crop_set(path, data, plan.source, tuple(plan.warnings))
     project.store_split(plan.image_sides)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from cytoreview.project.store import Project
+from cytoreview.workflows.models.camera_scales import with_scales
 from cytoreview.workflows.models.copies import plan_with_copies
 from cytoreview.workflows.models.crop_sets import build_crop_set
 from cytoreview.workflows.models.spec import CurvePoint, CurveRequest, LearningCurve
@@ -25,11 +26,11 @@ _CLEARLY = 0.9  # the share of the resamples in which the last step must have lo
 
 def learning_curve(project: Project, request: CurveRequest) -> Work[LearningCurve]:
     """`quick` on growing shares of the training patients' cells, judged on the validation patients'."""
-    snapshot = project.snapshot()
+    snapshot = yield from with_scales(project)
     recipe = PRESETS["quick"]
     plan = yield from plan_with_copies(project.cache_folder, snapshot)
     plan.require_separate_sides()
-    plan = plan.only([plan.sides[group] != "test" for group in plan.groups])
+    plan = plan.only([plan.sides[group] != "test" for group in plan.groups]).prepared_for(recipe)
     weights = yield from pretrained_weights(recipe, request.weights_folder)
     network = MultiExitNetwork(recipe, len(plan.classes.names), weights)
     data = yield from build_crop_set(snapshot, plan, recipe.input_size, project.cache_folder)

@@ -48,6 +48,15 @@ def find_model(project: Project, number: int) -> StoredModel:
     raise UserError(f"{project.folder} has no model {number}. Choose a number from its list of models.")
 
 
+def chosen_model_file(project: Project, snapshot: Snapshot, given: str | Path | None) -> Path:
+    """The file that was given, or else that of the model in use."""
+    if given:
+        return Path(given)
+    if snapshot.model_in_use is None:
+        raise UserError(f"{project.folder} has no model yet. Train one, or choose a model file{flag_hint('--model')}.")
+    return snapshot.model_in_use.path
+
+
 def unscored_cells(snapshot: Snapshot, model: StoredModel) -> Ids:
     """Those that were added, moved or rescaled since the model last scored, or that it could not read then."""
     ids = snapshot.cells.ids
@@ -121,7 +130,7 @@ def drop_old_quick_models(project: Project) -> None:
     quick = [
         each.stored
         for each in list_models(project)
-        if each.card and each.card.recipe.preset == "quick" and not each.card.cascade
+        if each.card and each.card.recipe.preset == "quick" and not (each.card.cascade or each.card.recalibration)
     ]
     for model in quick[QUICK_MODELS_KEPT:]:
         if not model.in_use and not model.chosen:

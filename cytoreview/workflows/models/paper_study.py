@@ -8,6 +8,7 @@ from cytoreview.exchange.tables import write_table
 from cytoreview.project.snapshot import Snapshot
 from cytoreview.project.store import Project
 from cytoreview.wording import counted
+from cytoreview.workflows.models.camera_scales import with_scales
 from cytoreview.workflows.models.copies import plan_with_copies, report_copies
 from cytoreview.workflows.models.crop_sets import build_crop_set
 from cytoreview.workflows.models.plan import TrainingPlan
@@ -23,7 +24,7 @@ _ONE_IN = 5  # of the patients outside a given test folder validates
 
 def study(project: Project, request: StudyRequest) -> Work[StudyOutcome]:
     """Its networks are only measured. None of them becomes one of the project's models."""
-    snapshot = project.snapshot()
+    snapshot = yield from with_scales(project)
     folder = StudyFolder(Path(request.folder).resolve())
     hardware = find_hardware(request.device)
     yield hardware

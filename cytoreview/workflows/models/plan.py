@@ -19,6 +19,7 @@ from cytoreview.wording import counted, listed
 from cytoreview.workflows.models.copy_ties import CopyTies, tie_copies
 from training.card import Source
 from training.crop_set import Classes
+from training.recipe import Recipe
 from training.stats.splits import SIDES, Side, split_patients
 
 MIN_CELLS_PER_CLASS = 5
@@ -57,6 +58,9 @@ class TrainingPlan:
             groups=list(compress(self.groups, chosen)),
         )
 
+    def prepared_for(self, recipe: Recipe) -> "TrainingPlan":
+        return replace(self, source=replace(self.source, divides_by_white=recipe.varied))
+
     def confirmed(self) -> "TrainingPlan":
         return self.only([cell.is_confirmed for cell in self.cells])
 
@@ -91,7 +95,7 @@ def plan_training(snapshot: Snapshot, seed: int = 0, copies: Sequence[Sequence[I
     images = [snapshot.images[image_id] for image_id in image_ids]
     source = _describe_source(snapshot, images)
     warnings += _warnings_about_patients(images)
-    warnings += _warnings_about_pictures(images)
+    warnings += _warnings_about_pictures(images, snapshot.settings)
     if source.synthetic:
         warnings.append("These cells are synthetic. The figures say nothing about real specimens.")
     if len(set(groups)) < len(SIDES):
@@ -228,7 +232,7 @@ def _describe_source(snapshot: Snapshot, images: list[Image]) -> Source:
 
 def _has_a_scale(image: Image, settings: Settings) -> bool:
     """Known or estimated, so that its crops have a physical size."""
-    is_estimated = image.kind == "field" and image.found_size and settings.crop_nuclei
+    is_estimated = image.kind == "field" and image.estimated_size and settings.crop_nuclei
     return bool(image.mpp or is_estimated)
 
 
@@ -248,10 +252,12 @@ def _warnings_about_patients(images: list[Image]) -> list[str]:
     return warnings
 
 
-def _warnings_about_pictures(images: list[Image]) -> list[str]:
+def _warnings_about_pictures(images: list[Image], settings: Settings) -> list[str]:
     warnings = []
     scales = [image.mpp for image in images if image.mpp]
-    if not scales:
+    if not scales and all(_has_a_scale(image, settings) for image in images):
+        warnings.append("The pixel size is unknown, so cells are cropped at an estimated scale. Setting it is safer.")
+    elif not scales:
         warnings.append("The pixel size is unknown, so the model suits only images taken at this magnification.")
     elif len(scales) < len(images):
         warnings.append(

@@ -13,11 +13,13 @@ from cytoreview.project.records import StoredModel
 from cytoreview.project.snapshot import NO_IDS, Snapshot
 from cytoreview.project.store import Project
 from cytoreview.review.crop_boxes import crop_boxes, still_hold
-from cytoreview.review.scores import check_classes, mismatch_warnings
-from cytoreview.wording import flag_hint
+from cytoreview.review.scores import check_classes, mismatch_warnings, slides_of
+from cytoreview.review.trust import DRAWN_MODEL, describe_lower_threshold, is_drawn_model_on_real_cells
 from cytoreview.workflows.common.cropping import cut_cells
+from cytoreview.workflows.models.camera_scales import with_scales
 from cytoreview.workflows.models.domain_shift import unfamiliar_images
 from cytoreview.workflows.models.library import (
+    chosen_model_file,
     copy_model,
     describe_unscored,
     may_be_put_in_use,
@@ -44,20 +46,16 @@ def predict(
 ) -> Work[ScoringOutcome]:
     """A model from a file is copied into the project, and becomes the one in use if it can score every cell.
 
-    The project changes only in the last step, so a failed or cancelled run leaves it as it was.
+    Its models and scores change only in the last step, so a failed or cancelled run leaves them as they were.
     """
     snapshot = project.snapshot()
     is_chosen = model_file is not None
-    if model_file is None:
-        if snapshot.model_in_use is None:
-            raise UserError(
-                f"{project.folder} has no model yet. Train one, or choose a model file{flag_hint('--model')}."
-            )
-        model_file = snapshot.model_in_use.path
+    model_file = chosen_model_file(project, snapshot, model_file)
     yield Progress("Loading the model")
     model = Model.load(model_file)
     hardware = place(model.network, device)
     warnings = _warnings_for(model.card, model_file, snapshot)
+    snapshot = yield from with_scales(project, model.card.source)
     if hardware.advice:
         warnings.append(f"The CPU did the work, which is slower. {hardware.advice}")
     yield from map(Notice, warnings)
@@ -68,14 +66,14 @@ def predict(
     scored, problems = yield from score_cells(project, snapshot, model, ids)
     if problems and len(scored.cells) == 0:
         raise UserError(problems[0])
-    seconds = time.perf_counter() - started
-    unlike = yield from unfamiliar_images(project.cache_folder, model.card, list(snapshot.images.values()))
-    yield from map(Notice, unlike)
-
-    started = time.perf_counter()
     predictions = scored
     if problems or only_unscored:
         predictions = _with_earlier_scores(scored, stored, snapshot, model.card)
+    seconds = time.perf_counter() - started
+    unlike = yield from unfamiliar_images(project.cache_folder, model.card, snapshot, predictions)
+    yield from map(Notice, unlike)
+
+    started = time.perf_counter()
     unscored = len(snapshot.cells) - len(predictions.cells)
     in_use = may_be_put_in_use(project, stored.uid, unscored)
     if not in_use:
@@ -94,9 +92,9 @@ def _warnings_for(card: ModelCard, model_file: Path, snapshot: Snapshot) -> list
     warnings = check_classes(card, model_file, snapshot)
     images_with_cells = [image for image in snapshot.images.values() if snapshot.cells_of(image.id)]
     warnings += mismatch_warnings(card, images_with_cells)
-    if card.source.synthetic and not snapshot.settings.synthetic:
-        warnings.append("This model learnt from synthetic cells. Its probabilities mean nothing on real ones.")
-    return warnings
+    if is_drawn_model_on_real_cells(card, snapshot):
+        warnings.append(DRAWN_MODEL)
+    return warnings + describe_lower_threshold(card, snapshot.settings.threshold, snapshot.settings.prevalence)
 
 
 def _with_earlier_scores(scored: Predictions, model: StoredModel, snapshot: Snapshot, card: ModelCard) -> Predictions:
@@ -114,9 +112,8 @@ def score_cells(project: Project, snapshot: Snapshot, model: Model, ids: Ids) ->
     card = model.card
     cache = model.feature_cache(project.cache_folder) if len(ids) else None
     problems: dict[int, str] = {}  # by image id
-    # Both lists begin with an empty part, so that they can be joined even if no cell is read.
     scored = [NO_IDS]
-    answers = [Opinions(np.zeros((0, card.classes.outputs)), NO_IDS, np.zeros(0))]
+    answers: list[Opinions] = []
     batch: list[NDArray[np.uint8]] = []
     done = 0
     for cut in cut_cells(snapshot, ids, card.source, card.recipe.input_size):
@@ -132,12 +129,21 @@ def score_cells(project: Project, snapshot: Snapshot, model: Model, ids: Ids) ->
             opinions = yield from as_part_of(work, "Scoring cells", done - batch_size, batch_size, len(ids))
             answers.append(opinions)
             batch = []
-    cells = np.concatenate(scored)
-    predictions = Predictions(
-        cells,
-        crop_boxes(snapshot, cells, card.source),
-        np.concatenate([each.probabilities for each in answers]),
-        np.concatenate([each.stages for each in answers]).astype(np.int8),
-        np.concatenate([each.disagreement for each in answers]).astype(np.float16),
+    if not answers:
+        return Predictions(probabilities=np.zeros((0, card.classes.outputs))), list(problems.values())
+    joined = Opinions(*(np.concatenate(parts) for parts in zip(*answers, strict=True)))
+    return as_predictions(snapshot, card, np.concatenate(scored), joined), list(problems.values())
+
+
+def as_predictions(snapshot: Snapshot, card: ModelCard, ids: Ids, opinions: Opinions) -> Predictions:
+    is_comparable = snapshot.are_epithelial(ids) & ~opinions.unfamiliar
+    return Predictions(
+        cells=ids,
+        boxes=crop_boxes(snapshot, ids, card.source),
+        probabilities=opinions.probabilities,
+        stages=opinions.stages.astype(np.int8),
+        disagreement=opinions.disagreement.astype(np.float16),
+        unfamiliar=opinions.unfamiliar,
+        darkness=np.where(is_comparable, opinions.darkness, np.nan).astype(np.float32),
+        slides=slides_of(snapshot, ids),
     )
-    return predictions, list(problems.values())

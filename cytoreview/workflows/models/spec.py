@@ -83,6 +83,27 @@ class TrainingOutcome:
 
 
 @dataclass(frozen=True)
+class RecalibrateRequest:
+    model: str | None = None  # None for the model in use
+    out: str | None = None
+    use: bool = False
+    device: DeviceChoice = "auto"
+
+
+@dataclass(frozen=True)
+class RecalibrationOutcome:
+    card: ModelCard
+    file: str
+    warnings: list[str] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    in_use: bool = False
+
+    def describe(self) -> Summary:
+        headline = "The recalibrated model is in use" if self.in_use else "The model is recalibrated, but not in use"
+        return Summary(headline, self.warnings, self.problems)
+
+
+@dataclass(frozen=True)
 class StudyRequest:
     folder: str
     recipe: Recipe
@@ -172,6 +193,13 @@ class LearningCurve:
 TRAIN = Job("Training", TrainRequest, TrainingOutcome, "cytoreview.workflows.models.train:train", saves="a model")
 PREDICT = Job(
     "Scoring", PredictRequest, ScoringOutcome, "cytoreview.workflows.models.predict:predict_job", saves="a model"
+)
+RECALIBRATE = Job(
+    "Recalibrating",
+    RecalibrateRequest,
+    RecalibrationOutcome,
+    "cytoreview.workflows.models.recalibrate:recalibrate",
+    saves="a model",
 )
 STUDY = Job("The study", StudyRequest, StudyOutcome, "cytoreview.workflows.models.paper_study:study")
 APPEARANCE = Job(

@@ -9,7 +9,8 @@ from cytoreview.project.cell_columns import Ids
 from cytoreview.project.predictions import Predictions
 from cytoreview.project.snapshot import Snapshot
 from cytoreview.project.store import Project
-from cytoreview.review.crop_boxes import crop_boxes, still_hold
+from cytoreview.review.crop_boxes import still_hold
+from cytoreview.workflows.models.camera_scales import with_scales
 from cytoreview.workflows.models.compare_with_current import compare_with_model_in_use
 from cytoreview.workflows.models.copies import plan_with_copies, report_copies
 from cytoreview.workflows.models.crop_sets import build_crop_set
@@ -20,7 +21,7 @@ from cytoreview.workflows.models.library import (
     may_be_put_in_use,
     model_in_project,
 )
-from cytoreview.workflows.models.predict import score_cells
+from cytoreview.workflows.models.predict import as_predictions, score_cells
 from cytoreview.workflows.models.spec import ScoringOutcome, TrainingOutcome, TrainRequest
 from training.device import find_hardware
 from training.events import Event, Notice, Progress, Work, observed
@@ -31,12 +32,13 @@ from training.stats.splits import SIDES
 
 
 def train(project: Project, request: TrainRequest) -> Work[TrainingOutcome]:
-    """The project changes only in the last step, at once, so a failed or cancelled run leaves it as it was."""
-    snapshot = project.snapshot()
+    """Labels, split and models change only in the last step, at once, so a failed or cancelled run harms none."""
     recipe = request.recipe
     hardware = find_hardware(request.device)
     yield hardware
+    snapshot = yield from with_scales(project)
     plan = yield from plan_with_copies(project.cache_folder, snapshot, recipe.seed)
+    plan = plan.prepared_for(recipe)
     if recipe.preset != "quick":
         plan.require_separate_sides()
     copies = report_copies(project.cache_folder, plan.copies)
@@ -51,7 +53,7 @@ def train(project: Project, request: TrainRequest) -> Work[TrainingOutcome]:
         data, recipe, hardware, plan.source, weights, project.cache_folder, tuple(plan.warnings), member_weights
     )
     learnt_from = [snapshot.images[image_id] for image_id, side in plan.image_sides.items() if side != "test"]
-    reference = yield from learn_familiar(project.cache_folder, plan.source.mpp, learnt_from)
+    reference = yield from learn_familiar(project.cache_folder, plan.source, learnt_from, is_varied=recipe.varied)
     card = replace(fitted.model.card, familiar=reference)
     model = replace(fitted.model, card=card)
 
@@ -63,7 +65,7 @@ def train(project: Project, request: TrainRequest) -> Work[TrainingOutcome]:
 
     started = time.perf_counter()
     cell_ids = np.array([cell.id for cell in plan.cells])
-    known = Predictions(cell_ids, crop_boxes(snapshot, cell_ids, plan.source), card.probabilities(fitted.logits))
+    known = as_predictions(snapshot, card, cell_ids, fitted.opinions)
     now = project.snapshot()  # with the cells that the reader has added or moved in the meantime
     predictions, problems = yield from _score_the_rest(project, now, model, known)
     unscored = len(now.cells) - len(predictions.cells)

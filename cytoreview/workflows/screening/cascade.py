@@ -8,13 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from cytoreview.errors import UserError
+from cytoreview.project.records import Settings
 from cytoreview.project.snapshot import Snapshot
 from cytoreview.project.store import Project
-from cytoreview.wording import flag_hint
 from cytoreview.workflows.exporting.cell_table import refuse_project_file
+from cytoreview.workflows.models.camera_scales import with_scales
 from cytoreview.workflows.models.copies import plan_with_copies
 from cytoreview.workflows.models.crop_sets import build_crop_set
-from cytoreview.workflows.models.library import draft_cascade_path, export_model, model_in_project
+from cytoreview.workflows.models.library import chosen_model_file, draft_cascade_path, export_model, model_in_project
 from cytoreview.workflows.models.plan import TrainingPlan
 from cytoreview.workflows.models.predict import predict
 from cytoreview.workflows.screening.spec import CascadeOutcome, CascadeRequest
@@ -25,6 +26,7 @@ from training.events import Event, Notice, Progress, Work, observed
 from training.model import Model
 from training.stats.calibration import Integers
 from training.stats.evaluation import HeldOut, Results
+from training.stats.flagging import Threshold
 
 _TRAINED_ELSEWHERE = "This model was trained elsewhere. Its cascade is sound only if it has never seen these patients."
 
@@ -42,17 +44,13 @@ def make_cascade(project: Project, request: CascadeRequest) -> Work[CascadeOutco
     draft = draft_cascade_path(project)
     if request.out:
         refuse_project_file(project, snapshot, Path(request.out))
-    if request.model:
-        path = Path(request.model)
-    elif snapshot.model_in_use:
-        path = snapshot.model_in_use.path
-    else:
-        raise UserError(f"{project.folder} has no model yet. Train one, or choose a model file{flag_hint('--model')}.")
+    path = chosen_model_file(project, snapshot, request.model)
     yield Progress("Loading the model")
     model = Model.load(path)
     hardware = place(model.network, request.device)
     if hardware.advice:
         yield Notice(f"The CPU does the work, which is slower. {hardware.advice}")
+    snapshot = yield from with_scales(project, model.card.source)
     plan = yield from _plan(project, snapshot, model, path)
     own = _own_results(project, model)
     about_copies = plan.copies.warnings()
@@ -62,6 +60,7 @@ def make_cascade(project: Project, request: CascadeRequest) -> Work[CascadeOutco
         events.append(Notice(_TRAINED_ELSEWHERE))
     yield from events
     if request.fit:
+        model = _at_threshold_in_use(model, snapshot.settings)
         cells = yield from _cut(snapshot, plan, model, tested=False)
         held_out = yield from _held_out(model, cells, own.validation if own else None)
         beta = DEFAULT_BETA if request.beta is None else request.beta
@@ -78,7 +77,7 @@ def make_cascade(project: Project, request: CascadeRequest) -> Work[CascadeOutco
 
     cells = yield from _cut(snapshot, plan, model, tested=True)
     whole = yield from _held_out(model, cells, None)
-    model, test = yield from settle(model, request.sensitivity, cells.data.crops, whole, cells.images)
+    model, test = yield from settle(model, request.sensitivity, cells.data, whole, cells.images)
     stored = model_in_project(project, model.card.uid)
     model.save(stored.path)
     if own:
@@ -89,6 +88,15 @@ def make_cascade(project: Project, request: CascadeRequest) -> Work[CascadeOutco
         return CascadeOutcome(model.card, str(file), problems)
     scoring = yield from predict(project, stored.path, request.device)
     return CascadeOutcome(model.card, str(file), problems + scoring.problems, scoring.in_use)
+
+
+def _at_threshold_in_use(model: Model, settings: Settings) -> Model:
+    """A user's threshold becomes the new model's own, since its cascade keeps just those flags."""
+    card = model.card
+    if settings.threshold is None:
+        return model
+    threshold = Threshold(card.as_trained(settings.threshold, settings.prevalence))
+    return replace(model, card=replace(card, threshold=threshold))
 
 
 def _with_warnings(model: Model, added: list[str], about_cascade: list[str]) -> Model:

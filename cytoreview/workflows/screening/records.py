@@ -1,6 +1,7 @@
 """What screening keeps beside its tables: enough to resume, and to import everything that it found."""
 
 import hashlib
+import math
 import shutil
 import zlib
 from collections.abc import Iterator
@@ -12,6 +13,7 @@ import msgspec
 
 from cytoreview.errors import UserError
 from cytoreview.outline import Measurements
+from cytoreview.review.trust import CELLS
 from training.detector.cell_types import EPITHELIAL_TYPES, CellType
 from training.io.atomic import replacing
 
@@ -31,6 +33,7 @@ class Settings:
     sensitivity: float
     nucleus_px: float | None
     version: int = FORMAT_VERSION
+    threshold: float | None = None  # None for the model's own
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,8 @@ class FoundCell(msgspec.Struct, array_like=True, frozen=True):
     probabilities: tuple[float, ...] = ()
     stage: int = 0
     cell_type: CellType | None = None
+    unfamiliar: bool = False
+    darkness: float = math.nan
 
     @property
     def is_epithelial(self) -> bool:
@@ -100,6 +105,20 @@ class Result:
     counts: dict[CellType, int] = field(default_factory=dict, hash=False)
     obscured: float | None = None  # shares of its area
     out_of_focus: float | None = None
+    unfamiliar: int | None = None
+    has_many_unfamiliar: bool = False
+    threshold: float | None = None
+
+    @property
+    def unlike(self) -> tuple[str, ...]:
+        """The aspects in which the image differs from the model's training images."""
+        aspects = self.survey.unlike if self.survey else ()
+        return (*aspects, CELLS) if self.has_many_unfamiliar else aspects
+
+    @property
+    def is_not_judged(self) -> bool:
+        """Its cells have scores, but that none is flagged means nothing."""
+        return self.suspicion is not None and self.flagged is None
 
     @property
     def status(self) -> str:

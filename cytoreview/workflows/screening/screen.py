@@ -10,6 +10,7 @@ from cytoreview.errors import UserError
 from cytoreview.review.patients import describe_ids_that_look_alike
 from cytoreview.review.pixel_sizes import describe_scale_spread
 from cytoreview.review.scores import mismatch_warnings
+from cytoreview.review.trust import DRAWN_MODEL, describe_lower_threshold
 from cytoreview.wording import counted, listed
 from cytoreview.workflows.detection.detectors import named_detector
 from cytoreview.workflows.importing.scales import describe_overridden
@@ -38,6 +39,7 @@ def screen(request: ScreenRequest) -> Work[ScreeningOutcome]:
         mpp=request.mpp,
         sensitivity=request.sensitivity,
         nucleus_px=request.nucleus_px,
+        threshold=request.threshold,
     )
     earlier = out.rows()
     if out.settings != settings and any(each.survey for each in earlier):
@@ -53,7 +55,7 @@ def screen(request: ScreenRequest) -> Work[ScreeningOutcome]:
     out.keep_listing([*listing.images, *listing.unscreened, *listing.carried])
     out.settle(listing.outdated)
     if card.source.synthetic:
-        yield Notice("This model learnt from synthetic cells. Its probabilities mean nothing on real ones.")
+        yield Notice(DRAWN_MODEL)
 
     job = tasks.Job(str(out.folder), settings, request.device)
     run = Run(out, job, card, earlier=standing, wanted=listing.images)
@@ -68,6 +70,7 @@ def screen(request: ScreenRequest) -> Work[ScreeningOutcome]:
     outcome.warnings += _about_the_rows(listing, list(run.results.values()))
     outcome.warnings += _about_the_scale(request, results)
     outcome.warnings += _about_the_results(card, results)
+    outcome.warnings += describe_lower_threshold(card, request.threshold)
     outcome.seconds = time.perf_counter() - started
     return outcome
 
@@ -92,6 +95,8 @@ def _count(outcome: ScreeningOutcome, results: Sequence[Result]) -> None:
     outcome.failed = sum(bool(each.problem) for each in results)
     outcome.cells = sum(each.cells for each in results)
     outcome.flagged = sum(each.flagged or 0 for each in results)
+    outcome.unfamiliar = sum(each.unfamiliar or 0 for each in results)
+    outcome.not_judged = sum(each.is_not_judged for each in results)
     outcome.problems += [each.problem for each in results if each.problem]
     failed = [each for each in results if not each.survey]
     patients = list(dict.fromkeys(each.patient for each in failed if each.patient))
@@ -132,8 +137,9 @@ def _about_the_scale(request: ScreenRequest, results: Sequence[Result]) -> list[
 def _about_the_results(card: ModelCard, results: Sequence[Result]) -> list[str]:
     images = [tables.image_of(each.path, each.survey) for each in results if each.survey]
     warnings = list(mismatch_warnings(card, images))
-    if unlike := sum(1 for each in results if each.survey and each.survey.unlike):
-        warnings.append(f"Unlike the model's training images in stain, scale or focus: {counted(unlike, 'image')}.")
+    if unlike := [each for each in results if each.unlike]:
+        aspects = listed(sorted({aspect for each in unlike for aspect in each.unlike}))
+        warnings.append(f"Unlike the model's training images in {aspects}: {counted(len(unlike), 'image')}.")
     if empty := sum(1 for each in results if each.survey and not each.cells):
         warnings.append(f"No cell was found on {counted(empty, 'image')}. That is no negative result.")
     for reason, count in Counter(each.cpu_reason for each in results if each.cpu_reason).items():

@@ -112,6 +112,7 @@ class ScreenRequest:
     nucleus_px: float | None = None
     device: DeviceChoice = "auto"
     encoding: str | None = None  # of the patients table
+    threshold: float | None = None  # None for the model's own
 
 
 @dataclass
@@ -127,10 +128,19 @@ class ScreeningOutcome:
     seconds: float = 0.0
     warnings: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
+    unfamiliar: int = 0
+    not_judged: int = 0  # images with no flag, on which the model cannot be trusted
 
     def describe(self) -> Summary:
-        done = counted(self.images - self.failed, "image")
-        headline = f"Screened {done}: {counted(self.cells, 'cell')}, of which {self.flagged:,} flagged."
+        headline = f"Screened {counted(self.images - self.failed, 'image')}: {counted(self.cells, 'cell')}"
+        verdicts = []
+        if self.flagged or not self.not_judged:
+            verdicts.append(f"{self.flagged:,} flagged")
+        if self.unfamiliar:
+            verdicts.append(f"{self.unfamiliar:,} unfamiliar")
+        headline += f", of which {' and '.join(verdicts)}." if verdicts else "."
+        if self.not_judged:
+            headline += f" The model cannot judge {counted(self.not_judged, 'image')}."
         if self.failed:
             headline += f" {counted(self.failed, 'image')} failed, wholly or in part."
         return Summary(headline, self.warnings, self.problems)

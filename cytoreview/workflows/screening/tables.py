@@ -24,13 +24,13 @@ from cytoreview.project.store import DEFAULT_CROP_PX, DEFAULT_CROP_UM
 from cytoreview.review.cases.contents import count_types
 from cytoreview.review.crop_boxes import box_at
 from cytoreview.review.paris_rules import load_rules
-from cytoreview.review.scores import Scores, suspicion
+from cytoreview.review.scores import Scores, ScoreTable, suspicion
+from cytoreview.review.trust import are_many
 from cytoreview.review.worksheet import Worksheets
 from cytoreview.workflows.detection.search_summary import summarise_search
 from cytoreview.workflows.exporting.cell_table import write_cell_table
 from cytoreview.workflows.screening.records import SUMMARY, Block, FoundCell, Result, ResultsFolder, Survey
 from training.card import ModelCard
-from training.cascade.card import FLAGGED_FROM
 from training.detector.cell_types import CELL_TYPES
 
 _SUMMARY_COLUMNS = (
@@ -50,8 +50,11 @@ _SUMMARY_COLUMNS = (
     *CELL_TYPES,
     "obscured",
     "out_of_focus",
+    "unfamiliar",
+    "threshold",
 )
 _NO_CELLS = "No cell was found. That is no negative result: check the image and its pixel size."
+_NOT_JUDGED = "The model cannot judge these cells. That it flags none is no negative result."
 _NO_UROTHELIAL_CELLS = "No urothelial cell was found. That is no negative result: check the image."
 
 
@@ -114,11 +117,15 @@ def scheme_of(card: ModelCard) -> LabelScheme:
 
 def predictions_of(cells: Sequence[FoundCell], ids: Ids, image: Image, card: ModelCard) -> Predictions:
     scored = [each for each in cells if each.probabilities]
+    darkness = [each.darkness if each.is_epithelial and not each.unfamiliar else np.nan for each in scored]
     return Predictions(
         ids[[bool(each.probabilities) for each in cells]],
         np.array([box_at(each.x, each.y, image, card.source) for each in scored]).reshape(-1, 3),
         np.array([each.probabilities for each in scored]).reshape(-1, card.classes.outputs),
         np.array([each.stage for each in scored], np.int8),
+        unfamiliar=np.array([each.unfamiliar for each in scored], bool),
+        darkness=np.array(darkness, np.float32),
+        slides=np.full(len(scored), image.id),  # as in its own table, which knows no other image
     )
 
 
@@ -131,7 +138,8 @@ def write_results(out: ResultsFolder, result: Result, survey: Survey, found: Blo
         specimen=result.specimen or None,
         search=search_of(found),
     )
-    snapshot = _snapshot_of(image, survey, found.cells, card)
+    threshold = out.settings.threshold if out.settings else None
+    snapshot = _snapshot_of(image, survey, found.cells, card, threshold)
     ids = np.arange(1, len(found.cells) + 1)
     predictions = predictions_of(found.cells, ids, image, card)
     table = out.folder / result.table
@@ -149,20 +157,38 @@ def write_results(out: ResultsFolder, result: Result, survey: Survey, found: Blo
         obscured=image.search.obscured if image.search else None,
         out_of_focus=image.search.out_of_focus if image.search else None,
     )
-    are_epithelial = snapshot.are_epithelial(predictions.cells)
-    if card.classes.positive is None or not are_epithelial.any():
-        return replace(result, flagged=None, suspicion=None)
-    positive = predictions.probabilities[are_epithelial, card.classes.positive]
-    flagged = int((positive >= FLAGGED_FROM).sum())
-    return replace(result, flagged=flagged, suspicion=round(suspicion(positive), 4))
+    epithelial = predictions.cells[snapshot.are_epithelial(predictions.cells)]
+    return _with_verdicts(result, ScoreTable(scores, snapshot), epithelial)
 
 
-def _snapshot_of(image: Image, survey: Survey, found: Sequence[FoundCell], card: ModelCard) -> Snapshot:
+def _with_verdicts(result: Result, table: ScoreTable, ids: Ids) -> Result:
+    """`ids` are the scored epithelial cells. Where the model cannot judge them, a count of no flags is left blank."""
+    card = table.scores.card
+    unfamiliar = int(table.are_unfamiliar(ids).sum())
+    result = replace(
+        result,
+        flagged=None,
+        suspicion=None,
+        unfamiliar=unfamiliar if card.knows_familiar_cells else None,
+        has_many_unfamiliar=are_many(unfamiliar, len(ids)),
+    )
+    if card.classes.positive is None or not len(ids):
+        return result
+    result = replace(result, suspicion=round(suspicion(table.concern(ids)), 4), threshold=table.threshold)
+    flagged = int(table.are_flagged(ids).sum())
+    if not flagged and (result.unlike or card.source.synthetic):
+        return result
+    return replace(result, flagged=flagged)
+
+
+def _snapshot_of(
+    image: Image, survey: Survey, found: Sequence[FoundCell], card: ModelCard, threshold: float | None
+) -> Snapshot:
     scheme = scheme_of(card)
     cells = [_unlabelled_cell(number, cell_uid(survey, each), image, each) for number, each in enumerate(found, 1)]
     columns = CellColumns(scheme, {})
     columns.put(cells)
-    settings = Settings(scheme, DEFAULT_CROP_UM, DEFAULT_CROP_PX, synthetic=False)
+    settings = Settings(scheme, DEFAULT_CROP_UM, DEFAULT_CROP_PX, synthetic=False, threshold=threshold)
     return Snapshot(settings, {image.id: image}, columns, [])
 
 
@@ -233,6 +259,8 @@ def _summary_row(result: Result, copy: Result | None, is_size_given: bool) -> li
             remarks.append(_NO_CELLS)
         elif result.counts and not result.counts["urothelial"]:
             remarks.append(_NO_UROTHELIAL_CELLS)
+        elif result.is_not_judged:
+            remarks.append(_NOT_JUDGED)
     if copy:
         remarks.append(f"It is the same picture as {copy.name} of patient {copy.patient}. Find out whose it is.")
     row: dict[str, str | float | None] = {
@@ -253,7 +281,9 @@ def _summary_row(result: Result, copy: Result | None, is_size_given: bool) -> li
             row[cell_type] = count
         row["obscured"] = result.obscured
         row["out_of_focus"] = result.out_of_focus
-        row["unlike_training"] = " ".join(survey.unlike)
+        row["unlike_training"] = " ".join(result.unlike)
+        row["unfamiliar"] = result.unfamiliar
+        row["threshold"] = result.threshold
         if survey.mpp is None and not is_size_given:
             row["estimated_nucleus_px"] = round(survey.typical)
     return [row.get(name) for name in _SUMMARY_COLUMNS]

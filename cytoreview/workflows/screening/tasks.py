@@ -3,6 +3,7 @@
 So a task can be repeated anywhere, and the number of workers changes no digit.
 """
 
+import dataclasses
 import threading
 from collections import defaultdict
 from collections.abc import Sequence
@@ -31,7 +32,7 @@ from cytoreview.project.edit import MPP_RANGE
 from cytoreview.project.records import Cell, Image
 from cytoreview.review.crop_boxes import box_at
 from cytoreview.wording import flag_hint
-from cytoreview.workflows.common.cropping import cut_boxes
+from cytoreview.workflows.common.cropping import cut_boxes, white_for
 from cytoreview.workflows.common.flat_pictures import refuse_mask
 from cytoreview.workflows.detection.measure import outline_cells
 from cytoreview.workflows.models.domain_shift import zoom_to
@@ -96,11 +97,6 @@ def survey_image(job: Job, path: str, guesses: Guesses, finished: str) -> tuple[
     middle = middle_plane(source, partial(open_image, Path(path)))
     typical = known or typical_of(detector, middle, guessed)
     blocks = len(_blocks(source, typical)) if source.is_slide else 1
-    card = read_card(ResultsFolder(Path(job.folder)).model_path)
-    differing: tuple[str, ...] = ()
-    if card.familiar:
-        appearance = appearance_of(middle, zoom_to(card.source.mpp, mpp))
-        differing = tuple(unlike(appearance, card.familiar))
     survey = Survey(
         file_hash=file_hash(Path(path), is_slide=source.is_slide),
         width=source.width,
@@ -110,10 +106,13 @@ def survey_image(job: Job, path: str, guesses: Guesses, finished: str) -> tuple[
         typical=typical,
         blocks=blocks,
         other_images=source.other_images,
-        unlike=differing,
         left_out=source.left_out,
         stated_mpp=source.mpp or source.ignored_mpp,
     )
+    card = read_card(ResultsFolder(Path(job.folder)).model_path)
+    if card.familiar:
+        appearance = appearance_of(middle, zoom_to(card.source, image_of(path, survey)))
+        survey = dataclasses.replace(survey, unlike=tuple(unlike(appearance, card.familiar)))
     if source.is_slide:
         return survey, None
     return survey, _screen(job, path, source, survey, tiles=None)
@@ -218,15 +217,22 @@ class _Scorer:
 
 def _scored(scorer: _Scorer, source: ImageSource, image: Image, found: list[FoundCell]) -> list[FoundCell]:
     card = scorer.model.card
+    white = white_for(image, source, card.source)
     for start in range(0, len(found), _CROPS_AT_ONCE):
         some = found[start : start + _CROPS_AT_ONCE]
         boxes = np.array([box_at(each.x, each.y, image, card.source) for each in some])
-        read, crops, _ = cut_boxes(source, boxes, card.recipe.input_size)
+        read, crops, _ = cut_boxes(source, boxes, card.recipe.input_size, white)
         if not read:
             continue
         opinions = scorer.examine(crops)
-        for row, probabilities, stage in zip(read, opinions.probabilities, opinions.stages, strict=True):
-            found[start + row] = replace(some[row], probabilities=tuple(probabilities.tolist()), stage=int(stage))
+        for number, row in enumerate(read):
+            found[start + row] = replace(
+                some[row],
+                probabilities=tuple(opinions.probabilities[number].tolist()),
+                stage=opinions.stages.item(number),
+                unfamiliar=opinions.unfamiliar.item(number),
+                darkness=opinions.darkness.item(number),
+            )
     return found
 
 

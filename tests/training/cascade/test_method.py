@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 from sklearn.base import clone
-from sklearn.datasets import load_breast_cancer
+from sklearn.datasets import load_breast_cancer, load_wine
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_score
 
@@ -127,3 +127,13 @@ def test_the_study_splits_by_patient_and_finds_nothing_in_noise():
         study.compare_methods(random.normal(size=(300, 4)), positive, [[0, 1], [2, 3]], [1, 1], patients, 2)
     )
     assert len(results) == 8 and all(0.3 < each.roc_auc < 0.7 for each in results)
+
+
+@pytest.mark.parametrize("cultivar", [0, 1, 2])
+def test_on_a_small_table_the_soft_cascade_at_beta_0_is_as_good_as_a_single_stage(cultivar, monkeypatch):
+    monkeypatch.setattr(study, "BETAS", (0.0,))
+    monkeypatch.setattr(study, "_LEARNERS", ())
+    features, classes = load_wine(return_X_y=True)
+    groups = [range(4), range(4, 9), range(9, 13)]
+    single, soft = finish(study.compare_methods(features, classes == cultivar, groups, [1, 2, 5], repeats=4))
+    assert soft.roc_auc > single.roc_auc - 0.03 > 0.95 and soft.cost < 0.7

@@ -31,8 +31,8 @@ _HINT = (
 def _times_coarser(image: Image, other: Image) -> float:
     if image.mpp and other.mpp:
         return image.mpp / other.mpp
-    if image.found_size and other.found_size:
-        return other.found_size / image.found_size
+    if image.estimated_size and other.estimated_size:
+        return other.estimated_size / image.estimated_size
     return 1
 
 
@@ -98,7 +98,7 @@ class CloseUp(QWidget):
         reference = self._reference()
         image = session.image_of(cell)
         box = tile_box(cell, image, settings)
-        has_a_scale = image.mpp or (image.found_size and settings.crop_nuclei)
+        has_a_scale = image.mpp or (image.estimated_size and settings.crop_nuclei)
         if image.kind == "field" and not has_a_scale and reference and reference.measurements:
             own = cell.measurements.nucleus_diameter if cell.measurements else 0
             nucleus = max(reference.measurements.nucleus_diameter, own / 2, _SMALLEST_NUCLEUS)

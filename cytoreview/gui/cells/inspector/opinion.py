@@ -1,5 +1,6 @@
 """The model's calibrated probabilities for the selected cell."""
 
+import numpy as np
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QGridLayout, QWidget
 
@@ -8,6 +9,7 @@ from cytoreview.gui.widgets.basic import STRETCH, ElidedText, Meter, column, row
 from cytoreview.gui.widgets.keys import key_of
 from cytoreview.project.records import Cell
 from cytoreview.review.scores import Scores
+from cytoreview.review.trust import UNFAMILIAR_CELL
 from cytoreview.wording import percent
 from training.stats.calibration import Floats
 
@@ -42,9 +44,11 @@ class ModelOpinion(QWidget):
         basis = f"at {scores.prevalence * 100:g}% prevalence" if scores.prevalence else "calibrated"
         self._heading.setText(f"Model, {basis}".upper())
         probabilities = session.probabilities(cell) if cell else None
-        self._show_classes(scores, probabilities)
-        self.setToolTip(tooltip(self._describe_grades(scores, probabilities)))
-        self.caveat.setText(self._caveat(cell, probabilities is not None))
+        is_unfamiliar = bool(cell and probabilities is not None and scores.were_unfamiliar(np.array([cell.id]))[0])
+        shown = None if is_unfamiliar else probabilities  # a high "Normal" would be a false comfort
+        self._show_classes(scores, shown)
+        self.setToolTip(tooltip(self._describe_grades(scores, shown)))
+        self.caveat.setText(UNFAMILIAR_CELL if is_unfamiliar else self._caveat(cell, probabilities is not None))
         cascade = scores.card.cascade
         if cascade and cell and probabilities is not None:
             stage = scores.stage_of(cell) or 0
@@ -82,6 +86,8 @@ class ModelOpinion(QWidget):
             return "Hidden until you have answered."
         if not scored:
             return f"New, moved or rescaled: press {key_of(self._context.actions['score'])} to score it."
+        if session.model.scores and session.model.scores.card.recalibration:
+            return "This model was recalibrated, and not trained again."
         if session.model.review is None:
             return "This model was trained in another project."
         if session.image_of(cell).split in ("train", "validation"):

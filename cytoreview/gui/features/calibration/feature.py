@@ -1,6 +1,7 @@
 """The calibration view, and the prevalence that probabilities are corrected to."""
 
 from cytoreview.gui.feature import Command, Feature, Host, Menu, Need, Scene, View
+from cytoreview.gui.features.calibration.recalibrating import recalibrate
 from cytoreview.gui.features.calibration.view import CalibrationView
 from cytoreview.gui.widgets.basic import DecimalBox, text
 from cytoreview.gui.widgets.messages import Dialog
@@ -39,7 +40,7 @@ def set_prevalence(host: Host) -> None:
     about = (
         f"Of this model's training cells, {scores.card.prevalence:.0%} were {name}. Where they are rarer, "
         "its probabilities are too high. Stating the share corrects every score that is shown or exported. "
-        "Fewer cells then reach the threshold, so lower that too."
+        "The model's own threshold moves with them, and one that you have set does not."
     )
     dialog.present(text(about, "muted", wrap=True), share)
     share.selectAll()
@@ -58,6 +59,17 @@ CALIBRATION = View(
 
 FEATURE = Feature(
     views=[CALIBRATION],
-    commands=[Command("prevalence", Menu.MODEL, 30, "Set the prevalence…", set_prevalence, needs=[Need.MODEL])],
-    scenes={"prevalence": Scene.of_command("prevalence")},
+    commands=[
+        Command("prevalence", Menu.MODEL, 30, "Set the prevalence…", set_prevalence, needs=[Need.MODEL]),
+        Command(
+            "recalibrate",
+            Menu.MODEL,
+            35,
+            "Recalibrate…",
+            recalibrate,
+            needs=[Need.NO_JOB, Need.MODEL],
+            hidden_when_blind=True,
+        ),
+    ],
+    scenes={"prevalence": Scene.of_command("prevalence"), "recalibrate": Scene.of_command("recalibrate")},
 )

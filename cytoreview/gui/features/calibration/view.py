@@ -1,5 +1,6 @@
 """The calibration view: how the model in use did on the test patients."""
 
+from collections.abc import Callable
 from functools import cached_property, partial
 from typing import TypeVar
 
@@ -13,6 +14,7 @@ from cytoreview.gui.charts.calibration import (
     ReliabilityChart,
     RocChart,
 )
+from cytoreview.gui.features.calibration.recalibrating import RecalibrationPage
 from cytoreview.gui.state.context import Context
 from cytoreview.gui.tasks.latest import latest, withdraw
 from cytoreview.gui.widgets.basic import (
@@ -30,8 +32,15 @@ from cytoreview.gui.widgets.figure_tiles import FigureTiles
 from cytoreview.gui.widgets.plots import PlotCard
 from cytoreview.review.calibration import Review
 from cytoreview.review.drift import Drift, drift_of
-from cytoreview.review.model_text import describe_temperature, figure_texts, in_plain_words, test_size
+from cytoreview.review.model_text import (
+    describe_temperature,
+    describe_threshold,
+    figure_texts,
+    in_plain_words,
+    test_size,
+)
 from cytoreview.wording import local_time
+from training.card import ModelCard
 
 _Chart = TypeVar("_Chart", bound=PlotCard)
 _COLUMNS = 3
@@ -45,10 +54,13 @@ class CalibrationView(QStackedWidget):
         super().__init__()
         self._context = context
         self._shown: Review | None = None
-        self._empty = EmptyState("chart-bar", "", "", ActionButton(context.actions["train"], "Train", "primary"))
+        self._recalibrate = ActionButton(context.actions["recalibrate"])
+        train = ActionButton(context.actions["train"], "Train", "primary")
+        self._empty = EmptyState("chart-bar", "", "", self._recalibrate, train)
         self.heading = text(role="title")
         self._subheading = ElidedText(role="small")
-        self.warnings = Banner()
+        self.remedy = ActionButton(context.actions["recalibrate"])
+        self.warnings = Banner(self.remedy)
         self._figures = FigureTiles()
         self._grid = QGridLayout()
         self._grid.setSpacing(8)
@@ -62,7 +74,10 @@ class CalibrationView(QStackedWidget):
         self.verdict = ElidedText(role="strong", keep_end=False)
         self.drift = ElidedText(role="small", keep_end=False)
         words = row(self.verdict, STRETCH, self.drift, spacing=16)
-        page = column(heading, self._figures, words, self.warnings, self._grid, spacing=8, margins=(14, 8, 14, 8))
+        self.threshold = ElidedText(keep_end=False)
+        page = column(
+            heading, self._figures, words, self.threshold, self.warnings, self._grid, spacing=8, margins=(14, 8, 14, 8)
+        )
         page.setStretchFactor(self._grid, 1)
         self.addWidget(self._empty)
         self.addWidget(scrolled(page))
@@ -94,6 +109,12 @@ class CalibrationView(QStackedWidget):
     def confusion(self) -> ConfusionChart:
         return self._place(ConfusionChart(), 5)
 
+    @cached_property
+    def recalibration(self) -> RecalibrationPage:
+        page = RecalibrationPage(ActionButton(self._context.actions["recalibrate"], "Recalibrate again…"))
+        self.addWidget(page)
+        return page
+
     def showEvent(self, event: QEvent) -> None:
         self._refresh()
 
@@ -109,18 +130,12 @@ class CalibrationView(QStackedWidget):
             chosen.connect(self.cells_chosen)
         return chart
 
-    def _check_drift(self, review: Review, warnings: list[str]) -> None:
+    def _check_drift(self, review: Review | None, show: Callable[[Drift], object]) -> None:
         view = self._context.session.view()
         table = view.score_table
         if table is None:
             withdraw(self)
             return
-
-        def show(drift: Drift) -> None:
-            self.drift.setText(drift.words)
-            self.drift.setVisible(not drift.has_drifted)
-            if drift.has_drifted:
-                self.warnings.show_messages([drift.words, *warnings])
 
         latest(self, self._context.searches, partial(drift_of, view.snapshot, table, review), show)
 
@@ -129,6 +144,9 @@ class CalibrationView(QStackedWidget):
             return
         model = self._context.session.model
         review = model.review
+        if model.scores and model.scores.card.recalibration:
+            self._show_recalibration(model.scores.card)
+            return
         if review is None:
             self.setCurrentIndex(0)
             self._explain_absence()
@@ -143,12 +161,26 @@ class CalibrationView(QStackedWidget):
                 "All else here is at the test's own prevalence."
             )
         self.warnings.show_messages(warnings)
-        self._check_drift(review, warnings)
+        self.remedy.hide()
+        self._check_drift(review, partial(self._show_drift, warnings))
         if review is not self._shown:
             self._shown = review
             self._draw_charts(review, titles)
         self._context.later.add(self, *(chart.view.show for chart in self.findChildren(PlotCard)))
         self._draw_roc(review, titles, prevalence)
+
+    def _show_drift(self, warnings: list[str], drift: Drift) -> None:
+        self.drift.setText(drift.words)
+        self.drift.setVisible(not drift.has_drifted)
+        self.remedy.setVisible(drift.has_drifted)
+        if drift.has_drifted:
+            self.warnings.show_messages([drift.words, *warnings])
+
+    def _show_recalibration(self, card: ModelCard) -> None:
+        page = self.recalibration
+        self.setCurrentWidget(page)
+        page.show_card(card)
+        self._check_drift(None, lambda drift: page.show_card(card, drift))
 
     def _draw_charts(self, review: Review, titles: list[str]) -> None:
         self._context.later.add(
@@ -175,14 +207,17 @@ class CalibrationView(QStackedWidget):
 
     def _explain_absence(self) -> None:
         model = self._context.session.model
+        self._recalibrate.setVisible(model.scores is not None)
         if model.problem:
             self._empty.say("The model cannot be read", model.problem)
         elif model.scores:
-            self._empty.say(
-                "This model was trained in another project",
-                "Its test cells are not here, so its calibration cannot be drawn. Train on this project's labels to "
-                "see how a model does on your own patients.",
+            title = "This model was trained in another project"
+            advice = (
+                "Its test cells are not here, so its calibration cannot be drawn. Recalibrate it on about a hundred of "
+                "your own cells, or train a model on this project's labels."
             )
+            self._empty.say(title, advice)
+            self._check_drift(None, lambda drift: self._empty.say(title, f"{advice} {drift.words}"))
         else:
             self._empty.say(
                 "No model yet", "Label some cells and train. This view then shows how far to trust the model."
@@ -197,4 +232,6 @@ class CalibrationView(QStackedWidget):
             intervals = "intervals need two test patients"
         self._subheading.setText(f"{card.recipe.preset.title()} model of {local_time(card.created)} · {intervals}")
         self.verdict.setText(in_plain_words(card))
+        self.threshold.setText(describe_threshold(card))
+        self.threshold.setVisible(bool(self.threshold.text()))
         self._figures.show_figures([*figure_texts(card), describe_temperature(card.temperature)])

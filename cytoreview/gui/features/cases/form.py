@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 from PySide6.QtCore import QEvent, Qt, QTimer, Signal
 from PySide6.QtGui import QKeyEvent
@@ -19,13 +20,18 @@ from cytoreview.gui.widgets.basic import (
     scrolled,
     section,
     text,
+    tooltip,
 )
 from cytoreview.project.cases import CaseKey, Notes
 from cytoreview.project.store import Project
-from cytoreview.review.cases.suggestion import ADEQUACIES, FINDINGS, KINDS, SHORT_CATEGORIES, Suggestion
+from cytoreview.review.cases.suggestion import ADEQUACIES, FINDINGS, KINDS, SHORT_CATEGORIES, CaseFindings
 from cytoreview.review.cases.worklist import Case
 from cytoreview.wording import local_time
 
+_ABOUT_THE_WAIVER = (
+    "The model cannot judge these cells. Tick this if you have looked through them, or accept the risk, without "
+    "labelling each. The report says that you did."
+)
 _TYPING_MS = 700
 _LONGEST_COMMENT = 1500  # characters, which fit the report's two pages
 
@@ -88,6 +94,11 @@ class CaseForm(QFrame):
         self.comment.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Ignored)
         self.suggestion = text(role="strong")
         self.reasons = text(role="small", wrap=True)
+        self.waiver = QCheckBox("Waive the unfamiliar cells")
+        self.waiver.setToolTip(tooltip(_ABOUT_THE_WAIVER))
+        self.waiver.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.waiver.clicked.connect(self._save_waiver)
+        self._unfamiliar_digest = ""
         self.status = text(role="small", wrap=True)
         for tick in self.findings.values():
             tick.setFocusPolicy(Qt.FocusPolicy.TabFocus)
@@ -95,7 +106,9 @@ class CaseForm(QFrame):
         form.setVerticalSpacing(4)
         for title, field in (("Type", self.kind), ("Volume", self.volume), ("Adequacy", self.adequacy)):
             form.addRow(title, field)
-        category = column(section("Paris category"), self.suggestion, self.reasons, self.category, spacing=4)
+        category = column(
+            section("Paris category"), self.suggestion, self.reasons, self.waiver, self.category, spacing=4
+        )
         noted = column(section("Also noted"), *self.findings.values(), spacing=4)
         fields = column(
             column(section("Specimen"), form, spacing=4), category, noted, self.comment, STRETCH, spacing=12
@@ -126,7 +139,8 @@ class CaseForm(QFrame):
         for signal in (self.volume.valueChanged, self.comment.textChanged):
             signal.connect(self._typed)
 
-    def show_case(self, case: Case, suggestion: Suggestion) -> None:
+    def show_case(self, case: Case, found: CaseFindings) -> None:
+        suggestion = found.suggestion
         key = case.key
         record = case.record
         if key != self._key:
@@ -139,6 +153,10 @@ class CaseForm(QFrame):
             f"Suggests: {SHORT_CATEGORIES[suggestion.category]}" if suggestion.category else "No suggestion"
         )
         self.reasons.setText(" ".join(suggestion.reasons))
+        self._unfamiliar_digest = found.unfamiliar.digest
+        self.waiver.setVisible(found.unfamiliar.undecided > 0)
+        if not self._saving:
+            self.waiver.setChecked(bool(found.unfamiliar.waived_by))
         self._fields.setEnabled(not record.is_frozen)
         self.pass_on.setVisible(not record.is_frozen)
         self.sign.setVisible(not record.is_frozen)
@@ -164,13 +182,24 @@ class CaseForm(QFrame):
             shown["chosen_by"] = reader if category else ""
         # Only what changed here, so that a colleague's entry in another field stays.
         changes = {name: value for name, value in shown.items() if value != getattr(before, name)}
-        if not changes:
+        if changes:
+            self._record(key, changes)
+
+    def _save_waiver(self, is_waived: bool) -> None:
+        if self._key is None:
             return
+        if is_waived:
+            self._record(self._key, {"waived_by": self._session.reader, "waived_cells": self._unfamiliar_digest})
+        else:
+            self._record(self._key, {"waived_by": "", "waived_cells": ""})
+
+    def _record(self, key: CaseKey, changes: Mapping[str, Any]) -> None:
+        reader = self._session.reader
 
         def add_note(project: Project) -> None:
             project.cases.add(key, "note", reader, replace(project.cases.record(key).notes, **changes))
 
-        self._notes = replace(before, **changes)
+        self._notes = replace(self._notes, **changes)
         self._saving += 1
         self._session.record(add_note, self._ended)
 

@@ -96,7 +96,7 @@ class ImageChecker(QObject):
             if (
                 key in self._checks.unreadable
                 or now is None
-                or (now.mpp, now.pixel_hash) != (image.mpp, image.pixel_hash)
+                or (now.mpp, now.estimated_size, now.pixel_hash) != (image.mpp, image.estimated_size, image.pixel_hash)
             ):
                 del self._checked[key]
                 self._checks.unlike.pop(key, None)

@@ -43,6 +43,7 @@ from cytoreview.review.first_look.priority import describe_rank
 from cytoreview.review.patients import describe_ids_like
 from cytoreview.review.project_view import ProjectView
 from cytoreview.review.scores import mismatch_warnings
+from cytoreview.review.trust import describe_lower_threshold
 from cytoreview.wording import counted, not_across
 from training.stats.calibration import Floats
 
@@ -54,7 +55,7 @@ class _Spread(PlotCard):
 
     def __init__(self, title: str, marks_at: list[float]) -> None:
         super().__init__(title, "", "", f"How many of the case's cells have each {title}. Each step up is tenfold.")
-        self._marks_at = marks_at
+        self.marks_at = marks_at
         self.setFixedHeight(176)
         self.view.setMinimumHeight(150)
 
@@ -68,7 +69,7 @@ class _Spread(PlotCard):
                 x0=np.arange(_BINS) / _BINS, width=0.9 / _BINS, height=heights, brush=colours().series, pen=None
             )
         )
-        for mark in self._marks_at:
+        for mark in self.marks_at:
             self.plot.addItem(pg.InfiniteLine(mark, pen=dashed(colours().muted)))
         self.plot.getAxis("left").setTicks([[(power + 0.3, f"{10**power:,}") for power in range(decades + 1)]])
         self.plot.setRange(xRange=(0, 1), yRange=(0, decades + 0.3), padding=0.02)
@@ -125,7 +126,7 @@ class CaseView(QWidget):
         self.counts = text(wrap=True)
         self.remaining = text(role="muted", wrap=True)
         self._ratios = _Spread("N:C ratio", context.session.rules.nc_marks)
-        self._scores = _Spread("Probability", [0.5])
+        self._scores = _Spread("Probability", [])
         self._scores.plot.getAxis("bottom").setTicks(percent_ticks(step=25))
         top = frame(
             column(
@@ -286,9 +287,10 @@ class CaseView(QWidget):
         )
         self.remaining.setText(describe_remaining(found, scores.classes.positive_name if scores else ""))
         self._ratios.show_values(found.nc_ratios, "reliable outline")
+        self._scores.marks_at = [self._context.overlay.threshold]
         self._scores.show_values(found.probabilities, "scored cell")
-        self._scores.setVisible(scores is not None)
-        self.form.show_case(case, found.suggestion)
+        self._scores.setVisible(scores is not None and case.can_be_judged)
+        self.form.show_case(case, found)
         QApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)  # the new text may leave the tiles less room
         self._follow_selection()
 
@@ -304,6 +306,8 @@ class CaseView(QWidget):
         warnings += [each.sentence for each in case.cautions if each.is_about_the_images]
         if scores:
             warnings += mismatch_warnings(scores.card, list(case.images))
+            settings = self._context.session.snapshot.settings
+            warnings += describe_lower_threshold(scores.card, settings.threshold, settings.prevalence)
         if len({bool(image.mpp) for image in case.images}) > 1:
             warnings.append("Only some of these images have a pixel size, so the cells are not all at one scale.")
         return warnings + describe_ids_like(case.key[0], (each.key[0] for each in cases))

@@ -20,6 +20,8 @@ def _outcome(case: Case) -> str:
         return SHORT_CATEGORIES.get(case.record.notes.category, "")
     if case.needs_its_signer:  # its state takes the line
         return ""
+    if case.is_scored and case.shown_flagged is None:
+        return "Not judged"
     if case.is_scored:
         return f"{case.flagged:,} flagged of {case.epithelial:,}"
     if any(case.counts.values()) and not case.untyped:
@@ -30,6 +32,8 @@ def _outcome(case: Case) -> str:
 def _caution(case: Case) -> str:
     """What must stand beside the outcome, or "". Before any cell is found, nothing reads as negative."""
     titles = [each.title for each in case.cautions if len(case.ids) or each.kind != "no cells" or case.record.signings]
+    if case.unfamiliar and case.can_be_judged and case.state != "signed":
+        titles.append(f"{case.unfamiliar:,} unfamiliar")
     return " · ".join(titles)
 
 
@@ -137,6 +141,6 @@ class Worklist(QFrame):
             painter.setPen(QColor(theme.warning))
             shown = painter.fontMetrics().elidedText(caution, Qt.TextElideMode.ElideRight, int(inner.width()))
             painter.drawText(inner.translated(0, _LINE_HEIGHT), align.AlignBottom, shown)
-        if case.suspicion is not None and case.state != "signed":
+        if case.suspicion is not None and case.can_be_judged and case.state != "signed":
             bar = QRectF(inner.right() - 40, inner.top() + 7, 40, 4)
             draw_share(painter, bar, case.suspicion / 10, theme.second_series)

@@ -18,6 +18,7 @@ OPINIONS = {
     "any": "Any score",
     "flagged": "Flagged",
     "unflagged": "Not flagged",
+    "unfamiliar": "Unfamiliar",
     "disagrees": "Model disagrees",
     "test": "Test patients",
 }
@@ -99,8 +100,10 @@ class Query:
             fits = (labelled >= 0) & (labelled != predicted)
         elif self.opinion == "flagged":
             fits = overlay.flagged(ids)
+        elif self.opinion == "unfamiliar":
+            fits = table.are_unfamiliar(ids)
         else:
-            fits = ~overlay.flagged(ids)
+            fits = ~overlay.for_the_reader(ids)
         return np.asarray(fits & table.are_scored(ids))
 
     def _are_within_bounds(self, ids: Ids, view: ProjectView) -> NDArray[np.bool_]:

@@ -142,7 +142,7 @@ class GalleryView(QWidget):
             ids = query.run(view, context.overlay)
             set_aside = 0
             if query.among is None and query.cell_type is None:
-                is_usual = view.snapshot.are_usually_shown(ids) | context.overlay.flagged(ids)
+                is_usual = view.snapshot.are_usually_shown(ids) | context.overlay.for_the_reader(ids)
                 set_aside = int((~is_usual).sum())
                 ids = ids if shows_all_types else ids[is_usual]
             points = points_of(view, context.overlay, ids, query.quantity) if plotting else None

@@ -92,6 +92,10 @@ class ScreenDialog(Dialog):
         workers = None
         if not scheduler and self.workers.value():
             workers = self.workers.value()
+        settings = session.snapshot.settings
+        threshold = settings.threshold
+        if threshold and session.model.scores:  # screening knows of no stated prevalence
+            threshold = session.model.scores.card.as_trained(threshold, settings.prevalence)
         request = ScreenRequest(
             paths=(self.slides.path,),
             model=str(model.path),
@@ -103,6 +107,7 @@ class ScreenDialog(Dialog):
             detector=str(detector_path(session.folder, detector)) if detector else None,
             device=self._context.training.device,
             encoding=self.encoding.currentData(),
+            threshold=threshold,
         )
         self._on_accept(request)
 

@@ -105,15 +105,16 @@ class Dots(QObject):
         columns = snapshot.columns
         shows_flags = self._context.overlay.visible
         are_flagged = self._context.overlay.flag_rule()
+        are_unfamiliar = self._context.overlay.unfamiliar_rule()
         are_shown = self._context.selection.are_shown
         labels = [marks.label_style(snapshot.settings.scheme, name).colour for name in columns.labels if name]
-        colours = [QColor(0, 0, 0, 0), NUCLEUS_COLOUR.darker(130), *labels[:_MOST_LABELS], marks.INK, marks.FLAG]
-        flag_rim = len(colours) - 2
-        flag = len(colours) - 1
+        colours = [QColor(0, 0, 0, 0), NUCLEUS_COLOUR.darker(130), *labels[:_MOST_LABELS]]
+        flag_rim, flag, unfamiliar = range(len(colours), len(colours) + 3)
+        colours += [marks.INK, marks.FLAG, marks.UNFAMILIAR]
 
         def draw() -> QImage:
             ids = cells.within(corners(area))
-            ids = ids[are_shown(ids) | are_flagged(ids)]
+            ids = ids[are_shown(ids) | are_flagged(ids) | are_unfamiliar(ids)]
             width = math.ceil(area.width() * zoom) + 1
             height = math.ceil(area.height() * zoom) + 1
             x = ((columns.x[ids] - area.left()) * zoom).astype(np.int32)
@@ -125,6 +126,7 @@ class Dots(QObject):
             _add_dots(picture, places[~labelled], _UNLABELLED, side=2, is_optional=True)
             _add_dots(picture, places[labelled], indices[labelled], side=4)
             if shows_flags:
+                _add_dots(picture, places[are_unfamiliar(ids)], unfamiliar, side=4)
                 flagged = places[are_flagged(ids)]
                 _add_dots(picture, flagged, flag_rim, side=6, is_optional=True)
                 _add_dots(picture, flagged, flag, side=4)

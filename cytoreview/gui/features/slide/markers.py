@@ -130,7 +130,9 @@ class Markers(pg.GraphicsWidget):  # type: ignore[misc]
             return None
         selection = self._context.selection
         ids = cells.within(around)
-        ids = ids[selection.are_shown(ids) | self._context.overlay.flagged(ids) | np.isin(ids, selection.ids[-1:])]
+        ids = ids[
+            selection.are_shown(ids) | self._context.overlay.for_the_reader(ids) | np.isin(ids, selection.ids[-1:])
+        ]
         return ids if len(ids) <= _CROWD else None
 
     def _selected_on(self, image: Image) -> Ids:
@@ -241,6 +243,7 @@ class Markers(pg.GraphicsWidget):  # type: ignore[misc]
         overlay = self._context.overlay
         if overlay.visible:
             self._marks.brackets(painter, radius + 3, centres[overlay.flagged(ids)].tolist())
+            self._marks.diamond(painter, radius + 8, centres[overlay.unfamiliar(ids)].tolist())
 
     def _draw_captions(self, painter: QPainter, ids: Ids, centres: Ids, radius: int) -> None:
         """Half-covered numbers mislead. So in a crowd the selected cell and the highest scores get the room."""

@@ -29,8 +29,10 @@ from cytoreview.gui.widgets.basic import (
 from cytoreview.gui.widgets.keys import with_key
 from cytoreview.project.cell_columns import Ids
 from cytoreview.project.records import Image
+from cytoreview.project.snapshot import MANY_CELLS
 from cytoreview.review.patients import describe_patient
 from cytoreview.review.scores import mismatch_warnings
+from cytoreview.review.trust import DRAWN_MODEL, are_many, is_drawn_model_on_real_cells
 from training.card import ModelCard
 
 _OUTLINES_HINT = (
@@ -185,7 +187,7 @@ class SlideView(QWidget):
         session = self._context.session
         card = session.model.scores.card if session.model.scores else None
         is_up = self.canvas.markers.image is not None
-        compared = (image.id, image.mpp, card and card.uid, is_up)
+        compared = (image.id, image.mpp, image.estimated_size, card and card.uid, is_up)
         if compared == self._compared:
             return
         self._compared = compared
@@ -218,10 +220,17 @@ class SlideView(QWidget):
         """Why the scores that are shown may be wrong for this image."""
         scores = self._context.session.model.scores
         image = self._context.selection.image
-        if scores is None or not self._context.overlay.visible:
+        if scores is None or image is None or not self._context.overlay.visible:
             return []
-        mismatches = mismatch_warnings(scores.card, [image]) if image else []
-        return mismatches + self._shift_warnings
+        session = self._context.session
+        if is_drawn_model_on_real_cells(scores.card, session.snapshot):
+            return [DRAWN_MODEL]
+        warnings = mismatch_warnings(scores.card, [image]) + self._shift_warnings
+        ids = session.snapshot.cells_of(image.id).ids[:MANY_CELLS]  # enough to tell, and quick after each label
+        unfamiliar = int(self._context.overlay.unfamiliar(ids).sum())
+        if not session.is_blind and are_many(unfamiliar, int(session.snapshot.are_epithelial(ids).sum())):
+            warnings.append("Many of this image's cells are unlike any that the model learnt from. Read them yourself.")
+        return warnings
 
     def _describe(self, image: Image, *, has_cells: bool) -> str:
         parts = [describe_patient(image)]
@@ -270,5 +279,5 @@ def _domain_shift_warnings(project_folder: Path, card: ModelCard, image: Image) 
     from cytoreview.analysis.appearance import unlike
     from cytoreview.workflows.models.domain_shift import appearance, describe_unlike
 
-    aspects = unlike(appearance(project_folder / "cache", card.source.mpp, image), card.familiar)
+    aspects = unlike(appearance(project_folder / "cache", card.source, image), card.familiar)
     return [describe_unlike(aspects)] if aspects else []

@@ -22,6 +22,7 @@ from cytoreview.gui.widgets.basic import (
 )
 from cytoreview.gui.widgets.fields import DesignOptions, choices
 from training.recipe import DINO, PRESETS, RESNET, DeviceChoice, Preset
+from training.stats.flagging import DEFAULT_FLAG_SENSITIVITY
 
 _PRESETS: dict[Preset, tuple[str, str]] = {
     "quick": ("Quick", "Seconds to a minute, between rounds of labelling."),
@@ -61,6 +62,8 @@ class SetupPanel(QFrame):
         self.alpha = DecimalBox(decimals=1, maximum=10, singleStep=0.5)
         self.beta = DecimalBox(decimals=1, maximum=10, singleStep=0.5)
         self.stain = DecimalBox(decimals=2, maximum=0.5, singleStep=0.02)
+        self.sensitivity = DecimalBox(decimals=1, minimum=50, maximum=100, suffix=" %")
+        self.sensitivity.setValue(DEFAULT_FLAG_SENSITIVITY * 100)
         self._form = QFormLayout()
         self._form.setContentsMargins(0, 0, 0, 0)
         self._form.setVerticalSpacing(4)
@@ -72,7 +75,8 @@ class SetupPanel(QFrame):
             ("Gamma", self.gamma, "How much more focal loss attends to hard cells."),
             ("Alpha", self.alpha, "The weight of the combination's loss."),
             ("Beta", self.beta, "The weight of each exit's own loss."),
-            ("Stain", self.stain, "Varies the stain in training, for slides from other labs. 0.04 is mild."),
+            ("Stain", self.stain, "Varies the stain further, or at all for the paper's network. 0.04 is mild."),
+            ("Sensitivity", self.sensitivity, "The share of abnormal cells that the model's threshold should flag."),
             ("Seed", self.seed, "Changes the random choices. Patients keep their side of the split."),
             ("Device", self.device, "Where training runs."),
         ):
@@ -109,6 +113,7 @@ class SetupPanel(QFrame):
         self._preset_changed()
         for spin in (self.vgg_width, self.epochs, self.gamma, self.alpha, self.beta, self.stain, self.seed):
             spin.valueChanged.connect(self._store)
+        self.sensitivity.valueChanged.connect(self._store)
         for box in (self.backbone, self.loss, self.device):
             box.currentTextChanged.connect(self._store)
         self._settings.changed.connect(self._show_state)
@@ -158,6 +163,7 @@ class SetupPanel(QFrame):
             "alpha": self.alpha.value(),
             "beta": self.beta.value(),
             "seed": self.seed.value(),
+            "sensitivity": round(self.sensitivity.value() / 100, 3),
         }
         if preset == "paper":
             changes["width"] = self.vgg_width.value()

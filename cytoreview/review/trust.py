@@ -1,0 +1,61 @@
+"""When a model's answers cannot be taken at their word."""
+
+from collections import Counter
+
+import numpy as np
+
+from cytoreview.project.cell_columns import Ids
+from cytoreview.project.snapshot import Snapshot
+from cytoreview.wording import threshold_percent
+from training.card import ModelCard
+
+CELLS = "cells"  # the aspect in which an image with many unfamiliar cells is unlike the training images
+UNFAMILIAR_CELL = "Unfamiliar: unlike any cell that the model learnt from. Judge it yourself."
+DRAWN_MODEL = "This model learnt from synthetic cells. Its probabilities mean nothing on real ones."
+
+# In the lab that trained a model, a few cells in a hundred are unfamiliar, and they tend to lie on the same fields.
+_MANY_SHARE = 0.3
+_FEWEST_OF_MANY = 3
+
+
+def are_many(unfamiliar: int, scored: int) -> bool:
+    """Whether so many cells are unfamiliar that the scores of the others are in doubt too."""
+    return unfamiliar > 0 and unfamiliar >= max(_MANY_SHARE * scored, min(_FEWEST_OF_MANY, scored))
+
+
+def images_with_many(snapshot: Snapshot, scored: Ids, unfamiliar: Ids) -> set[int]:
+    """The ids of the images on which many epithelial cells are unfamiliar."""
+
+    def count_by_image(ids: Ids) -> Counter[int]:
+        images, counts = np.unique(snapshot.columns.image[ids[snapshot.are_epithelial(ids)]], return_counts=True)
+        return Counter(dict(zip(images.tolist(), counts.tolist(), strict=True)))
+
+    totals = count_by_image(scored)
+    return {image for image, count in count_by_image(unfamiliar).items() if are_many(count, totals[image])}
+
+
+def is_drawn_model_on_real_cells(card: ModelCard, snapshot: Snapshot) -> bool:
+    return card.source.synthetic and not snapshot.settings.synthetic
+
+
+def describe_flags(flagged: int, unfamiliar: int, cells: int, *, is_drawn_model: bool) -> str:
+    """It never says "0 flagged" of cells that the model cannot judge."""
+    parts = []
+    if flagged or not (is_drawn_model or are_many(unfamiliar, cells)):
+        parts.append(f"{flagged:,} of {cells:,} flagged")
+    if unfamiliar:
+        parts.append(f"{unfamiliar:,} unfamiliar")
+    return ", ".join(parts) or "The model cannot judge these cells"
+
+
+def describe_lower_threshold(card: ModelCard, threshold: float | None, prevalence: float | None = None) -> list[str]:
+    """A warning, if a user's threshold asks for flags that the model's cascade was not fitted to keep."""
+    if card.cascade is None or threshold is None:
+        return []
+    kept_from = card.threshold_at(prevalence)
+    if threshold >= kept_from or np.isclose(threshold, kept_from):
+        return []
+    return [
+        f"The cascade keeps the cells that score {threshold_percent(kept_from)} or more, but the threshold is "
+        f"{threshold_percent(threshold)}. It may miss cells in between: fit the cascade again."
+    ]
