@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from training.errors import TrainingError
-from training.stats.flagging import DEFAULT_FLAG_SENSITIVITY
 
 Preset = Literal["quick", "standard", "paper"]
 Loss = Literal["focal", "ce"]
@@ -16,6 +15,7 @@ DINO = "facebook/dinov2-small"
 VGG = "vgg16"
 # What model files and reports call an ensemble's frozen member, as an exit and as a stage of a cascade.
 FROZEN_MEMBER = "partner"
+DEFAULT_FLAG_SENSITIVITY = 0.95
 
 
 @dataclass(frozen=True)

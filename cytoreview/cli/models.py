@@ -1,6 +1,6 @@
 """Commands that train, study and apply models. torch is imported only once a command is known to be usable."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -269,8 +269,21 @@ def predict(
         if threshold is not None:
             with opened.edit("Set the threshold", default_reader()) as edit:
                 edit.set_threshold(threshold or None)
+        warnings = _about_the_threshold(opened)
     text = f"Scored {counted(outcome.cells, 'cell')} in {outcome.seconds:.1f} s."
-    report(as_json, asdict(outcome), text, problems=outcome.problems)
+    document = asdict(replace(outcome, warnings=outcome.warnings + warnings))
+    report(as_json, document, text, warnings, outcome.problems)
+
+
+def _about_the_threshold(project: Project) -> list[str]:
+    from cytoreview.review.trust import describe_lower_threshold
+    from training.card import read_card
+
+    settings = project.settings()
+    in_use = [model for model in project.models() if model.in_use]
+    if settings.threshold is None or not in_use:
+        return []
+    return describe_lower_threshold(read_card(in_use[0].path), settings.threshold, settings.prevalence)
 
 
 def recalibrate(

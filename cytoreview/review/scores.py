@@ -219,7 +219,7 @@ def _scale_warnings(source: Source, images: list[Image]) -> list[str]:
     if unscaled := len(images) - len(scales):
         warnings.append(
             f"The model learnt at {source.mpp:.3g} µm per pixel, but the scale of {counted(unscaled, 'image')} is "
-            f"{'only estimated' if source.crop_nuclei else 'unknown'}. {_MAY_BE_WRONG} Set their pixel size."
+            f"unknown. {_MAY_BE_WRONG} Set their pixel size."
         )
     other_scales = [mpp for mpp in scales if not 1 / _SAME_SCALE_WITHIN < mpp / source.mpp < _SAME_SCALE_WITHIN]
     if other_scales:

@@ -138,6 +138,7 @@ def test_signing_says_when_the_labels_suggest_another_category(app, labelled_pro
 
 def test_a_score_that_only_rounds_to_the_threshold_does_not_read_as_it(app, trained_project):
     context = app.open(trained_project).context
+    context.overlay.set_threshold(0.5)
     for probability, text in ((0.497, "<50%"), (0.5, "50%"), (0.494, "49%")):
         context.session.score_table.values[context.overlay.target, app.cell.id] = probability
         shown = context.overlay.score_of(app.cell.id)

@@ -18,7 +18,7 @@ def disc(width, height, x, y, radius):
 
 
 def crop(picture, x, y, *, kind="field", mpp=None, crop_um=32.0):
-    image = SimpleNamespace(width=picture.width, height=picture.height, kind=kind, mpp=mpp, found_size=None)
+    image = SimpleNamespace(width=picture.width, height=picture.height, kind=kind, mpp=mpp, estimated_size=None)
     return cut_square(picture, *crop_box(SimpleNamespace(x=x, y=y), image, Source(crop_um, crop_px=32)), 64)
 
 

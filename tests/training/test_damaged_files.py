@@ -83,7 +83,9 @@ def test_a_model_card_and_its_cascade(model_file):
                 assert setting.validation.seconds() >= 0 and len(setting.thresholds) == len(card.cascade.stages)
             for count, stage in enumerate(card.cascade.stages[:-1] if card.cascade else (), start=1):
                 seen = np.zeros((1, count, classes))
-                assert np.isfinite(stage_score(stage, seen, 1) + early_answer(stage, seen, 1)).all()
+                assert np.isfinite(
+                    stage_score(stage, seen, 1) + early_answer(stage, seen, 1, card.cascade.flagged_from)
+                ).all()
 
 
 def test_a_whole_model(model_file):

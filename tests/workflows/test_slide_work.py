@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -24,6 +25,7 @@ from cytoreview.workflows.models.predict import predict
 from tests.support import drawn_slides as drawn
 from tests.support.small_projects import bring_in, marks, read_rows, table
 from training.events import finish
+from training.model import Model
 
 FIELD = drawn.field()
 
@@ -83,6 +85,11 @@ def test_each_cell_of_a_stack_is_found_and_scored_where_it_is_sharp_and_keeps_th
     path = drawn.ome_pyramid(tmp_path / "a.tif", planes) if tiled else tmp_path / "a.tif"
     if not tiled:
         tifffile.imwrite(path, np.array(planes), photometric="rgb")
+    # A score is then of the crop alone, and can be compared exactly with that on the flat picture.
+    loaded = Model.load(model)
+    card = replace(loaded.card, source=replace(loaded.card.source, divides_by_white=False), hyperchromasia=None)
+    model = tmp_path / "model"
+    replace(loaded, card=card).save(model)
     rows, _ = worked(tmp_path / "stack", path, model)
     clear = [row for row in rows if abs(float(row["x"]) - 350) > 40]
     assert len(clear) > 10 and all(row["focal_plane"] == ("0" if float(row["x"]) < 350 else "2") for row in clear)

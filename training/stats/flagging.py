@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from training.stats.calibration import Floats
 
 EVEN_ODDS = 0.5  # the threshold of a model that has none of its own, and the highest that one is given
-DEFAULT_FLAG_SENSITIVITY = 0.95
 _STEPS = 100  # a threshold is a whole percentage, so that people can read it and set it again
 
 

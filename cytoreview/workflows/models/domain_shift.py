@@ -25,6 +25,7 @@ from training.io.atomic import replacing
 
 _MOST_IMAGES = 150
 _SOFTENING = 0.011  # of the crop's side: a blur that a varied model still bears
+_SOFTENED_ONE_IN = 2
 _LEAST_ZOOM = 0.1
 _MOST_ZOOM = 10
 _LENGTHS = {"stain": 7, "scale": 2, "focus": 2}  # of what `appearance_of` gives
@@ -66,14 +67,15 @@ def learn_familiar(
     its unfamiliar cells.
     """
     step = math.ceil(len(images) / _MOST_IMAGES)
-    images = images[::step]
-    if not is_varied:
-        found = yield from _appearances(cache_folder, source, images)
-        return familiar_from(list(found.values()), [image.group for image in found])
-    sharp = yield from _appearances(cache_folder, source, images[::2])
-    soft = yield from _appearances(cache_folder, source, images[1::2], _SOFTENING * source.crop_px)
-    found = sharp | soft
-    return familiar_from(list(found.values()), [image.group for image in found], ("scale", "focus"))
+    sharp = yield from _appearances(cache_folder, source, images[::step])
+    patients = [image.group for image in sharp]
+    as_they_are = familiar_from(list(sharp.values()), patients)
+    if not is_varied or not as_they_are:
+        return as_they_are
+    softening = _SOFTENING * source.crop_px
+    soft = yield from _appearances(cache_folder, source, list(sharp)[::_SOFTENED_ONE_IN], softening)
+    patients += [image.group for image in soft]
+    return familiar_from([*sharp.values(), *soft.values()], patients, ("scale", "focus"))
 
 
 def describe_unlike(aspects: Sequence[str], subject: str = "This image") -> str:

@@ -43,8 +43,9 @@ def test_sorting_and_filtering_by_score_follow_the_threshold(app, trained_projec
     app.choose(gallery.filters.order, "Highest score first")
     assert [abnormal[each] for each in gallery.tiles.order.ids.tolist()] == sorted(abnormal.values(), reverse=True)
     app.choose(gallery.filters.opinion, "Flagged")
-    for _ in range(2):
-        QTest.keyClick(gallery.overlay_bar.threshold, Qt.Key.Key_PageUp)
+    for key in (Qt.Key.Key_End, Qt.Key.Key_PageDown, Qt.Key.Key_PageDown, Qt.Key.Key_PageDown, Qt.Key.Key_Up):
+        QTest.keyClick(gallery.overlay_bar.threshold, key)
+    app.settle()
     assert set(gallery.tiles.order.ids.tolist()) == {
         each for each, probability in abnormal.items() if probability >= 0.7
     }
@@ -82,6 +83,6 @@ def test_on_the_slide_a_key_reaches_only_the_cell_that_is_boxed(app, labelled_pr
 
 
 def test_the_threshold_is_remembered_for_each_project(app, trained_project, labelled_project):
-    QTest.keyClick(app.open(trained_project).views.slide.overlay_bar.threshold, Qt.Key.Key_Down)
+    QTest.keyClick(app.open(trained_project).views.slide.overlay_bar.threshold, Qt.Key.Key_End)
     assert app.open(labelled_project).context.overlay.threshold == 0.5
-    assert app.open(trained_project).context.overlay.threshold == 0.49
+    assert app.open(trained_project).context.overlay.threshold == 0.99

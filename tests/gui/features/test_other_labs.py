@@ -45,7 +45,10 @@ def test_a_threshold_that_the_window_remembered_moves_into_the_project(app, trai
 def test_an_unfamiliar_cell_shows_no_number_and_a_tick_waives_it(app, trained_project):
     with Project(trained_project) as project:
         snapshot = project.snapshot()
-        cell = next(each for each in snapshot.cells.values() if each.label is None)
+        cell = next(iter(snapshot.cells.values()))
+        with project.edit("Clear", "Reader A") as edit:
+            for cell_id in snapshot.cells:
+                edit.set_label(cell_id, None, "window")
         make_unfamiliar(project, [cell.id])
     app.open(trained_project)
     app.press("Ctrl+2")

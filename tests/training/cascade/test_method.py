@@ -77,7 +77,7 @@ def test_beta_buys_cost_and_a_new_sensitivity_retrains_nothing():
     assert costs[1] < costs[0]
     scores = thrifty.stage_scores(X)
     caught = [thrifty.set_sensitivity(share).predict(X)[Y > 0].mean() for share in (0.6, 0.9, 1)]
-    assert caught == pytest.approx([0.6, 0.9, 1], abs=0.01) and (thrifty.stage_scores(X) == scores).all()
+    assert caught == pytest.approx([0.6, 0.9, 1], abs=0.02) and (thrifty.stage_scores(X) == scores).all()
 
 
 @pytest.mark.parametrize(

@@ -83,7 +83,9 @@ def test_a_cell_that_leaves_skips_the_later_work_and_the_others_get_the_whole_ne
         *(pixel_step(each.name, model.shortcuts[each.name]) for each in cascade.stages if each.name in GROUPS),
         *network_steps(model.network),
     ]
-    answers, stages = finish(run_cascade(list(map(counted, steps)), model.card, crops, torch.device("cpu")))
+    answers, stages = finish(
+        run_cascade(list(map(counted, steps)), model.card, crops, torch.device("cpu"), np.zeros(150, bool))
+    )
     whole, last = finish(trained.model.predict(crops)), len(steps) - 1
     assert [sum(sizes[step.name]) for step in steps] == [(stages >= index).sum() for index in range(last + 1)]
     assert set(sizes[steps[-1].name][:-1]) == {16} and 0.2 < (stages == last).mean() < 0.7

@@ -80,14 +80,15 @@ def test_another_seed_gives_another_model():
     assert not np.allclose(one.logits, other.logits, atol=1e-2)
 
 
-def test_a_large_standard_run_never_trains_on_its_calibration_cells(resnet_weights, monkeypatch):
+def test_a_large_standard_run_scores_its_calibration_cells_before_it_trains_on_them(resnet_weights, monkeypatch):
     monkeypatch.setattr(whole_network, "CROSS_FIT_BELOW", 0)
     data = make_crops(sides=(0, 1, 2))
     flipped = replace(data, labels=np.where(data.sides == 1, 1 - data.labels, data.labels))
     recipe = tiny_recipe("standard", epochs=2, frozen_layers=0)
     one, other = (fitted(each, recipe, resnet_weights) for each in (data, flipped))
     assert not torch.equal(one.model.network.backbone.network.conv1.weight, load_file(resnet_weights)["conv1.weight"])
-    np.testing.assert_array_equal(one.logits, other.logits)
+    np.testing.assert_array_equal(one.results.validation.logits[:, :-1], other.results.validation.logits[:, :-1])
+    assert not np.allclose(one.logits, other.logits)
     assert one.model.card.temperature != other.model.card.temperature
 
 
@@ -97,7 +98,7 @@ def test_cross_fitting_scores_each_patient_with_weights_that_never_saw_their_lab
     recipe = tiny_recipe("standard", epochs=1)
     one, other = (fitted(each, recipe, resnet_weights).results.validation for each in (data, flipped))
     own = data.sides[one.cells] == 0
-    np.testing.assert_array_equal(one.logits[own], other.logits[own])
+    np.testing.assert_array_equal(one.logits[own, :-1], other.logits[own, :-1])  # the last may add darkness
     assert not np.allclose(one.logits[~own], other.logits[~own])
 
 

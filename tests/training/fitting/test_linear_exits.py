@@ -5,12 +5,14 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
 from training.events import finish
+from training.fitting import linear_exits
 from training.fitting.linear_exits import _PENALTIES, fit_combination, fit_exits
 from training.stats.calibration import softmax
 
 
 @pytest.mark.parametrize(("classes", "views"), [(2, 1), (3, 1), (3, 2)])
-def test_an_exit_is_the_best_cross_validated_logistic_regression(classes, views):
+def test_an_exit_is_the_best_cross_validated_logistic_regression(classes, views, monkeypatch):
+    monkeypatch.setattr(linear_exits, "_CONSISTENCY", 0)
     random = np.random.default_rng(0)
     cells = random.normal(1, np.linspace(0.1, 0.6, 6), (120, 6))
     labels = ((cells - 1) @ random.normal(0, 3, (6, classes)) + random.gumbel(size=(120, classes))).argmax(axis=1)
@@ -52,3 +54,18 @@ def test_the_combination_finds_the_informative_exit_and_never_inverts_one():
     assert weights.tolist() == pytest.approx([0, 2], abs=0.15)
     assert float(offset[1] - offset[0]) == pytest.approx(1, abs=0.15)
     assert fit_combination(-truth[:, None], labels, 0)[0] > 0
+
+
+def test_a_feature_that_differs_between_a_cells_views_counts_for_less(monkeypatch):
+    torch.manual_seed(0)
+    labels = torch.arange(400) % 2
+    cells = labels[:, None] + torch.randn(400, 2)
+    rows = torch.cat([cells + torch.randn(400, 1) * torch.tensor([0, 0.7]) for _ in range(4)])
+
+    def share_of_the_second():
+        weights = finish(fit_exits([rows], labels, torch.arange(400) // 2 % 3, 2, 0, 15)).weights[0][:, 1]
+        return weights[1] / weights[0]
+
+    ours = share_of_the_second()
+    monkeypatch.setattr(linear_exits, "_CONSISTENCY", 0)
+    assert 0 < ours < 0.9 * share_of_the_second()

@@ -6,7 +6,7 @@ import torch
 
 from tests.training.crops import fitted, make_crops, tiny_recipe
 from training.events import finish
-from training.networks.feature_cache import FeatureCache, frozen_features
+from training.networks.feature_cache import FeatureCache, View, frozen_features
 
 CROPS = torch.from_numpy(make_crops().crops[:6])
 
@@ -19,7 +19,10 @@ def network(trained):
 def look(network, crops, folder):
     """The features through a freshly opened cache, and how many of them had to be computed."""
     events = []
-    features = finish(frozen_features(network, crops, FeatureCache(folder, network), "", remember=True), events.append)
+    cache = FeatureCache(folder, network)
+    seen = {}
+    (features,) = finish(frozen_features(network, crops, [View()], cache, "", seen), events.append)
+    cache.replace(seen)
     return features, events[-1].total if events else 0
 
 

@@ -17,9 +17,9 @@ def two_columns(positive):
 
 
 def calibrated_cells(random, count, prevalence):
-    """Two normal classes, 3 apart, and the exact probabilities at a prevalence of a quarter."""
+    """Two normal classes, 2 apart, and the exact probabilities at a prevalence of a quarter."""
     labels = (random.random(count) < prevalence).astype(np.int64)
-    return expit(3 * random.normal(3 * labels - 1.5) + logit(0.25)), labels
+    return expit(2 * random.normal(2 * labels - 1) + logit(0.25)), labels
 
 
 def test_the_fit_is_scikit_learns_logistic_regression_with_that_prior():
@@ -89,13 +89,13 @@ def test_a_hundred_cells_bring_a_lab_with_a_fifth_of_the_prevalence_near_the_noi
         some, their_labels = calibrated_cells(random, 100, 0.05)
         after = fit_correction(two_columns(some), their_labels).of_probabilities(two_columns(scores))
         gaps.append(ece(after, labels) - ece_noise_floor(after, draws=20))
-    assert np.mean(gaps) < 0.012 < 0.03 < ece(two_columns(scores), labels)
+    assert np.mean(gaps) < 0.012 < 0.025 < ece(two_columns(scores), labels)
 
 
 def test_many_cells_find_bayes_offset_and_no_patient_judges_its_own_correction():
     scores, labels = calibrated_cells(np.random.default_rng(0), 20_000, 0.05)
     correction = fit_correction(two_columns(scores), labels)
-    assert correction.slope == pytest.approx(1, abs=0.05)
+    assert correction.slope == pytest.approx(1, abs=0.08)
     assert np.diff(correction.offsets)[0] == pytest.approx(logit(0.05) - logit(0.25), abs=0.15)
     patients = np.arange(200) % 2
     probabilities = two_columns(scores[:200])

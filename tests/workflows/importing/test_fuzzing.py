@@ -28,6 +28,7 @@ from cytoreview.workflows.jobs import protocol as jobs
 from cytoreview.workflows.maintenance import doctor
 from cytoreview.workflows.models import domain_shift
 from cytoreview.workflows.models.spec import HeatMapRequest, HeatMaps, ScoringOutcome
+from training.card import Source
 from training.events import Epoch, Progress
 
 RULES = resource_path("paris_rules.toml").read_text("utf-8")
@@ -143,13 +144,13 @@ def test_stored_scores_of_another_shape_count_as_none(snapshot, cells, columns):
 
 @pytest.fixture(scope="module")
 def appearance(folder, snapshot):
-    numbers = domain_shift.appearance(folder, None, snapshot.images[1])
+    numbers = domain_shift.appearance(folder, Source(), snapshot.images[1])
     return numbers, next((folder / "appearance").iterdir())
 
 
 def test_a_stored_appearance_spares_the_image(folder, snapshot, appearance):
     with patch.object(domain_shift, "load_image", side_effect=AssertionError):
-        assert domain_shift.appearance(folder, None, snapshot.images[1]) == appearance[0]
+        assert domain_shift.appearance(folder, Source(), snapshot.images[1]) == appearance[0]
 
 
 @given(DAMAGE)
@@ -157,7 +158,7 @@ def test_a_stored_appearance(folder, snapshot, appearance, damage):
     sound, path = appearance
     path.write_bytes(damaged(json.dumps(sound).encode(), damage))
     with patch.multiple(domain_shift, load_image=lambda *_: None, appearance_of=lambda *_: sound):
-        found = domain_shift.appearance(folder, None, snapshot.images[1])
+        found = domain_shift.appearance(folder, Source(), snapshot.images[1])
     assert {name: len(each) for name, each in found.items()} == {name: len(each) for name, each in sound.items()}
 
 

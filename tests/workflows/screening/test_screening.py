@@ -74,7 +74,8 @@ def test_a_broken_slide_is_listed_as_failed_and_the_rest_go_on(archive):
     for row in rest[:-1]:
         cells = read_rows(root / "out" / row["table"])
         scores = [float(cell["p_abnormal"]) for cell in cells if cell["cell_type"] in ("urothelial", "squamous")]
-        assert (len(cells), sum(each >= 0.5 for each in scores)) == (int(row["cells"]), int(row["flagged"]))
+        flagged = sum(each >= float(row["threshold"]) for each in scores)
+        assert (len(cells), flagged) == (int(row["cells"]), int(row["flagged"]))
         assert sum(sorted(scores)[-10:]) == pytest.approx(float(row["suspicion"]), abs=1e-3)
 
 

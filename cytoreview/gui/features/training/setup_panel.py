@@ -21,8 +21,7 @@ from cytoreview.gui.widgets.basic import (
     text,
 )
 from cytoreview.gui.widgets.fields import DesignOptions, choices
-from training.recipe import DINO, PRESETS, RESNET, DeviceChoice, Preset
-from training.stats.flagging import DEFAULT_FLAG_SENSITIVITY
+from training.recipe import DEFAULT_FLAG_SENSITIVITY, DINO, PRESETS, RESNET, DeviceChoice, Preset
 
 _PRESETS: dict[Preset, tuple[str, str]] = {
     "quick": ("Quick", "Seconds to a minute, between rounds of labelling."),
