@@ -1,12 +1,13 @@
 """When a model's answers cannot be taken at their word."""
 
 from collections import Counter
+from collections.abc import Iterable
 
 import numpy as np
 
 from cytoreview.project.cell_columns import Ids
 from cytoreview.project.snapshot import Snapshot
-from cytoreview.wording import threshold_percent
+from cytoreview.wording import listed, threshold_percent
 from training.card import ModelCard
 
 CELLS = "cells"  # the aspect in which an image with many unfamiliar cells is unlike the training images
@@ -16,6 +17,11 @@ DRAWN_MODEL = "This model learnt from synthetic cells. Its probabilities mean no
 # In the lab that trained a model, a few cells in a hundred are unfamiliar, and they tend to lie on the same fields.
 _MANY_SHARE = 0.3
 _FEWEST_OF_MANY = 3
+
+
+def describe_aspects(aspects: Iterable[str]) -> str:
+    """To follow "Unlike the model's training images in"."""
+    return listed(["the look of the cells" if each == CELLS else each for each in aspects])
 
 
 def are_many(unfamiliar: int, scored: int) -> bool:

@@ -18,7 +18,7 @@ BADGE_RADIUS = 9.0
 TAG_HEIGHT = 16.0
 INK = QColor("#14181d")
 FLAG = QColor("#fde725")
-UNFAMILIAR = QColor("#e879f9")
+UNFAMILIAR = QColor("#5ee7ff")
 
 _PARIS = {
     "normal": ("#0072b2", "N"),

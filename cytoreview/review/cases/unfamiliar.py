@@ -25,7 +25,7 @@ class UnfamiliarCells:
     @property
     def steps_left(self) -> list[str]:
         if self.stand_in_the_way:
-            return [f"review the unfamiliar cells ({self.undecided:,} left), or waive them"]
+            return [f"review or waive the unfamiliar cells ({self.undecided:,} left)"]
         return []
 
     @property

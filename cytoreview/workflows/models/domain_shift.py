@@ -16,7 +16,7 @@ from cytoreview.project.records import Image
 from cytoreview.project.snapshot import Snapshot
 from cytoreview.review.cases.cautions import ImageChecks, is_worth_checking
 from cytoreview.review.crop_boxes import box_at
-from cytoreview.review.trust import CELLS, images_with_many
+from cytoreview.review.trust import CELLS, describe_aspects, images_with_many
 from cytoreview.wording import counted, listed
 from cytoreview.workflows.common.images import load_image, read_ahead
 from training.card import ModelCard, ReferenceAppearance, Source
@@ -103,7 +103,7 @@ def unfamiliar_images(cache_folder: Path, card: ModelCard, snapshot: Snapshot, s
         return []
     aspects = list(dict.fromkeys(aspect for each in differing.values() for aspect in each))
     return [
-        f"Unlike the model's training images in {listed(aspects)}: {len(differing):,} of "
+        f"Unlike the model's training images in {describe_aspects(aspects)}: {len(differing):,} of "
         f"{counted(len(images), 'image')} "
         f"({listed(list(differing), 3)}). Its probabilities may be wrong there."
     ]

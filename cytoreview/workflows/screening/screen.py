@@ -10,7 +10,7 @@ from cytoreview.errors import UserError
 from cytoreview.review.patients import describe_ids_that_look_alike
 from cytoreview.review.pixel_sizes import describe_scale_spread
 from cytoreview.review.scores import mismatch_warnings
-from cytoreview.review.trust import DRAWN_MODEL, describe_lower_threshold
+from cytoreview.review.trust import DRAWN_MODEL, describe_aspects, describe_lower_threshold
 from cytoreview.wording import counted, listed
 from cytoreview.workflows.detection.detectors import named_detector
 from cytoreview.workflows.importing.scales import describe_overridden
@@ -138,7 +138,7 @@ def _about_the_results(card: ModelCard, results: Sequence[Result]) -> list[str]:
     images = [tables.image_of(each.path, each.survey) for each in results if each.survey]
     warnings = list(mismatch_warnings(card, images))
     if unlike := [each for each in results if each.unlike]:
-        aspects = listed(sorted({aspect for each in unlike for aspect in each.unlike}))
+        aspects = describe_aspects(sorted({aspect for each in unlike for aspect in each.unlike}))
         warnings.append(f"Unlike the model's training images in {aspects}: {counted(len(unlike), 'image')}.")
     if empty := sum(1 for each in results if each.survey and not each.cells):
         warnings.append(f"No cell was found on {counted(empty, 'image')}. That is no negative result.")
