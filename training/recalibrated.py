@@ -19,12 +19,26 @@ _DECIMALS = 5
 
 
 def recalibrated(
-    card: ModelCard, probabilities: Floats, labels: Integers, patients: Integers, typical: Floats
+    card: ModelCard,
+    probabilities: Floats,
+    labels: Integers,
+    patients: Integers,
+    typical: Floats,
+    cells: tuple[int, ...] = (),
 ) -> ModelCard:
-    """`probabilities` are the classes' for the labelled cells, and `typical` for a fair sample of the lab's cells."""
+    """`probabilities` are the classes' for the labelled cells, and `typical` for a fair sample of the lab's cells.
+
+    An earlier correction is taken back first. It may have been fitted to the same cells, which would flatter this one.
+    """
     positive = card.classes.positive
-    correction = fit_correction(probabilities, labels)
-    after = corrected_out_of_fold(probabilities, labels, patients)
+    undoing = Correction(1.0, (0.0,) * len(card.classes.names))
+    if card.recalibration:
+        undoing = card.recalibration.correction.inverse()
+    as_trained = undoing.of_probabilities(probabilities)
+    fitted = fit_correction(as_trained, labels)
+    after = corrected_out_of_fold(as_trained, labels, patients)
+    record = Recalibration(card.uid, fitted, cells, tuple(labels.tolist()), _as_rows(probabilities), _as_rows(after))
+    correction = fitted.after(undoing)
     offsets = correction.of_logits(np.array(card.offsets or [0.0] * len(card.classes.names)))
     new = replace(
         card,
@@ -32,7 +46,7 @@ def recalibrated(
         created=datetime.now(UTC).isoformat(timespec="seconds"),
         temperature=card.temperature / correction.slope,
         offsets=tuple(offsets.tolist()),
-        recalibration=Recalibration(card.uid, tuple(labels.tolist()), _as_rows(probabilities), _as_rows(after)),
+        recalibration=record,
         test=figures(after, labels, positive),
         test_intervals=intervals(after, labels, patients, positive),
         test_ece_floor=ece_noise_floor(after),

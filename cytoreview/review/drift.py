@@ -7,6 +7,7 @@ import numpy as np
 from cytoreview.project.cell_columns import Ids
 from cytoreview.project.snapshot import NO_IDS, Snapshot
 from cytoreview.review.calibration import Review
+from cytoreview.review.recalibration import checksums_of
 from cytoreview.review.scores import ScoreTable
 from cytoreview.wording import counted
 from training.stats import metrics
@@ -42,7 +43,7 @@ class Drift:
 
 
 def drift_of(snapshot: Snapshot, table: ScoreTable, review: Review | None) -> Drift:
-    """On confirmed cells that had no part in training or in the test, by the probabilities that are shown."""
+    """On confirmed cells with no part in training, testing or recalibrating, by the probabilities that are shown."""
     ids = _newly_reviewed(snapshot, table, review)
     groups = [snapshot.images[image_id].group for image_id in snapshot.columns.image[ids].tolist()]
     names, patients = np.unique(groups, return_inverse=True)
@@ -69,4 +70,7 @@ def _newly_reviewed(snapshot: Snapshot, table: ScoreTable, review: Review | None
     has_a_class = table.classes_of_labels()[columns.label[ids]] >= 0
     ids = ids[~is_trained_on & has_a_class & table.are_scored(ids)]
     tested = review.after.cells if review else NO_IDS
-    return np.setdiff1d(ids, tested)[-_MOST_CELLS:].astype(np.int64)
+    ids = np.setdiff1d(ids, tested)[-_MOST_CELLS:].astype(np.int64)
+    if recalibration := table.scores.card.recalibration:
+        ids = ids[~np.isin(checksums_of(snapshot, ids), recalibration.cells)]
+    return ids

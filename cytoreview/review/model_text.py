@@ -63,6 +63,8 @@ def figure_texts(card: ModelCard) -> list[FigureText]:
             title = f"ECE (noise floor {card.test_ece_floor:.1%})"
         elif key in ("sensitivity", "specificity", "roc_auc") and classes.positive is None:
             title += ", class mean"
+        elif key in ("sensitivity", "specificity") and len(classes.names) == 2:
+            title += " at 50%"  # and not at the threshold, whose own figures are given beside these
         texts.append(FigureText(title, shown, interval, meaning.format(subject)))
     return texts
 
@@ -143,9 +145,19 @@ def describe_threshold(card: ModelCard) -> str:
 def describe_recalibration(review: Review) -> str:
     before = review.before
     after = review.after
-    return (
+    words = (
         f"ECE went from {before.ece:.1%} to {after.ece:.1%}, where chance alone gives {after.ece_floor:.1%}. Each cell "
-        "was judged by a correction that was fitted without its patient."
+        "was judged by a correction in which it took no part."
+    )
+    positive = review.card.classes.positive
+    if positive is None:
+        return words
+    flagged = after.probabilities[:, positive] >= review.card.flagged_from
+    caught = flagged[after.labels == positive]
+    others = flagged[after.labels != positive]
+    return (
+        f"{words} Of these cells, the model's threshold flags {caught.sum():,} of {len(caught):,} "
+        f"{review.card.classes.positive_name} ones, and {others.sum():,} of {len(others):,} others."
     )
 
 

@@ -1,5 +1,7 @@
 """Which cells a recalibration uses, and which a reader should label for one."""
 
+import zlib
+
 import numpy as np
 
 from cytoreview.project.cell_columns import Ids
@@ -34,6 +36,11 @@ def cells_to_label(snapshot: Snapshot, table: ScoreTable, count: int) -> Ids:
     interest = 1 - confidence if table.scores.classes.positive is None else table.positive(ids)
     chances = interest + interest.mean() + 1e-9  # half of the draw is by interest, and half is even
     return np.random.default_rng(0).choice(ids, min(count, len(ids)), replace=False, p=chances / chances.sum())
+
+
+def checksums_of(snapshot: Snapshot, ids: Ids) -> tuple[int, ...]:
+    """By which a model's card knows the cells that it was recalibrated on."""
+    return tuple(zlib.crc32(uid) for uid in snapshot.columns.uid[ids].tolist())
 
 
 def _unseen(snapshot: Snapshot, is_from_here: bool) -> Ids:

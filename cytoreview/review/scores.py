@@ -132,9 +132,9 @@ class ScoreTable:
         return chosen
 
     def concern(self, ids: Ids) -> Floats:
-        """What cells are ranked by: `positive`, but an unfamiliar cell is at the threshold or above, never benign."""
+        """What cells are ranked by: `positive`, but an unfamiliar cell is at the model's threshold at least."""
         positive = self.positive(ids)
-        return np.where(self.are_unfamiliar(ids), np.maximum(positive, self.threshold), positive)
+        return np.where(self.are_unfamiliar(ids), np.maximum(positive, self.scores.own_threshold), positive)
 
     def classes_of_labels(self) -> Ids:
         return classes_of_labels(self._snapshot, self.scores.classes)

@@ -121,4 +121,20 @@ def test_recalibrating_fits_a_lower_prevalence_and_with_too_few_cells_changes_no
     assert column(after, "p_abnormal").mean() == pytest.approx(share, abs=0.02)
     assert column(before, "p_abnormal").mean() > 2 * share
     assert read_card(tmp_path / "new").prevalence == pytest.approx(share, abs=0.02)
+    assert run(f"cases {project} --json").json["drift"]["cells"] == 0
+    run(f"predict {project} --threshold 0.3")
+    again = run(f"recalibrate {project} --out again --json").json
+    assert again["after"]["ece"] == pytest.approx(done["after"]["ece"], abs=0.005)
+    assert "flags from 30%, as a user has set" in again["warnings"][-1]
     assert "SYNTH" not in repr(read_card(tmp_path / "new"))
+
+
+def test_a_model_that_trained_here_is_recalibrated_only_on_cells_that_it_has_not_seen(run, trained_project, tmp_path):
+    run("export trained cells.csv")
+    unseen = [row for row in read_rows(tmp_path / "cells.csv") if row["split"] == "test"]
+    (tmp_path / "more.csv").write_text(
+        "image,x,y,label\n" + "".join(f"{row['image']},{float(row['x']) + 9},{row['y']},normal\n" for row in unseen)
+    )
+    run("import trained more.csv")
+    counts = [run(f"recalibrate trained --out new{number} --use --json").json["cells"] for number in range(2)]
+    assert len(unseen) < counts[0] == counts[1] <= 2 * len(unseen)

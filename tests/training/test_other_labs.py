@@ -84,14 +84,17 @@ def test_a_recalibrated_file_gives_the_corrected_probabilities_and_flags_the_sam
     result, path = small_cascade
     model = Model.load(path) if with_cascade else result.model
     data = make_crops(model.card.classes, seed=5)
-    for _ in range(2):  # a recalibrated model can be recalibrated again
+    as_trained = finish(model.predict(data.crops))[:, :3]
+    for _ in range(2):  # the second time starts from the model as it was trained, and so changes nothing
         before = finish(model.predict(data.crops))[:, :3]
         labels = np.where(np.arange(len(before)) % 3, data.labels, 0)
         old = model.card
         replace(model, card=recalibrated(old, before, labels, data.patients, before)).save(tmp_path / "new")
         model = Model.load(tmp_path / "new")
         after = finish(model.predict(data.crops))
-        np.testing.assert_allclose(after[:, :3], fit_correction(before, labels).of_probabilities(before), atol=0.01)
+        np.testing.assert_allclose(
+            after[:, :3], fit_correction(as_trained, labels).of_probabilities(as_trained), atol=0.01
+        )
         np.testing.assert_allclose(after[:, 3:].sum(1), after[:, 1])
         np.testing.assert_array_equal(after[:, 1] >= model.card.flagged_from, before[:, 1] >= old.flagged_from)
         assert model.card.prevalence == pytest.approx((labels == 1).mean(), abs=0.05)

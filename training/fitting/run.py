@@ -122,7 +122,9 @@ def fit(
     threshold = None
     if positive is not None:
         evidence = DarknessEvidence(data, np.where(unfamiliar, np.nan, darkness), temperatures.combined)
-        if recipe.varied and (hyperchromasia := evidence.fit(validation)):
+        if recipe.varied:
+            hyperchromasia = evidence.fit(validation)
+        if hyperchromasia:
             validation = evidence.added_to(validation, hyperchromasia)
             test = evidence.added_to(test, hyperchromasia)
         threshold = choose_threshold(evidence.positive(validation), validation.labels == positive, recipe.sensitivity)

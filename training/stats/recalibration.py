@@ -28,18 +28,28 @@ class Correction:
     def of_probabilities(self, probabilities: Floats) -> Floats:
         return softmax(self.of_logits(_logits_of(probabilities)))
 
+    def inverse(self) -> "Correction":
+        return Correction(1 / self.slope, tuple(-offset / self.slope for offset in self.offsets))
+
+    def after(self, first: "Correction") -> "Correction":
+        return Correction(self.slope * first.slope, tuple(self.of_logits(np.array(first.offsets)).tolist()))
+
 
 @dataclass(frozen=True)
 class Recalibration:
     """Stored in model files. Each cell's `after` is from a correction that was fitted without its patient."""
 
     parent: str  # the id of the model that was recalibrated
+    correction: Correction  # from the model as it was trained
+    cells: tuple[int, ...]  # a checksum of each one's unique id, so that a check for drift can leave them out
     labels: tuple[int, ...]
     before: tuple[tuple[float, ...], ...]
     after: tuple[tuple[float, ...], ...]
 
     def fits(self, classes: int) -> bool:
         if not 0 < len(self.labels) == len(self.before) == len(self.after):
+            return False
+        if len(self.correction.offsets) != classes or self.correction.slope < _LEAST_SLOPE:
             return False
         rows = self.before + self.after
         are_probabilities = all(len(row) == classes and 0 <= min(row) <= max(row) <= 1 for row in rows)

@@ -48,7 +48,7 @@ class Case:
     obscured: float | None = None  # shares of its area
     out_of_focus: float | None = None
     priority: float | None = None  # from the measurements alone, where there is no model
-    unfamiliar: int = 0
+    unfamiliar: int | None = None  # None without a model that can tell
 
     @property
     def can_be_judged(self) -> bool:
@@ -180,7 +180,7 @@ def _case(
         untyped=untyped,
         obscured=obscured,
         out_of_focus=out_of_focus,
-        unfamiliar=unfamiliar,
+        unfamiliar=unfamiliar if table and table.scores.card.knows_familiar_cells else None,
     )
 
 

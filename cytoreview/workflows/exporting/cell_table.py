@@ -20,6 +20,7 @@ from cytoreview.project.storage.backups import list_backups
 from cytoreview.project.store import DATABASE_NAME, Project
 from cytoreview.review.project_view import ProjectView
 from cytoreview.review.scores import Scores, ScoreTable
+from cytoreview.review.trust import DRAWN_MODEL, are_many, is_drawn_model_on_real_cells
 from cytoreview.review.worksheet import Worksheet, Worksheets
 from cytoreview.wording import counted
 from training.events import Progress
@@ -70,21 +71,30 @@ def export_table(
         raise UserError(f'Cannot write {path} as "{file_format}". Choose one of {", ".join(FORMATS)}.')
     view = ProjectView.read(project)
     refuse_project_file(project, view.snapshot, path)
-    warnings = [*view.warnings, *_describe_blanks(view.snapshot, view.scores)]
+    warnings = [*view.warnings, *_describe_gaps(view.snapshot, view.scores)]
     write_cell_table(path, view.snapshot, view.scores, view.worksheets, file_format, watch)
     return len(view.snapshot.cells), warnings
 
 
-def _describe_blanks(snapshot: Snapshot, scores: Scores | None) -> list[str]:
+def _describe_gaps(snapshot: Snapshot, scores: Scores | None) -> list[str]:
     ids = snapshot.cells.ids
     warnings = []
     epithelial = ids[snapshot.are_epithelial(ids)]
     unmeasured = int((snapshot.columns.outline_origin[epithelial] == 0).sum())
     if 0 < unmeasured < len(epithelial):
         warnings.append(f"The measurements of {counted(unmeasured, 'cell')} are blank. Measure all cells to fill them.")
-    unscored = int(np.isnan(scores.table(snapshot, ids)[0]).sum()) if scores else 0
-    if unscored:
+    if scores is None:
+        return warnings
+    table = ScoreTable(scores, snapshot)
+    if unscored := int((~table.are_scored(ids)).sum()):
         warnings.append(f"The scores of {counted(unscored, 'cell')} are blank. Score all cells to fill them.")
+    if is_drawn_model_on_real_cells(scores.card, snapshot):
+        warnings.append(DRAWN_MODEL)
+    elif are_many(unfamiliar := int(table.are_unfamiliar(ids).sum()), len(epithelial)):
+        warnings.append(
+            f'{counted(unfamiliar, "cell")} are unfamiliar to the model. Where the column "unfamiliar" is 1, do not '
+            'rely on "predicted" or the probabilities.'
+        )
     return warnings
 
 

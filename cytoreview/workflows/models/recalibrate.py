@@ -10,10 +10,16 @@ from cytoreview.errors import UserError
 from cytoreview.project.cell_columns import Ids
 from cytoreview.project.snapshot import Snapshot
 from cytoreview.project.store import Project
-from cytoreview.review.recalibration import FEWEST_CELLS, FEWEST_OF_A_CLASS, WANTED_CELLS, labelled_for_recalibration
+from cytoreview.review.recalibration import (
+    FEWEST_CELLS,
+    FEWEST_OF_A_CLASS,
+    WANTED_CELLS,
+    checksums_of,
+    labelled_for_recalibration,
+)
 from cytoreview.review.scores import Scores, ScoreTable, check_classes
 from cytoreview.review.trust import DRAWN_MODEL, is_drawn_model_on_real_cells
-from cytoreview.wording import counted, listed
+from cytoreview.wording import counted, flag_hint, listed, threshold_percent
 from cytoreview.workflows.common.cropping import cut_cells
 from cytoreview.workflows.exporting.cell_table import refuse_project_file
 from cytoreview.workflows.models.camera_scales import with_scales
@@ -26,9 +32,12 @@ from training.events import Notice, Progress, Work
 from training.model import Model
 from training.recalibrated import recalibrated
 from training.stats.calibration import Integers
+from training.stats.evaluation import Results
 
 _MOST_LABELLED = 2000  # more would only take longer
 _SAMPLED = 500  # of all cells, to tell the lab's prevalence
+_FROM_TRAINING = "From when it was trained: "
+_ONE_PATIENT = "All labelled cells are of one patient, so the figures are too good. Label other patients too."
 _FEW_POSITIVE = 10
 _LEAST_ROC_AUC = 0.8  # under which the model does not really know this lab's cells
 
@@ -49,41 +58,50 @@ def recalibrate(project: Project, request: RecalibrateRequest) -> Work[Recalibra
     is_from_here = stored.test_results_path.exists()
     ids, labels = labelled_for_recalibration(snapshot, card.classes, is_from_here=is_from_here)
     _require_enough(labels, card)
-    ids = _evenly(ids, _MOST_LABELLED)
+    chosen = _fair_sample(np.arange(len(ids)), _MOST_LABELLED)
+    ids = ids[chosen]
+    labels = labels[chosen]
 
     place(model.network, request.device)
     snapshot = yield from with_scales(project, card.source)
     every_cell = snapshot.cells.ids
-    sample = _evenly(every_cell[snapshot.are_epithelial(every_cell)], _SAMPLED)
+    sample = _fair_sample(every_cell[snapshot.are_epithelial(every_cell)], _SAMPLED)
     predictions, problems = yield from score_cells(project, snapshot, model, np.union1d(ids, sample))
     if problems:
         raise UserError(problems[0])
     table = ScoreTable(Scores(replace(stored, path=path), stored=predictions), snapshot)
 
     yield Progress("Recalibrating")
-    labels = table.classes_of_labels()[snapshot.columns.label[ids]]
     typical = table.class_probabilities(sample if len(sample) else ids).T
     patients = _patient_numbers(snapshot, ids)
     warnings = _warnings_about(snapshot, ids, labels, card, is_from_here=is_from_here)
     if len(np.unique(patients)) < 2:
         patients = np.arange(len(ids))
-        warnings.append("All labelled cells are of one patient, so the figures are too good. Label other patients too.")
-    new = recalibrated(card, table.class_probabilities(ids).T, labels, patients, typical)
+        warnings.append(_ONE_PATIENT)
+    new = recalibrated(card, table.class_probabilities(ids).T, labels, patients, typical, checksums_of(snapshot, ids))
     knows_the_cells = (new.test.roc_auc or 0) >= _LEAST_ROC_AUC
     if not knows_the_cells:
         warnings.append(
             f"The model tells this lab's cells apart poorly (ROC AUC {new.test.roc_auc or 0:.2f}), which recalibrating "
             "cannot mend. Label more cells, and train a model here."
         )
-    model = replace(model, card=replace(new, warnings=(*card.warnings, *warnings)))
+    model = replace(model, card=replace(new, warnings=(*_from_training(card), *warnings)))
     if model.familiarity and knows_the_cells:
         crops = [cut.crops for cut in cut_cells(snapshot, ids, card.source, card.recipe.input_size)]
         model = replace(model, familiarity=model.familiarity.with_examples(np.concatenate(crops)))
+    if threshold := snapshot.settings.threshold:
+        warnings.append(
+            f"This project flags from {threshold_percent(threshold)}, as a user has set. With the new probabilities, "
+            "that flags other cells than before. Check it, or reset it to the model's own"
+            f"{flag_hint('predict --threshold 0')}."
+        )
     yield from map(Notice, warnings)
 
     yield Progress("Saving the model")
     saved = model_in_project(project, new.uid)
     model.save(saved.path)
+    if is_from_here:  # by these, a retrain and a cascade know which cells its network has not seen
+        Results.load(stored.test_results_path).save(saved.test_results_path)
     project.add_model(saved.uid, image_sides={}, use=False)
     file, problems = export_model(saved.path, Path(request.out) if request.out else None)
     outcome = RecalibrationOutcome(model.card, str(file), warnings, problems)
@@ -121,7 +139,14 @@ def _warnings_about(
     return warnings
 
 
-def _evenly(ids: Ids, most: int) -> Ids:
+def _from_training(card: ModelCard) -> list[str]:
+    """Its warnings, marked so that nobody takes them for this lab's. Those of an earlier recalibration are dropped."""
+    if card.recalibration:
+        return [each for each in card.warnings if each.startswith(_FROM_TRAINING)]
+    return [_FROM_TRAINING + each for each in card.warnings]
+
+
+def _fair_sample(ids: Ids, most: int) -> Ids:
     if len(ids) <= most:
         return ids
     return np.sort(np.random.default_rng(0).choice(ids, most, replace=False))

@@ -54,6 +54,7 @@ _SUMMARY_COLUMNS = (
     "threshold",
 )
 _NO_CELLS = "No cell was found. That is no negative result: check the image and its pixel size."
+_MANY_UNFAMILIAR = "Many cells are unlike any that the model learnt from, so its count of flags may be far off."
 _NOT_JUDGED = "The model cannot judge these cells. That it flags none is no negative result."
 _NO_UROTHELIAL_CELLS = "No urothelial cell was found. That is no negative result: check the image."
 
@@ -138,7 +139,8 @@ def write_results(out: ResultsFolder, result: Result, survey: Survey, found: Blo
         specimen=result.specimen or None,
         search=search_of(found),
     )
-    threshold = out.settings.threshold if out.settings else None
+    settings = out.settings
+    threshold = settings.threshold if settings else None
     snapshot = _snapshot_of(image, survey, found.cells, card, threshold)
     ids = np.arange(1, len(found.cells) + 1)
     predictions = predictions_of(found.cells, ids, image, card)
@@ -261,6 +263,8 @@ def _summary_row(result: Result, copy: Result | None, is_size_given: bool) -> li
             remarks.append(_NO_UROTHELIAL_CELLS)
         elif result.is_not_judged:
             remarks.append(_NOT_JUDGED)
+        elif result.has_many_unfamiliar:
+            remarks.append(_MANY_UNFAMILIAR)
     if copy:
         remarks.append(f"It is the same picture as {copy.name} of patient {copy.patient}. Find out whose it is.")
     row: dict[str, str | float | None] = {

@@ -49,7 +49,10 @@ class RecalibrationPage(QWidget):
         review = review_recalibration(card)
         assert review is not None
         self.heading.setText(f"Recalibrated on {counted(len(review.after.labels), 'cell')}")
-        self.words.setText(" ".join([describe_recalibration(review), describe_threshold(card)]))
+        sentences = [describe_recalibration(review), describe_threshold(card)]
+        if drift and not drift.has_drifted:
+            sentences.append(drift.words)
+        self.words.setText("\n".join(filter(None, sentences)))
         warnings = list(card.warnings)
         if drift and drift.has_drifted:
             warnings.insert(0, drift.words)
@@ -66,8 +69,8 @@ class RecalibrateDialog(Dialog):
         self._host = host
         self._picked = picked
         self.pick = button(f"Show {counted(len(picked), 'cell')} to label", self._show_cells)
-        self.pick.setEnabled(len(picked) > 0)
-        self.buttons.addButton(self.pick, self.buttons.ButtonRole.ActionRole)
+        if len(picked):
+            self.buttons.addButton(self.pick, self.buttons.ButtonRole.ActionRole)
         self.accept_button.setEnabled(labelled >= FEWEST_CELLS)
         progress = f"So far you have labelled {counted(labelled, 'cell')} that the model has not trained on."
         if labelled < FEWEST_CELLS:

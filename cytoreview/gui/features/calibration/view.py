@@ -216,6 +216,7 @@ class CalibrationView(QStackedWidget):
                 "Its test cells are not here, so its calibration cannot be drawn. Recalibrate it on about a hundred of "
                 "your own cells, or train a model on this project's labels."
             )
+            advice += f" {describe_threshold(model.scores.card)}"
             self._empty.say(title, advice)
             self._check_drift(None, lambda drift: self._empty.say(title, f"{advice} {drift.words}"))
         else:

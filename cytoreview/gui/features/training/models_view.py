@@ -36,6 +36,8 @@ def _list_row(model: ListedModel) -> list[str]:
     if model.card is None:
         return [number, "Damaged", "", state]
     kind = "Cascade" if model.card.cascade else model.card.recipe.preset.title()
+    if model.card.recalibration:
+        kind = "Recalibrated"
     return [number, kind, local_time(model.card.created), state]
 
 
