@@ -93,8 +93,11 @@ class CellTiles:
     def _paint_score(self, painter: QPainter, square: QRectF, score: ShownScore) -> None:
         x = round(square.center().x())
         y = round(square.center().y())
+        if score.unfamiliar:
+            painter.setBrush(Qt.BrushStyle.NoBrush)
+            for pen in (QPen(marks.INK, 4), QPen(marks.UNFAMILIAR, 2.5, Qt.PenStyle.DashLine)):
+                painter.setPen(pen)
+                painter.drawRect(square.adjusted(4, 4, -4, -4))
         if score.flagged:
             self._marks.brackets(painter, int(square.width() / 2 - 4), [[x, y]], arm=9)
-        if score.unfamiliar:
-            self._marks.diamond(painter, int(square.width() / 2 - 4), [[x, y]])
         self._marks.tag(painter, score, x, round(square.bottom() - marks.TAG_HEIGHT / 2 - 2))

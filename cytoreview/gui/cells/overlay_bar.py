@@ -73,7 +73,7 @@ class _ScoreLegend(QWidget):
         super().__init__()
         self.setFixedSize(QSize(144, 22))
         self.setToolTip(
-            tooltip("Yellow corners: flagged\nLight blue diamond and ?: unlike any cell that the model learnt from")
+            tooltip("Yellow corners: flagged\nLight blue, with ?: unlike any cell that the model learnt from")
         )
 
     def paintEvent(self, event: QPaintEvent) -> None:
