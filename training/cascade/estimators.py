@@ -111,15 +111,17 @@ class _Cascade(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _scores_out_of_fold(self, features: Floats, positive: Flags, patients: ArrayLike | None) -> Floats:
         """A stage scores the cases that fitted it too well, so thresholds that suit those lose new positive cases."""
         inputs = self._inputs(features)
-        scores = _scores_of(self.stages_, inputs)
+        own_scores = _scores_of(self.stages_, inputs)
         if self.threshold_folds < 2:
-            return scores
+            return own_scores
+        scores = own_scores.copy()
         folds = _folds_of(positive, patients, self.threshold_folds)
         for fold in np.unique(folds):
             held = folds == fold
             if np.bincount(positive[~held], minlength=2).min() >= _FEWEST_TO_FIT:
                 stages = self._fit_stages([each[~held] for each in inputs], positive[~held])
-                scores[:, held] = _scores_of(stages, [each[held] for each in inputs])
+                for stage, fold_scores in enumerate(_scores_of(stages, inputs)):
+                    scores[stage, held] = _on_the_scale_of(own_scores[stage], fold_scores, ~held)[held]
         return scores
 
     def _standardised(self, features: Floats) -> Floats:
@@ -251,6 +253,17 @@ def _folds_of(positive: Flags, patients: ArrayLike | None, count: int) -> Intege
 
 def _scores_of(stages: Sequence[Any], inputs: Sequence[Floats]) -> Floats:
     return np.array([stage.decision_function(each) for stage, each in zip(stages, inputs, strict=True)])
+
+
+def _on_the_scale_of(own: Floats, fold: Floats, trained: Flags) -> Floats:
+    """A fold's scores, with the mean and spread that the final stage's have on the cases that both trained on.
+
+    The prior can switch a stage off in one fit and not in another, and then one's thresholds mean nothing to the other.
+    """
+    spread = fold[trained].std()
+    if spread < 1e-9:
+        return own
+    return np.asarray(own[trained].mean() + (fold - fold[trained].mean()) / spread * own[trained].std())
 
 
 def _logistic(prior: float) -> Any:

@@ -137,3 +137,10 @@ def test_on_a_small_table_the_soft_cascade_at_beta_0_is_as_good_as_a_single_stag
     groups = [range(4), range(4, 9), range(9, 13)]
     single, soft = finish(study.compare_methods(features, classes == cultivar, groups, [1, 2, 5], repeats=4))
     assert soft.roc_auc > single.roc_auc - 0.03 > 0.95 and soft.cost < 0.7
+
+
+def test_thresholds_from_folds_suit_a_final_stage_that_the_prior_has_switched_off(monkeypatch):
+    monkeypatch.setattr(study, "BETAS", (0.0,))
+    monkeypatch.setattr(study, "_LEARNERS", ())
+    _, soft = finish(study.compare_methods(X, Y > 0, GROUPS, COSTS))
+    assert soft.roc_auc > 0.98 and soft.sensitivity > 0.92
