@@ -24,8 +24,8 @@ from cytoreview.gui.widgets.fields import DesignOptions, choices
 from training.recipe import DEFAULT_FLAG_SENSITIVITY, DINO, PRESETS, RESNET, DeviceChoice, Preset
 
 _PRESETS: dict[Preset, tuple[str, str]] = {
-    "quick": ("Quick", "Seconds to a minute, between rounds of labelling."),
-    "standard": ("Standard", "About 15 minutes on a CPU for 4,000 cells. The whole network learns."),
+    "quick": ("Quick", "Seconds to two minutes, between rounds of labelling."),
+    "standard": ("Standard", "About 20 minutes on a CPU for 4,000 cells. The whole network learns."),
     "paper": (
         "Paper: from scratch",
         "The VGG-16 of Lilli et al. It needs no download, but many cells and much time.",
