@@ -22,7 +22,9 @@ from training.stats.hyperchromasia import Hyperchromasia
 from training.stats.recalibration import Recalibration
 from training.stats.splits import SIDES, Side
 
-FORMAT_VERSION = 4  # 2 allows an ensemble, 3 a cascade, and 4 a preparation, a threshold and a recalibration
+# 2 allows an ensemble, and 3 a cascade. 4 allows a preparation, a threshold and a recalibration.
+# 5 allows int8, pixel features and a student.
+FORMAT_VERSION = 5
 _VERSION_KEY = "cytoreview_model_format"
 _CHECKSUM_KEY = "card_sha256"  # which the first releases did not write
 _COLDEST = 1e-3  # far under any temperature that is fitted

@@ -7,19 +7,19 @@ from typing import TypeVar
 import torch
 from torch import nn
 
-from training.errors import OutOfMemoryError, TrainingError
+from training.errors import TrainingError
 from training.events import Hardware
+from training.hardware import CARD_IS_FULL, cpu
 from training.memory import memory_explained, memory_problem
 from training.recipe import DeviceChoice
 
-CARD_IS_FULL = "The graphics card has too little free memory. Close other programs that use it."
 _Module = TypeVar("_Module", bound=nn.Module)
 
 
 def find_hardware(choice: DeviceChoice = "auto", card: int | None = None) -> Hardware:
     """`card` numbers the one to use among several. It becomes the calling thread's own."""
     if choice == "cpu":
-        return _cpu()
+        return cpu()
     try:
         if _cuda_works(card):
             return Hardware("cuda" if card is None else f"cuda:{card}", f"GPU, {torch.cuda.get_device_name()}")
@@ -28,30 +28,12 @@ def find_hardware(choice: DeviceChoice = "auto", card: int | None = None) -> Har
         advice = CARD_IS_FULL if memory_problem(error) else _advice(nvidia_card() or "NVIDIA card")
     if choice == "cuda":
         raise TrainingError(advice or "This computer has no NVIDIA card that can be used. Train on the CPU.")
-    return _cpu(advice)
-
-
-def place(network: nn.Module, choice: DeviceChoice, card: int | None = None) -> Hardware:
-    """Moves `network` to the chosen device. With "auto", one that does not fit on the card stays on the CPU."""
-    hardware = find_hardware(choice, card)
-    try:
-        move_to(network, hardware.device)
-    except OutOfMemoryError:
-        if choice != "auto":
-            raise
-        leave_card(network)
-        return _cpu(CARD_IS_FULL)
-    return hardware
+    return cpu(advice)
 
 
 def move_to(network: _Module, device: torch.device | str) -> _Module:
     with memory_explained():
         return network.to(device)
-
-
-def leave_card(network: nn.Module) -> None:
-    network.cpu()
-    release_memory()
 
 
 def abandon_step(optimizer: torch.optim.Optimizer) -> None:
@@ -102,11 +84,6 @@ def half_precision(device: torch.device) -> torch.dtype | None:
 def mixed_precision(device: torch.device) -> torch.autocast:
     dtype = half_precision(device)
     return torch.autocast(device.type, dtype, enabled=dtype is not None, cache_enabled=False)  # for CUDA graphs
-
-
-def _cpu(advice: str | None = None) -> Hardware:
-    cores = torch.get_num_threads()
-    return Hardware("cpu", f"CPU, {cores} {'core' if cores == 1 else 'cores'}", advice)
 
 
 def _cuda_works(card: int | None) -> bool:

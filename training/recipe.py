@@ -13,6 +13,7 @@ DeviceChoice = Literal["auto", "cpu", "cuda"]
 RESNET = "timm/resnet18.a1_in1k"
 DINO = "facebook/dinov2-small"
 VGG = "vgg16"
+DINO_PATCH_PIXELS = 14
 # What model files and reports call an ensemble's frozen member, as an exit and as a stage of a cascade.
 FROZEN_MEMBER = "partner"
 DEFAULT_FLAG_SENSITIVITY = 0.95
@@ -48,6 +49,7 @@ class Recipe:
     stages: int | None = None  # of a timm backbone that are kept
     varied: bool = False  # it trains on other labs' stain, lamp, focus, compression and scale, and divides by the white
     sensitivity: float = DEFAULT_FLAG_SENSITIVITY  # that its threshold is chosen for
+    pixel_features: bool = False  # a frozen backbone's exits also see the pixel statistics and the morphometry
 
     @property
     def focal_gamma(self) -> float:
@@ -71,7 +73,7 @@ class Recipe:
 
 
 PRESETS: dict[Preset, Recipe] = {
-    "quick": Recipe("quick", RESNET, epochs=8, loss="ce", input_size=96, stages=4, test_views=2, varied=True),
+    "quick": Recipe("quick", RESNET, epochs=5, loss="ce", input_size=64, stages=4, varied=True, pixel_features=True),
     "standard": Recipe(
         "standard", DINO, epochs=6, loss="ce", learning_rate=5e-4, test_views=2, partner=RESNET, varied=True
     ),
@@ -88,8 +90,10 @@ def make_recipe(preset: Preset, **changes: Any) -> Recipe:
     given = {name: value for name, value in changes.items() if value is not None}
     backbone = given.get("backbone", PRESETS[preset].backbone)
     settings = _BACKBONE_SETTINGS.get(backbone, {}) | given
-    if backbone != RESNET:  # whose last stage tells cells apart worst. Of other backbones that is not known.
+    if backbone != RESNET:  # which does as well without its last stage, and on few pixels. Of others that is not known.
         settings.setdefault("stages", None)
+        if preset == "quick":
+            settings.setdefault("input_size", 96)
     recipe = replace(PRESETS[preset], **settings)
     _require_valid(recipe)
     return recipe
@@ -121,6 +125,7 @@ def _require_valid(recipe: Recipe) -> None:
 
 def frozen_member_recipe(recipe: Recipe) -> Recipe:
     member = make_recipe("quick", backbone=recipe.partner, input_size=recipe.input_size, seed=recipe.seed)
+    member = replace(member, test_views=2, pixel_features=False)  # model files rely on these
     if not recipe.varied:  # as in model formats 2 and 3
         return replace(member, stages=None, test_views=1, varied=False)
     return member

@@ -15,7 +15,7 @@ from cytoreview.imaging.decoded import SLIDE_PIXELS
 from cytoreview.imaging.source import ArrayImage, ImageSource, Region
 from cytoreview.spatial_index import CircleIndex
 from training.detector.cell_types import EPITHELIAL_TYPES, CellType
-from training.detector.design import BLOOD, EPITHELIAL, FINDING_MPP, FINDING_STRIDE, TYPICAL_NUCLEUS_UM, Array
+from training.detector.design import BLOOD, EPITHELIAL, FINDER, FINDING_MPP, FINDING_STRIDE, TYPICAL_NUCLEUS_UM, Array
 from training.events import Progress, Work
 
 # In pixels at the finder's scale. The margin covers what a score depends on.
@@ -23,6 +23,7 @@ _TILE = 768
 _MARGIN = 48
 _TYPICAL = TYPICAL_NUCLEUS_UM / FINDING_MPP
 _BLANK_CONTRAST = 16  # in levels of green, below which a tile holds no cell
+_NUCLEUS_SPAN = 9  # at half the finder's scale: a window that holds a nucleus's middle and what is around it
 _PIXELS_A_NUCLEUS = 1.9  # the fewest across at which it still shows on a small level
 _WORTH_A_SMALL_LEVEL = 1.9  # how much coarser than what the finder sees it must be, to be quicker to read
 # In typical diameters: between two nuclei, and from the image's edge, nearer to which half a nucleus is missing.
@@ -105,9 +106,9 @@ def _peaks_on(
     width = max(round(region.width * zoom), 1)
     height = max(round(region.height * zoom), 1)
     pixels = image.read_scaled(region, width, height)
-    if np.ptp(pixels[::2, ::2, 1]) < _BLANK_CONTRAST:
+    scores = _scores_off_the_glass(detector, pixels)
+    if scores is None:
         return []
-    scores = detector.finder_scores(pixels)
 
     def on_image(peak: Nucleus) -> Nucleus:
         x = region.left + peak.x * region.width / width
@@ -129,6 +130,28 @@ def _peaks_on(
         peaks = _with_types(detector, ArrayImage(pixels), peaks, blood)
         peaks = _without_repeats(detector, ArrayImage(pixels), peaks)
     return [on_image(peak) for peak in peaks]
+
+
+def _scores_off_the_glass(detector: Detector, pixels: Array) -> Array | None:
+    """The finder sees only the rectangle that holds anything, and the glass around that scores 0. None if all is."""
+    green = np.ascontiguousarray(pixels[::2, ::2, 1])
+    steps = cv2.morphologyEx(green, cv2.MORPH_GRADIENT, np.ones((_NUCLEUS_SPAN, _NUCLEUS_SPAN), np.uint8))
+    left, top, width, height = cv2.boundingRect((steps >= _BLANK_CONTRAST).view(np.uint8))
+    if not width:
+        return None
+
+    def span(start: int, length: int, size: int) -> tuple[int, int]:
+        """It starts in step with the network's own grid, so that the scores are those of the whole tile."""
+        first = max(2 * start - _MARGIN, 0) // FINDER.multiple * FINDER.multiple
+        return first, min(2 * (start + length) + _MARGIN, size)
+
+    top, bottom = span(top, height, pixels.shape[0])
+    left, right = span(left, width, pixels.shape[1])
+    inner = detector.finder_scores(pixels[top:bottom, left:right])
+    shape = [math.ceil(side / FINDER.multiple) * FINDER.multiple // FINDING_STRIDE for side in pixels.shape[:2]]
+    scores = np.zeros((len(inner), *shape), np.float32)
+    scores[:, top // FINDING_STRIDE :, left // FINDING_STRIDE :][:, : inner.shape[1], : inner.shape[2]] = inner
+    return scores
 
 
 def _with_score_on(scores: Array, peak: Nucleus) -> Nucleus:

@@ -89,8 +89,9 @@ def _small_grey(image: ImageSource, region: Region, typical: float) -> Pixels:
     zoom = _NUCLEUS_PIXELS / typical
     width = max(round(region.width * zoom), 1)
     height = max(round(region.height * zoom), 1)
-    # A slide has a small level to read. A field shrinks three times as fast once it is grey.
-    pixels = image.read_scaled(region, width, height) if image.is_slide else image.read_region(*region)
+    # Without a small level to read, it shrinks three times as fast once it is grey.
+    has_small_level = any(1 < each <= 1 / zoom for each in image.downsamples)
+    pixels = image.read_scaled(region, width, height) if has_small_level else image.read_region(*region)
     return resize(np.asarray(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), np.uint8), width, height)
 
 

@@ -23,12 +23,27 @@ def doctor(
     weights: Annotated[
         Path | None, typer.Option(metavar="DIR", help="The weights folder to check. [default: the one in use]")
     ] = None,
+    gpu: Annotated[
+        bool, typer.Option("--gpu", help="Put the graphics card through a full check instead, of a few minutes.")
+    ] = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Try the GPU, the libraries and the pretrained weights. Uses no network."""
     from cytoreview.cli.doctor import print_findings
 
-    raise typer.Exit(print_findings(weights, as_json))
+    if gpu:
+        _check_graphics_card(as_json)
+    else:
+        raise typer.Exit(print_findings(weights, as_json))
+
+
+def _check_graphics_card(as_json: bool) -> None:
+    from cytoreview.workflows.maintenance.hardware import check_graphics_card
+    from cytoreview.workflows.maintenance.spec import CardCheckRequest
+
+    outcome = run(check_graphics_card(CardCheckRequest()))
+    summary = outcome.describe()
+    report(as_json, asdict(outcome.report), "\n".join([*summary.details, summary.headline]), problems=summary.problems)
 
 
 def launcher(

@@ -153,6 +153,9 @@ def screen(
             metavar="X", min=0.0001, max=0.9999, callback=finite, help="Flag cells from here. [default: the model's]"
         ),
     ] = None,
+    measure_all: Annotated[
+        bool, typer.Option("--measure-all", help="Measure every epithelial cell of a slide, not only the suspicious.")
+    ] = False,
     device: DeviceOption = "auto",
     as_json: JsonFlag = False,
 ) -> None:
@@ -180,6 +183,7 @@ def screen(
         device=device,
         encoding=encoding,
         threshold=threshold,
+        measure_all=measure_all,
     )
     outcome = run(workflow(request))
     words = f"{outcome.describe().headline}\nSee {outcome.summary}. {DISCLAIMER}"

@@ -256,14 +256,28 @@ def describe_outcome(cascade: CascadeCard, outcome: Outcome, name: str) -> str:
     )
 
 
+def describe_stages(cascade: CascadeCard, outcome: Outcome) -> str:
+    """What each costs for a cell that reaches it, and the share of all cells that go on."""
+    cells = sum(outcome.leaving)
+    going_on = cells
+    sentences = []
+    for stage, leaving in zip(cascade.stages, outcome.leaving, strict=True):
+        going_on -= leaving
+        sentence = f"{stage.name.capitalize()}: {stage.seconds * 1000:.2f} ms a cell"
+        if stage is not cascade.stages[-1]:
+            sentence += f", and {going_on / cells:.0%} go on"
+        sentences.append(f"{sentence}.")
+    return " ".join(sentences)
+
+
 def describe_cascade(card: ModelCard) -> dict[str, str]:
     if card.cascade is None or card.classes.positive is None:
         return {}
     cascade = card.cascade
     name = card.classes.names[card.classes.positive]
-    stages = ", ".join(stage.name for stage in cascade.stages)
     lines = {
-        "Cascade": f"Set to keep {cascade.sensitivity * 100:g}%. Stages: {stages}.",
+        "Cascade": f"Set to keep {cascade.sensitivity * 100:g}%.",
+        "Stages": describe_stages(cascade, cascade.setting.validation),
         "In validation": f"It {describe_outcome(cascade, cascade.setting.validation, name)}",
     }
     if cascade.test:

@@ -1,8 +1,8 @@
 import numpy as np
 
 from cytoreview.imaging.source import ArrayImage
-from cytoreview.imaging.white import white_of
-from training.preparation import WHITE, divided_by_white
+from cytoreview.imaging.white import divided_by_white, white_of
+from training.preparation import WHITE
 
 GLASS = (180, 200, 230)
 

@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 
+from training.recipe import Recipe
 from training.stats.flagging import EVEN_ODDS
 
 DEFAULT_SENSITIVITY = 0.99
+STUDENT = "student"  # the name of its stage
 PASSES_ALL = -1e30  # JSON has no infinity
 
 
@@ -55,6 +57,7 @@ class Setting:
     sensitivity: float  # the share to keep, of the positive cells that the whole network flags
     thresholds: tuple[float, ...]
     validation: Outcome
+    student_flags_from: float | None = None  # the score above which a student flags a cell without asking its teacher
 
 
 @dataclass(frozen=True)
@@ -72,6 +75,7 @@ class CascadeCard:
     test: Outcome | None = None
     warnings: tuple[str, ...] | None = None  # those of the model's that are about its cascade. None in older files.
     flagged_from: float = EVEN_ODDS  # the threshold whose flags it keeps
+    student: Recipe | None = None
 
     @property
     def setting(self) -> Setting:
@@ -90,6 +94,7 @@ class CascadeCard:
             and all(0 <= share <= 1 for share in self.grade_shares)
             and all(len(each.thresholds) == len(self.stages) for each in self.settings)
             and all(each.is_sound and len(each.leaving) == len(self.stages) for each in outcomes)
+            and (self.student is None or self.student.is_sound)
             and self._stages_fit(classes)
         )
 

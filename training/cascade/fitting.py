@@ -2,31 +2,32 @@
 
 import itertools
 import uuid
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import cross_val_predict
 
 from training.card import ModelCard, SideCounts
-from training.cascade.card import DEFAULT_SENSITIVITY, PASSES_ALL, CascadeCard, Setting, Stage
+from training.cascade.card import DEFAULT_SENSITIVITY, PASSES_ALL, STUDENT, CascadeCard, Setting, Stage
 from training.cascade.decisions import early_answer, log_odds, stage_score
 from training.cascade.estimators import SoftCascade
 from training.cascade.outcomes import Judged
-from training.cascade.pixel_features import GROUPS
-from training.cascade.steps import Shortcut, network_steps, pixel_step
+from training.cascade.steps import Shortcut, pixel_step, student_step
+from training.cascade.student import Student
 from training.cascade.thresholds import Flags, cheapest, last_stage_reached, mean_cost
 from training.cascade.timing import time_steps
 from training.crop_set import CropSet
-from training.device import move_to
 from training.errors import TrainingError
 from training.events import Notice, Progress, Work
-from training.fitting.quick import kernel_basis
 from training.model import Model
-from training.networks.inference import in_batches
+from training.runtime.graph import Array
+from training.runtime.network import MultiExit
+from training.runtime.pixel_features import GROUPS
+from training.runtime.processor import Processor
 from training.stats.calibration import Floats, Integers, log_softmax
 from training.stats.evaluation import HeldOut, figures, intervals
 from training.stats.metrics import ece_noise_floor
@@ -40,6 +41,9 @@ _PENALTIES = (0.02, 0.06, 0.2, 1.0)
 _SOFT_CASCADE_PRIOR = 0.3
 # Of the loss that a setting allows. The rest is a margin, since the cells that a new patient loses go together.
 _SPENT_SHARE = 0.5
+# Of the cells that a student flags by itself, the share that its teacher would not may be so many times that loss.
+_NEEDLESS_FLAGS_PER_LOSS = 10
+_MOST_NEEDLESS_FLAGS = 0.2
 _FEWEST_CAUGHT = 5
 _ENOUGH_CAUGHT = 100
 _NEVER = -30.0  # the logit of a class that no validation cell has
@@ -67,6 +71,10 @@ class _Fold:
         others = ~self.held_out
         return _thresholds(self.scores[:, others], judged.caught[others], seconds, sensitivity)
 
+    def student_flags_from(self, judged: Judged, sensitivity: float) -> float | None:
+        others = ~self.held_out
+        return _student_flags_from(self.stages, self.scores[:, others], judged.is_flagged[others], sensitivity)
+
 
 def fit_cascade(
     model: Model,
@@ -76,8 +84,12 @@ def fit_cascade(
     crop_seconds: float,
     beta: float = DEFAULT_BETA,
     sensitivity: float = DEFAULT_SENSITIVITY,
+    student: Student | None = None,
 ) -> Work[Model]:
-    """`data` holds no test cells. `held_out` names some of them by position, and `images` gives those their image."""
+    """`data` holds no test cells. `held_out` names some of them by position, and `images` gives those their image.
+
+    A `student` comes first, in place of the pixel groups, which would save next to nothing before it.
+    """
     card = model.card
     classes = len(card.classes.names)
     positive = card.classes.positive
@@ -87,22 +99,28 @@ def fit_cascade(
 
     shortcuts = {}
     seen = {}
-    for name in GROUPS:
-        shortcuts[name], logits = yield from _fit_shortcut(name, data.crops[held_out.cells], judged)
-        seen[name] = log_softmax(logits)
-    steps = network_steps(model.network.eval())
+    if student:
+        seen[STUDENT] = log_softmax(student.held_out)
+        first_steps = [student_step(MultiExit(student.recipe, student.weights, model.processor.device))]
+        orders: list[tuple[str, ...]] = [(STUDENT,)]
+    else:
+        for name in GROUPS:
+            shortcuts[name], logits = yield from _fit_shortcut(name, data.crops[held_out.cells], judged)
+            seen[name] = log_softmax(logits)
+        first_steps = [pixel_step(name, shortcut) for name, shortcut in shortcuts.items()]
+        # The pixel groups depend on nothing, so any of them may come, in any order.
+        orders = [order for count in range(len(GROUPS) + 1) for order in itertools.permutations(GROUPS, count)]
+    steps = model.network.steps()
     for step in steps:
         seen[step.name] = log_softmax(held_out.logits[:, step.column, :classes])
 
     yield Progress("Timing the stages")
-    device = model.network.device
-    pixel_steps = [pixel_step(name, move_to(shortcut, device)) for name, shortcut in shortcuts.items()]
-    seconds = time_steps([*pixel_steps, *steps], data.crops, device)
+    seconds = time_steps([*first_steps, *steps], data.crops, model.processor)
 
     network_stages = [step.name for step in steps]
-    evidence, folds = yield from _choose_stages(network_stages, seconds, seen, judged, beta, sensitivity)
-    stages, _ = _fit_stages(evidence, judged, beta, np.ones(len(judged.labels), bool))
-    stages = _with_mean_weights(stages, folds)
+    candidates = [[*order, *network_stages] for order in orders]
+    evidence, folds = yield from _choose_stages(candidates, seconds, seen, judged, beta, sensitivity)
+    stages = _final_stages(evidence, judged, folds)
     scores = _scores_out_of_fold(folds)
 
     settings = []
@@ -112,7 +130,8 @@ def fit_cascade(
         thresholds = np.maximum(_thresholds(scores, judged.caught, evidence.seconds, share), PASSES_ALL)
         answers, left_at = _answers_out_of_fold(evidence, folds, judged, share)
         outcome = judged.outcome(answers, left_at, crop_seconds + evidence.seconds.cumsum())
-        settings.append(Setting(share, tuple(thresholds.tolist()), outcome))
+        student_flags_from = _student_flags_from(stages, scores, judged.is_flagged, share)
+        settings.append(Setting(share, tuple(thresholds.tolist()), outcome, student_flags_from))
 
     cascade = CascadeCard(
         parent=card.cascade.parent if card.cascade else card.uid,
@@ -124,9 +143,12 @@ def fit_cascade(
         crop_seconds=crop_seconds,
         grade_shares=_grade_shares(data, len(card.classes.grades)),
         flagged_from=card.flagged_from,
+        student=student.recipe if student else None,
     )
     used_shortcuts = {name: shortcut for name, shortcut in shortcuts.items() if name in evidence.names}
-    return replace(model, card=replace(card, cascade=cascade), shortcuts=used_shortcuts)
+    return replace(
+        model, card=replace(card, cascade=cascade), shortcuts=used_shortcuts, student=student.weights if student else {}
+    )
 
 
 def settle(
@@ -144,8 +166,7 @@ def settle(
     seconds = cascade.crop_seconds + np.cumsum([stage.seconds for stage in cascade.stages])
     judged = _judged(card, test, images, cascade.flagged_from)
     outcome = judged.outcome(opinions.probabilities, opinions.stages, seconds)
-    darkness = np.where(opinions.unfamiliar, np.nan, opinions.darkness)
-    probabilities = card.with_darkness(opinions.probabilities, darkness, data.slide_of_cell)[:, :classes]
+    probabilities = card.with_darkness(opinions.probabilities, opinions.darkness, data.slide_of_cell)[:, :classes]
     logits = test.logits.copy()
     logits[:, -1, :classes] = card.logits_giving(probabilities)
     card = replace(
@@ -182,24 +203,19 @@ def _check_enough_cells(judged: Judged, positive_name: str) -> Work[None]:
 
 
 def _choose_stages(
-    network_stages: list[str],
+    orders: list[list[str]],
     seconds: dict[str, float],
     seen: dict[str, Floats],
     judged: Judged,
     beta: float,
     sensitivity: float,
 ) -> Work[tuple[_Evidence, list[_Fold]]]:
-    """The order of stages that costs least out of fold, with its folds.
-
-    The pixel groups depend on nothing, so any of them may come, in any order. The network's stages cannot move.
-    """
-    orders = [order for count in range(len(GROUPS) + 1) for order in itertools.permutations(GROUPS, count)]
+    """The order of stages that costs least out of fold, with its folds."""
     held_out_by_fold = _held_out_by_fold(judged)
     candidates = []
     costs = []
-    for done, order in enumerate(orders):
+    for done, names in enumerate(orders):
         yield Progress("Choosing the stages", done, len(orders))
-        names = [*order, *network_stages]
         evidence = _Evidence(
             names=names,
             seconds=np.array([seconds[name] for name in names]),
@@ -230,14 +246,28 @@ def _scores_out_of_fold(folds: list[_Fold]) -> Floats:
     return scores
 
 
-def _with_mean_weights(stages: list[Stage], folds: list[_Fold]) -> list[Stage]:
-    """A fit on all cells may settle on another scale than the folds did, which their thresholds would not suit."""
-    averaged = []
-    for index, stage in enumerate(stages):
+def _final_stages(evidence: _Evidence, judged: Judged, folds: list[_Fold]) -> list[Stage]:
+    """With the folds' mean weights. A fit on all cells may settle on a scale that their thresholds would not suit."""
+    stages = []
+    for index, stage in enumerate(folds[0].stages):
         weights = np.mean([fold.stages[index].weights for fold in folds], axis=0)
         bias = np.mean([fold.stages[index].bias for fold in folds])
-        averaged.append(replace(stage, weights=tuple(weights.tolist()), bias=float(bias)))
-    return averaged
+        answer = _fit_answer(evidence.seen[:, : index + 1], judged.labels) if stage.answer else ()
+        stages.append(replace(stage, weights=tuple(weights.tolist()), bias=float(bias), answer=answer))
+    return stages
+
+
+def _student_flags_from(stages: Sequence[Stage], scores: Floats, is_flagged: Flags, sensitivity: float) -> float | None:
+    """The lowest score of a student above which its teacher flags nearly all cells too. None if it is never so sure."""
+    if stages[0].name != STUDENT or sensitivity == 1:
+        return None
+    allowed = min(_NEEDLESS_FLAGS_PER_LOSS * (1 - sensitivity), _MOST_NEEDLESS_FLAGS)
+    falling = np.argsort(-scores[0], kind="stable")
+    needless_share = (~is_flagged[falling]).cumsum() / np.arange(1, len(falling) + 1)
+    (within,) = np.nonzero((needless_share <= allowed) & is_flagged[falling])
+    if len(within) < _FEWEST_CAUGHT:
+        return None
+    return float(scores[0, falling[within[-1]]])
 
 
 def _answers_out_of_fold(
@@ -249,10 +279,16 @@ def _answers_out_of_fold(
     for fold in folds:
         thresholds = fold.thresholds(judged, evidence.seconds, sensitivity)
         left_at[fold.held_out] = last_stage_reached(fold.scores[:, fold.held_out], thresholds)
+        is_flagged = np.zeros(len(answers), bool)
+        if (flags_from := fold.student_flags_from(judged, sensitivity)) is not None:
+            is_flagged = fold.held_out & (fold.scores[0] > flags_from)
+            left_at[is_flagged] = 0
         for index, stage in enumerate(fold.stages[:-1]):
             leaves = fold.held_out & (left_at == index)
             seen = evidence.seen[leaves, : index + 1]
-            answers[leaves] = np.exp(early_answer(stage, seen, judged.positive, judged.flagged_from))
+            answers[leaves] = np.exp(
+                early_answer(stage, seen, judged.positive, judged.flagged_from, is_flagged[leaves])
+            )
     return answers, left_at
 
 
@@ -284,23 +320,29 @@ def _fit_shortcut(name: str, crops: NDArray[np.uint8], judged: Judged) -> Work[t
     It imitates the whole network's held-out logits by ridge regression. Those say more than labels do, and it is the
     network's flags that must be kept.
     """
-    step = f"Taking the {name}"
-    features = yield from in_batches(GROUPS[name], torch.from_numpy(crops), torch.device("cpu"), step, 64)
-    shuffled = torch.randperm(len(features), generator=torch.Generator().manual_seed(0))
-    landmarks = features[shuffled[:_LANDMARKS]]
+    take = GROUPS[name]
+    parts = yield from Processor().in_batches(lambda rows: take(crops[rows]), len(crops), f"Taking the {name}")
+    features = np.vstack(parts)
+    landmarks = np.random.default_rng(0).permutation(features)[:_LANDMARKS]
     spread = (features.std(0) + 1e-3) * features.shape[1] ** 0.5
-    shortcut = Shortcut(features.mean(0), spread, landmarks, weights=torch.zeros(0), bias=torch.zeros(0))
-    basis = kernel_basis(shortcut.likeness(landmarks))
-    inputs = (shortcut.likeness(features) @ basis).double().numpy()
+    unfitted = Shortcut(features.mean(0), spread, landmarks, weights=np.zeros(0), bias=np.zeros(0))
+    basis = _kernel_basis(unfitted.likeness(landmarks))
+    inputs = unfitted.likeness(features) @ basis
     targets = np.log(np.maximum(judged.whole, 1e-6))
     targets = targets - targets.mean(1, keepdims=True)
     folds = [(np.flatnonzero(~held), np.flatnonzero(held)) for held in _held_out_by_fold(judged)]
     tried = {penalty: cross_val_predict(Ridge(penalty), inputs, targets, cv=folds) for penalty in _PENALTIES}
     best = min(tried, key=lambda penalty: np.square(tried[penalty] - targets).mean())
     fitted = Ridge(best).fit(inputs, targets)
-    shortcut.weights = basis @ torch.tensor(fitted.coef_.T).float()
-    shortcut.bias = torch.tensor(fitted.intercept_).float()
-    return shortcut, tried[best]
+    weights = (basis @ fitted.coef_.T).astype(np.float32)
+    return replace(unfitted, weights=weights, bias=fitted.intercept_.astype(np.float32)), tried[best]
+
+
+def _kernel_basis(landmark_kernel: Array) -> Floats:
+    """Nyström's map, after which a ridge penalty on the weights is the kernel's own norm."""
+    values, vectors = np.linalg.eigh(landmark_kernel.astype(np.float64))
+    stable = values > 1e-3
+    return np.asarray(vectors[:, stable] / np.sqrt(values[stable]))
 
 
 def _fit_stages(evidence: _Evidence, judged: Judged, beta: float, rows: Flags) -> tuple[list[Stage], Floats]:

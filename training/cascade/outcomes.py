@@ -28,9 +28,14 @@ class Judged:
         return np.asarray(self.labels != self.positive)
 
     @property
+    def is_flagged(self) -> Flags:
+        """By the whole network."""
+        return np.asarray(self.whole[:, self.positive] >= self.flagged_from)
+
+    @property
     def caught(self) -> Flags:
         """The positive cells that the whole network flags."""
-        return np.asarray((self.labels == self.positive) & (self.whole[:, self.positive] >= self.flagged_from))
+        return np.asarray((self.labels == self.positive) & self.is_flagged)
 
     def outcome(self, answers: Floats, stages: Integers, seconds: Floats) -> Outcome:
         """`seconds` is what a cell has cost by the end of each stage."""
@@ -51,7 +56,7 @@ class Judged:
             kept=int(flagged[caught].sum()),
             kept_at_least=lower_bound(flagged[caught], self.patients[caught]),
             false_alarms=int(flagged[~is_positive].sum()),
-            whole_false_alarms=int((self.whole[~is_positive, self.positive] >= self.flagged_from).sum()),
+            whole_false_alarms=int(self.is_flagged[~is_positive].sum()),
             accuracy=float((answers[:, : self.whole.shape[1]].argmax(1) == self.labels).mean()),
             positive_seconds=mean_seconds(is_positive),
             negative_seconds=mean_seconds(~is_positive),

@@ -2,45 +2,36 @@
 
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
-import torch
-from numpy.typing import NDArray
 
-from training.cascade.running import batch_size
-from training.cascade.steps import Step
-from training.device import release_memory
-from training.memory import halved
-from training.networks.inference import full_precision
+from training.events import finish
+from training.runtime.network import Carry, Step
+from training.runtime.pixel_features import Crops
+from training.runtime.processor import Processor, matrix_library
 
-_TIMED_CELLS = 64
 _TRIES = 3
 
 
-def time_steps(steps: Sequence[Step], crops: NDArray[np.uint8], device: torch.device) -> dict[str, float]:
-    """Seconds for one cell: the best of a few tries, since other work on the machine only ever adds."""
-    size = batch_size(steps[-1], device)
-    while True:
-        try:
-            return _timed(steps, crops, device, size)
-        except RuntimeError as error:
-            size = halved(size, error)
-        release_memory()
+def time_steps(steps: Sequence[Step], crops: Crops, processor: Processor) -> dict[str, float]:
+    """Seconds for one cell, with all cores at work. The best of a few tries counts, since other work only ever adds."""
+    sample = crops[np.arange(processor.batch_size) % len(crops)]
 
-
-def _timed(steps: Sequence[Step], crops: NDArray[np.uint8], device: torch.device, size: int) -> dict[str, float]:
-    count = max(_TIMED_CELLS, size)
-    sample = torch.from_numpy(crops[np.arange(count) % len(crops)]).to(device)
-    best: dict[str, float] = {}
-    for _ in range(_TRIES):
-        network_batches = [{"crops": each} for each in sample.split(size)]
+    def time_batch(rows: slice) -> list[float]:
+        carry: Carry = {"crops": sample[rows]}
+        seconds = []
         for step in steps:
-            # A pixel step takes larger batches, and passes nothing on.
-            batches = [{"crops": sample}] if step.column is None else network_batches
+            # A step before the network passes nothing on, since the cascade may go without it.
+            given = {"crops": sample[rows]} if step.column is None else carry
             started = time.perf_counter()
-            with torch.no_grad(), full_precision:
-                for carry in batches:
-                    step.run(carry).cpu()
-            seconds = (time.perf_counter() - started) / count
-            best[step.name] = min(best.get(step.name, np.inf), seconds)
-    return best
+            step.run(given)
+            seconds.append(time.perf_counter() - started)
+        return seconds
+
+    alone = replace(processor, threads=1)
+    with matrix_library().limit(limits=1, user_api="blas"):
+        tries = [np.sum(finish(alone.in_batches(time_batch, len(sample), "")), axis=0) for _ in range(_TRIES)]
+    at_once = processor.threads if processor.device == "cpu" else 1
+    best = np.min(tries, axis=0) / len(sample) / at_once
+    return {step.name: float(seconds) for step, seconds in zip(steps, best, strict=True)}

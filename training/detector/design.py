@@ -21,7 +21,6 @@ TYPING_SIDE = 4.5  # of the typer's window, in typical nuclear diameters
 SCALING_SIZE = 64
 SCALES_PER_OCTAVE = 3
 SCALES = 0.0625 * 2 ** (np.arange(16) / SCALES_PER_OCTAVE)  # the pixel sizes that the scaler tells apart, in µm
-BATCH_NORM_EPSILON = 1e-5
 
 
 @dataclass(frozen=True)

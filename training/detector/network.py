@@ -3,7 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from training.detector.design import BATCH_NORM_EPSILON, Array, UNet
+from training.detector.design import Array, UNet
+from training.runtime.exits import BATCH_NORM_EPSILON
 
 
 class TrainableUNet(nn.ModuleDict):

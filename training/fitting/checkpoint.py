@@ -18,6 +18,7 @@ from training.events import Epoch
 from training.io.atomic import replacing
 from training.io.checksum import checksum
 from training.networks.multi_exit import MultiExitNetwork
+from training.networks.state import weights_of
 from training.stats.calibration import Integers
 
 _MOST_TIME_SPENT_SAVING = 0.05
@@ -37,7 +38,7 @@ class Checkpoint:
     """
 
     def __init__(self, folder: Path, network: MultiExitNetwork, data: CropSet, train: Integers) -> None:
-        run = msgspec.json.encode((network.recipe, checksum(network.state_dict()), data.fingerprint, train.tobytes()))
+        run = msgspec.json.encode((network.recipe, checksum(weights_of(network)), data.fingerprint, train.tobytes()))
         self._path = folder / f"{hashlib.sha256(run).hexdigest()[:24]}.safetensors"
         self._due = -math.inf
 
@@ -88,4 +89,5 @@ class Checkpoint:
 
 def _run_checksum(state: RunState, tensors: dict[str, Tensor]) -> str:
     layout = [(str(tensors[name].dtype), *tensors[name].shape) for name in sorted(tensors)]
-    return hashlib.sha256(msgspec.json.encode((state, layout, checksum(tensors)))).hexdigest()
+    arrays = {name: each.cpu().numpy() for name, each in tensors.items()}
+    return hashlib.sha256(msgspec.json.encode((state, layout, checksum(arrays)))).hexdigest()

@@ -10,11 +10,14 @@ import torch
 from torch import Tensor
 
 from training.crop_set import CropSet
+from training.device import move_to
 from training.events import Work, as_part_of, finish
-from training.fitting.logits import FittedLogits
+from training.fitting.logits import FittedLogits, FittedNetwork
 from training.fitting.trainer import Trainer
 from training.networks.inference import network_logits
 from training.networks.multi_exit import MultiExitNetwork
+from training.networks.state import weights_of
+from training.recipe import Recipe
 from training.stats.calibration import Integers
 from training.stats.splits import patient_folds, predictable_out_of_fold
 
@@ -27,6 +30,15 @@ _LAST_RUN_EPOCHS = 0.33
 _LAST_RUN_RATE = 0.5
 
 
+def train_whole_network(
+    recipe: Recipe, file: Path | None, data: CropSet, device: str, checkpoints: Path | None
+) -> Work[FittedNetwork]:
+    torch.manual_seed(recipe.seed)
+    network = move_to(MultiExitNetwork(recipe, data.classes.outputs, file), device)
+    logits = yield from fit_whole_network(network, data, checkpoints)
+    return FittedNetwork(weights_of(network), logits)
+
+
 def fit_whole_network(network: MultiExitNetwork, data: CropSet, checkpoints: Path | None = None) -> Work[FittedLogits]:
     """Only `paper` never learns from the validation patients."""
     crops = torch.from_numpy(data.crops)
@@ -35,13 +47,13 @@ def fit_whole_network(network: MultiExitNetwork, data: CropSet, checkpoints: Pat
         validation = data.on("validation")
         yield from Trainer(network, data, data.on("train"), checkpoints).run(validation)
         final = yield from network_logits(network, crops, step)
-        return FittedLogits(validation, final[validation], final)
+        return FittedLogits(validation, final[validation].numpy(), final.numpy())
     if len(data.on("train", "validation")) < CROSS_FIT_BELOW:
         cells, held_out = yield from _cross_fit(network, data, checkpoints)
     else:
         cells, held_out = yield from _validate_and_go_on(network, data, checkpoints)
     final = yield from network_logits(network, crops, step)
-    return FittedLogits(cells, held_out, final)
+    return FittedLogits(cells, held_out.numpy(), final.numpy())
 
 
 def _validate_and_go_on(

@@ -3,36 +3,36 @@
 import shutil
 import time
 import uuid
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
 from training.card import ModelCard, SideCounts, Source
 from training.crop_set import CropSet
 from training.errors import WeightsUnavailableError
-from training.events import Epoch, Event, Hardware, Notice, Progress, Work, finish, observed
-from training.familiarity import fit_familiarity
+from training.events import Epoch, Event, Hardware, Notice, Progress, Work, finish, observed, translated
+from training.familiarity import Familiarity, cells_to_learn_from, fit_familiarity
 from training.fitting.darkness import DarknessEvidence
-from training.fitting.ensemble import fit_ensemble
-from training.fitting.fine_tune import fit_whole_network
-from training.fitting.logits import FittedLogits
-from training.fitting.quick import fit_quick
+from training.fitting.ensemble import ensemble_of
+from training.fitting.feature_cache import FeatureCache, View
+from training.fitting.frozen import FrozenBackbone, frozen_weights
+from training.fitting.logits import FittedNetwork, without_curves
+from training.fitting.quick import LastFit, fit_quick, train_quick, training_views
 from training.memory import memory_explained
-from training.model import Model, Opinions
-from training.networks.backbones import hub_name
-from training.networks.ensemble import Ensemble, Network, build_network
-from training.networks.feature_cache import FeatureCache
-from training.networks.multi_exit import MultiExitNetwork
-from training.networks.weights import find_weights
+from training.model import Model, Opinions, comparable_darkness
+from training.networks.weights import PUBLISHED, find_weights
 from training.recipe import Recipe, frozen_member_recipe
+from training.runtime.graph import Array
+from training.runtime.pixel_features import ring_statistics
+from training.runtime.processor import Processor
 from training.stats.calibration import Integers, fit_temperature, is_at_bound, softmax
 from training.stats.evaluation import Figures, HeldOut, Results, figures, intervals
 from training.stats.flagging import choose_threshold
-from training.stats.hyperchromasia import nuclear_darkness
 from training.stats.metrics import ece_noise_floor
 from training.stats.splits import SIDES, Side
 
@@ -60,7 +60,12 @@ class _Temperatures:
 def pretrained_weights(recipe: Recipe, folder: str | None = None) -> Work[Path | None]:
     if not recipe.is_pretrained:
         return None
-    return (yield from find_weights(hub_name(recipe.backbone), Path(folder) if folder else None))
+    name = recipe.backbone
+    if name not in PUBLISHED:
+        from training.networks.backbones import hub_name  # which asks timm
+
+        name = hub_name(name)
+    return (yield from find_weights(name, Path(folder) if folder else None))
 
 
 def frozen_member_weights(recipe: Recipe, folder: str | None = None) -> Work[Path | None]:
@@ -88,27 +93,30 @@ def fit(
     cache_folder: Path | None = None,
     warnings: tuple[str, ...] = (),
     member_weights: Path | None = None,
+    last: LastFit | None = None,
 ) -> Work[Fitted]:
     """Train, calibrate and test. `warnings` about the data go on the model's card, with those raised here.
 
-    `member_weights` are those of an ensemble's frozen member, which is left out without them.
+    `member_weights` are those of an ensemble's frozen member, which is left out without them. A `quick` fit starts from
+    the `last`, and leaves itself there.
     """
     started = time.monotonic()
-    torch.manual_seed(recipe.seed)
     data = _without_unlearnable_grades(data)
     if not member_weights:
         recipe = replace(recipe, partner=None)
-    network = build_network(recipe, data.classes.outputs, weights, member_weights)
+    processor = Processor(hardware.device)
     checkpoints = None
     if cache_folder and recipe.preset != "quick":
         checkpoints = cache_folder / "checkpoints"
     events: list[Event] = []  # the card keeps the curves and the notices among them
     with memory_explained():
-        network.to(hardware.device)
-        logits = yield from observed(_fit_network(network, data, cache_folder, checkpoints), events.append)
-
-    learnt = data.on("train", "validation")
-    familiarity = yield from fit_familiarity(data.crops[learnt], data.patients[learnt], is_varied=recipe.varied)
+        if recipe.preset == "quick":
+            work = train_quick(recipe, weights, data, processor, cache_folder, last)
+        else:
+            work = _train_with_backbone(recipe, weights, member_weights, data, processor, cache_folder, checkpoints)
+        network = yield from observed(work, events.append)
+    logits = network.logits
+    familiarity, unfamiliar = yield from _learn_familiar_cells(recipe, network, data)
 
     yield Progress("Calibrating and testing")
     validation = _held_out(data, logits.held_out_cells, logits.held_out)
@@ -116,12 +124,11 @@ def fit(
     temperatures = yield from observed(_calibrate(validation, data), events.append)
     classes = len(data.classes.names)
     positive = data.classes.positive
-    unfamiliar = familiarity.are_unfamiliar(data.crops)
-    darkness = nuclear_darkness(data.crops)
+    darkness = comparable_darkness(data.crops, unfamiliar)
     hyperchromasia = None
     threshold = None
     if positive is not None:
-        evidence = DarknessEvidence(data, np.where(unfamiliar, np.nan, darkness), temperatures.combined)
+        evidence = DarknessEvidence(data, darkness, temperatures.combined)
         if recipe.varied:
             hyperchromasia = evidence.fit(validation)
         if hyperchromasia:
@@ -157,8 +164,8 @@ def fit(
     )
     if checkpoints:
         shutil.rmtree(checkpoints, ignore_errors=True)
-    model = Model(network, card, familiarity=familiarity)
-    final = logits.final.numpy()
+    model = Model(network.weights, card, familiarity=familiarity, processor=processor)
+    final = logits.final
     return Fitted(model, Results(validation, test), final, Opinions.of_logits(card, final, unfamiliar, darkness))
 
 
@@ -172,21 +179,47 @@ def _without_unlearnable_grades(data: CropSet) -> CropSet:
     return data
 
 
-def _fit_network(
-    network: Network, data: CropSet, cache_folder: Path | None, checkpoints: Path | None
-) -> Work[FittedLogits]:
-    def cache_for(frozen: MultiExitNetwork) -> FeatureCache | None:
-        return FeatureCache(cache_folder, frozen) if cache_folder else None
+def _train_with_backbone(
+    recipe: Recipe,
+    weights: Path | None,
+    member_weights: Path | None,
+    data: CropSet,
+    processor: Processor,
+    cache_folder: Path | None,
+    checkpoints: Path | None,
+) -> Work[FittedNetwork]:
+    from training.fitting.fine_tune import train_whole_network  # which needs torch
 
-    if isinstance(network, Ensemble):
-        return fit_ensemble(network, data, cache_for(network.frozen), checkpoints)
-    if network.recipe.preset == "quick":
-        return fit_quick(network, data, cache_for(network))
-    return fit_whole_network(network, data, checkpoints)
+    work = train_whole_network(recipe, weights, data, processor.device, checkpoints)
+    if recipe.partner is None:
+        return (yield from work)
+    member = frozen_member_recipe(recipe)
+    backbone = FrozenBackbone(member, frozen_weights(member, member_weights), processor, cache_folder)
+    frozen, _ = yield from translated(fit_quick(backbone, data), without_curves)
+    return ensemble_of(frozen, (yield from work), data)
 
 
-def _held_out(data: CropSet, cells: Integers, logits: torch.Tensor) -> HeldOut:
-    return HeldOut(cells, data.patients[cells], data.labels[cells], logits.numpy())
+def _learn_familiar_cells(
+    recipe: Recipe, network: FittedNetwork, data: CropSet
+) -> Work[tuple[Familiarity, NDArray[np.bool_]]]:
+    """And which of all cells are unfamiliar."""
+    learnt = data.on("train", "validation")
+    chosen = cells_to_learn_from(len(learnt))
+    statistics = network.statistics
+    varied: Sequence[Array] = [each[chosen] for each in network.varied_statistics]
+    if statistics is None:
+        take = partial(
+            FeatureCache().features, ring_statistics, processor=Processor(), step="Learning what is familiar"
+        )
+        (statistics,) = yield from take(data.crops, [View()])
+        views = [view for view in training_views(recipe, len(learnt)) if view.is_varied]
+        varied = list((yield from take(data.crops[learnt[chosen]], views)))
+    familiarity = fit_familiarity([statistics[learnt[chosen]], *varied], data.patients[learnt[chosen]])
+    return familiarity, familiarity.are_unfamiliar(statistics)
+
+
+def _held_out(data: CropSet, cells: Integers, logits: Array) -> HeldOut:
+    return HeldOut(cells, data.patients[cells], data.labels[cells], logits)
 
 
 def _calibrate(held_out: HeldOut, data: CropSet) -> Work[_Temperatures]:

@@ -1,15 +1,17 @@
-"""A fingerprint of tensors' contents."""
+"""A fingerprint of arrays' contents."""
 
 import hashlib
 from collections.abc import Mapping
+from typing import Any
 
-from torch import Tensor
-
-
-def digest(tensor: Tensor) -> bytes:
-    return hashlib.sha256(tensor.detach().cpu().contiguous().numpy().data).digest()
+import numpy as np
+from numpy.typing import NDArray
 
 
-def checksum(tensors: Mapping[str, Tensor]) -> str:
+def digest(array: NDArray[Any]) -> bytes:
+    return hashlib.sha256(np.ascontiguousarray(array).data).digest()
+
+
+def checksum(arrays: Mapping[str, NDArray[Any]]) -> str:
     """Of their names and bytes, but not of their types or shapes. Model files hold it."""
-    return hashlib.sha256(b"".join(name.encode() + digest(tensors[name]) for name in sorted(tensors))).hexdigest()
+    return hashlib.sha256(b"".join(name.encode() + digest(arrays[name]) for name in sorted(arrays))).hexdigest()

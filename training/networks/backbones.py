@@ -15,14 +15,12 @@ from training.errors import OutOfMemoryError, TrainingError, WeightsUnavailableE
 from training.io.checksum import digest
 from training.memory import memory_problem
 from training.networks.augment import PatchSample
-from training.recipe import DINO, VGG, Recipe
-
-_IMAGENET = ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
-_DINO_PATCH_PIXELS = 14
+from training.recipe import DINO, DINO_PATCH_PIXELS, VGG, Recipe
+from training.runtime.backbones import IMAGENET
 
 
 class Backbone(nn.Module):
-    normalisation: tuple[tuple[float, ...], tuple[float, ...]] = _IMAGENET
+    normalisation: tuple[tuple[float, ...], tuple[float, ...]] = IMAGENET
     is_resumable = True
 
     def layers(self) -> list[nn.Module]:
@@ -108,7 +106,7 @@ class Dino(Backbone):
 
     def __init__(self, depth: int, input_size: int, weights: Path | None, patch_dropout: float = 0.0) -> None:
         super().__init__()
-        self.grid = input_size // _DINO_PATCH_PIXELS
+        self.grid = input_size // DINO_PATCH_PIXELS
         self._patch_dropout = patch_dropout
         self.stage_ends = [round(depth * quarter / 4) for quarter in range(1, 5)]
         self.network: Any = timm.create_model(
@@ -217,8 +215,10 @@ def build_backbone(recipe: Recipe, weights: Path | None) -> Backbone:
 
 def _require_loaded(network: nn.Module, weights: Path) -> None:
     """timm renames and skips keys without a word, so another network's file would leave the weights random."""
-    in_file = {digest(tensor.float()) for tensor in load_file(weights).values()}
-    loaded = [digest(parameter) in in_file for parameter in network.parameters() if parameter.dim() > 1]
+    in_file = {digest(tensor.float().numpy()) for tensor in load_file(weights).values()}
+    loaded = [
+        digest(parameter.detach().numpy()) in in_file for parameter in network.parameters() if parameter.dim() > 1
+    ]
     if sum(loaded) < 0.8 * len(loaded):  # a few, such as position embeddings, are resized on the way in
         raise ValueError("most weights were not loaded")
 

@@ -1,7 +1,6 @@
 """An ensemble of a fine-tuned network and a frozen one of another kind. Their mistakes differ, so their mean wins."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import torch
 from torch import Tensor, nn
@@ -36,27 +35,18 @@ class Ensemble(nn.Module):
 
     def from_maps(self, maps: Sequence[Tensor]) -> Tensor:
         stages = self.frozen.exit_count - 1
-        return self.joined(self.frozen.from_maps(maps[:stages]), self.tuned.from_maps(maps[stages:]))
-
-    def scores(self, crops: Tensor, views: int | None = None) -> Tensor:
-        return self.joined(self.frozen.scores(crops), self.tuned.scores(crops, views))
-
-    def joined(self, frozen: Tensor, tuned: Tensor) -> Tensor:
-        """The ensemble's logits, from those of its members."""
-        answers = torch.stack([frozen[:, -1], tuned[:, -1]], dim=1)
-        combined = self.combination(answers.to(self.device)).to(tuned.device)
+        frozen = self.frozen.from_maps(maps[:stages])
+        tuned = self.tuned.from_maps(maps[stages:])
+        combined = self.combination(torch.stack([frozen[:, -1], tuned[:, -1]], dim=1))
         return torch.cat([frozen[:, -1:], tuned[:, :-1], combined[:, None]], dim=1)
 
 
 Network = MultiExitNetwork | Ensemble
 
 
-def build_network(
-    recipe: Recipe, outputs: int, weights: Path | None = None, member_weights: Path | None = None, landmarks: int = 1
-) -> Network:
-    """`member_weights` are those of the frozen member, where the recipe asks for an ensemble."""
-    network = MultiExitNetwork(recipe, outputs, weights, landmarks)
+def build_network(recipe: Recipe, outputs: int, landmarks: int = 1) -> Network:
+    """With weights that are yet to be loaded."""
+    network = MultiExitNetwork(recipe, outputs, landmarks=landmarks)
     if recipe.partner is None:
         return network
-    frozen = MultiExitNetwork(frozen_member_recipe(recipe), outputs, member_weights, landmarks)
-    return Ensemble(network, frozen)
+    return Ensemble(network, MultiExitNetwork(frozen_member_recipe(recipe), outputs, landmarks=landmarks))

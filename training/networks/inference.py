@@ -1,17 +1,14 @@
-"""Runs a network over crops in batches that shrink when the device runs out of memory."""
+"""Scores crops with a network that is being trained."""
 
 import threading
-from collections.abc import Callable
-from typing import TypeVar
 
 import torch
 from torch import Tensor
 
-from training.device import release_memory
-from training.errors import NotANumberError
-from training.events import Progress, Work
-from training.memory import halved
-from training.networks.ensemble import Network
+from training.events import Work
+from training.networks.multi_exit import MultiExitNetwork
+from training.runtime.network import require_numbers
+from training.runtime.processor import Processor
 
 
 class _FullPrecision:
@@ -50,49 +47,18 @@ def _products_are_rounded() -> bool:
 
 
 full_precision = _FullPrecision()
-_Input = TypeVar("_Input")
 
 
-def in_float32(function: Callable[[_Input], Tensor], batch: _Input, device: torch.device) -> Tensor:
-    """The answer for one batch, on the CPU. It never runs in half precision, and never holds NaN or infinity."""
-    with torch.no_grad(), full_precision, torch.autocast("cuda", enabled=False):
-        answer = function(batch).float().cpu()
-    if answer.isfinite().all():
-        return answer
-    if device.type == "cpu":
-        remedy = "The model may be damaged: copy it again, or train it again."
-    else:
-        remedy = "The graphics card or its driver may be faulty: choose the CPU as device."
-    raise NotANumberError(f"The network's answer for some cells is not a number, so no score was kept. {remedy}")
-
-
-def in_batches(
-    function: Callable[[Tensor], Tensor],
-    inputs: Tensor,
-    device: torch.device,
-    step: str,
-    size: int | None = None,
-) -> Work[Tensor]:
-    """`function` of all inputs, on the CPU. It runs in full precision, so scores agree across machines."""
-    if not size:
-        size = 256 if device.type == "cuda" else 16  # a small batch stays in the CPU's cache
-    results: list[Tensor] = []
-    done = 0
-    while done < len(inputs):
-        batch = inputs[done : done + size]
-        try:
-            results.append(in_float32(lambda rows: function(rows.to(device)), batch, device))
-        except RuntimeError as error:
-            size = halved(len(batch), error)
-        else:
-            done += len(batch)
-            yield Progress(step, done, len(inputs))
-            continue
-        release_memory()  # only now, since the error held on to the batch's tensors
-    return torch.cat(results)
-
-
-def network_logits(network: Network, crops: Tensor, step: str, views: int | None = None) -> Work[Tensor]:
-    """(cells, exits + 1, outputs)"""
+def network_logits(network: MultiExitNetwork, crops: Tensor, step: str, views: int | None = None) -> Work[Tensor]:
+    """(cells, exits + 1, outputs), on the CPU. It runs in full precision, so scores agree across machines."""
     network.eval()
-    return in_batches(lambda batch: network.scores(batch, views), crops, network.device, step)
+    device = network.device
+
+    def score(rows: slice) -> Tensor:
+        with torch.no_grad(), full_precision, torch.autocast("cuda", enabled=False):
+            logits = network.scores(crops[rows].to(device), views).float().cpu()
+        require_numbers(logits.numpy(), device.type)
+        return logits
+
+    # torch spreads each batch over the cores by itself.
+    return torch.cat((yield from Processor(device.type, threads=1).in_batches(score, len(crops), step)))

@@ -10,6 +10,7 @@ from training.networks.augment import corner, oriented
 from training.networks.backbones import build_backbone
 from training.networks.exits import FlatExits, KernelExits, PooledExits, Shapes
 from training.recipe import Recipe
+from training.runtime.pixel_features import GROUPS, WIDTHS
 
 
 class WeightedCombination(nn.Module):
@@ -35,7 +36,7 @@ class ConvolutionCombination(nn.Sequential):
 
 def _build_exits(recipe: Recipe, shapes: Shapes, outputs: int, landmarks: int) -> KernelExits | FlatExits | PooledExits:
     if recipe.preset == "quick":
-        return KernelExits(shapes, outputs, landmarks)
+        return KernelExits(shapes, outputs, landmarks, list(WIDTHS.values()) if recipe.pixel_features else [])
     if recipe.preset == "paper":
         return FlatExits(shapes, outputs, recipe.multi_exit)
     return PooledExits(shapes, outputs, recipe.multi_exit)
@@ -79,6 +80,9 @@ class MultiExitNetwork(nn.Module):
 
     def stage_maps(self, crops: Tensor) -> Sequence[Tensor]:
         maps: list[Tensor] = self.backbone(self.normalised(crops))
+        if self.recipe.pixel_features:
+            groups = [torch.from_numpy(take(crops.cpu().numpy())).to(self.device) for take in GROUPS.values()]
+            return [*(each[..., None, None] for each in groups), *maps]
         return maps
 
     def with_combination(self, exit_logits: Tensor) -> Tensor:

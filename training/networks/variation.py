@@ -5,8 +5,11 @@ runs on the crops' device, and nothing waits for that device.
 """
 
 import math
+from collections.abc import Sequence
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
@@ -36,6 +39,11 @@ def varied(crops: Tensor, draws: Tensor) -> Tensor:
     images = _refocused(images, focus)
     images = _compressed(images, compression)
     return images.clamp(0, 255).permute(0, 2, 3, 1).contiguous()
+
+
+def varied_by_seeds(crops: NDArray[np.uint8], seeds: Sequence[bytes]) -> NDArray[np.uint8]:
+    draws = np.array([np.random.default_rng(list(seed)).random(DRAWS, np.float32) for seed in seeds])
+    return varied(torch.tensor(crops), torch.from_numpy(draws)).round().byte().numpy()
 
 
 def sometimes_varied(crops: Tensor) -> Tensor:
@@ -74,13 +82,14 @@ def _restained(images: Tensor, draws: Tensor) -> Tensor:
 
 def _refocused(images: Tensor, draws: Tensor) -> Tensor:
     """Most are softened a little, a few much, and a fifth are sharpened instead, as cameras do."""
-    width, sharpening = draws[..., None, None].unbind(1)
+    width = draws[:, 0, None, None]
+    is_sharpened = draws[:, 1, None, None, None] < 0.2
     side = images.shape[-1]
     places = torch.arange(side, device=images.device)
     sigma = _BLUR * side * width.square() + 0.05
     blur = (-(places[:, None] - places).square() / (2 * sigma.square())).clamp_min(-30).softmax(2)[:, None]
     softened = blur @ images @ blur.mT
-    return torch.where(sharpening[:, None] < 0.2, 1.6 * images - 0.6 * softened, softened)
+    return torch.where(is_sharpened, 1.6 * images - 0.6 * softened, softened)
 
 
 def _compressed(images: Tensor, draws: Tensor) -> Tensor:

@@ -18,13 +18,14 @@ _DIRTY_BELOW = 0.08  # the median of a tile's objects
 _YELLOW_INK_BELOW = 0.2  # density in green over that in blue. Orange G, the yellowest dye, has about 0.45.
 _LEAST_DENSITY = 0.05
 _DARK_FROM = 0.3
+_ENOUGH_PIXELS = 5000
 _GREY_CAMERA_BELOW = 0.02  # the colourfulness of the most colourful pixels
 
 
 def are_unstained(pixels: Pixels, points: Sequence[Point], typical: float) -> NDArray[np.bool_]:
     """Whether the object at each point is as grey as dirt, or as yellow as ink. On a grey camera's picture, none is."""
     colours = pixels[::4, ::4].reshape(-1, 3)
-    darkest_channel = colours.min(axis=1)
+    darkest_channel = np.minimum(np.minimum(colours[:, 0], colours[:, 1]), colours[:, 2])
     white = colours[darkest_channel >= np.percentile(darkest_channel, 96)].mean(axis=0, dtype=np.float32)
     half = resize(pixels, max(pixels.shape[1] // 2, 1), max(pixels.shape[0] // 2, 1))
     density = np.log((white + _GLARE) / (half.astype(np.float32) + _GLARE))
@@ -40,7 +41,9 @@ def are_unstained(pixels: Pixels, points: Sequence[Point], typical: float) -> ND
 
 
 def _is_from_a_grey_camera(density: NDArray[np.float32]) -> bool:
-    dark = density[density.mean(axis=2) > _DARK_FROM]
+    is_dark = density[..., 0] + density[..., 1] + density[..., 2] > 3 * _DARK_FROM
+    dark = density[is_dark]
+    dark = dark[:: len(dark) // _ENOUGH_PIXELS + 1]
     return not len(dark) or bool(np.percentile(_colourfulness(dark), 98) < _GREY_CAMERA_BELOW)
 
 

@@ -3,11 +3,11 @@
 import subprocess
 import threading
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtCore import QObject, QThread, Signal
+from PySide6.QtCore import QObject, QThread, QTimer, Signal
 
 from cytoreview.errors import explain
 from cytoreview.system.fault_log import record_death
@@ -17,10 +17,11 @@ from cytoreview.workflows.jobs.job import Failure, Job, RequestT
 from training.events import Epoch, Hardware, Notice, Progress
 
 _DIED = "The work stopped suddenly, perhaps for lack of memory. Close other programs and try again."
+_IDLE_MS = 10 * 60 * 1000  # after which a warm child is let go, and its memory with it
 
 
 class JobThread(QThread):
-    """Turns the child's messages into signals. The child never outlives it."""
+    """Turns the child's messages into signals. Only a `warm_child` outlives it."""
 
     received = Signal(object)
 
@@ -34,17 +35,15 @@ class JobThread(QThread):
         self._cancelled = False
         self._unsent: list[object] = []
         self.ending: object = None  # the outcome or a `Failure`. It stays None when cancelled.
+        # Before the run, one that may take the job. After it, one that waits for the next.
+        self.warm_child: subprocess.Popen[bytes] | None = None
 
     def cancel(self) -> None:
         """Killing is safe, since each change that a job makes to the project is one transaction."""
         with self._lock:
             self._cancelled = True
             if self._child:
-                assert self._child.stdin is not None
-                self._child.kill()
-                # On Windows that kills only the environment's launcher; the closed pipe ends Python itself.
-                with suppress(OSError):
-                    self._child.stdin.close()
+                _kill(self._child)
 
     def send(self, *messages: object) -> None:
         """Messages wait until there is a child to take them."""
@@ -58,26 +57,64 @@ class JobThread(QThread):
 
     def run(self) -> None:
         try:
-            with protocol.start_child(self._job, self._request, self._project) as child:
-                assert child.stdout is not None
+            with ExitStack() as stack:
+                child = stack.enter_context(self._start_child())
                 with self._lock:
                     self._child = child
                 if self._cancelled:
                     self.cancel()
                 self.send()
-                for line in child.stdout:
-                    if not line.endswith(b"\n"):
-                        break
-                    message = protocol.decode(line)
-                    if isinstance(message, (self._job.outcome, Failure)):
-                        self.ending = message
-                    else:
-                        self.received.emit(message)
+                self._relay(child)
+                with self._lock:
+                    if self._may_stay_warm():
+                        stack.pop_all()
+                        self.warm_child = child
+                        self._child = None
         except Exception as error:
             self.ending = Failure(explain(error))
         if self.ending is None and not self._cancelled:
             record_death(self._job.run, child.returncode)
             self.ending = Failure(_DIED)
+
+    def _start_child(self) -> "subprocess.Popen[bytes]":
+        waiting = self.warm_child
+        self.warm_child = None
+        if waiting:
+            if waiting.poll() is None and self._job.stays_warm(self._request):
+                with suppress(OSError):  # it has died just now
+                    protocol.send_job(waiting, self._job, self._request, self._project)
+                    return waiting
+            _dismiss(waiting)
+        return protocol.start_child(self._job, self._request, self._project)
+
+    def _relay(self, child: "subprocess.Popen[bytes]") -> None:
+        assert child.stdout is not None
+        for line in child.stdout:
+            if not line.endswith(b"\n"):
+                return
+            message = protocol.decode(line)
+            if isinstance(message, (self._job.outcome, Failure)):
+                self.ending = message
+                return
+            self.received.emit(message)
+
+    def _may_stay_warm(self) -> bool:
+        has_succeeded = isinstance(self.ending, self._job.outcome) and not self._cancelled
+        return has_succeeded and self._job.stays_warm(self._request)
+
+
+def _kill(child: "subprocess.Popen[bytes]") -> None:
+    assert child.stdin is not None
+    child.kill()
+    # On Windows that kills only the environment's launcher; the closed pipe ends Python itself.
+    with suppress(OSError):
+        child.stdin.close()
+
+
+def _dismiss(child: "subprocess.Popen[bytes]") -> None:
+    """And wait until it is gone."""
+    with child:
+        _kill(child)
 
 
 class JobRunner(QObject):
@@ -98,6 +135,9 @@ class JobRunner(QObject):
         self._thread: JobThread | None = None
         self._started = 0.0
         self._step_start = (0.0, 0)
+        self.warm_child: subprocess.Popen[bytes] | None = None
+        self.idle = QTimer(self, singleShot=True, interval=_IDLE_MS)
+        self.idle.timeout.connect(self._let_go)
 
     @property
     def running(self) -> bool:
@@ -135,6 +175,8 @@ class JobRunner(QObject):
         self.notices = []
         self._started = time.monotonic()
         self._thread = thread_type(job, request, project, self)
+        self._thread.warm_child = self.warm_child
+        self.warm_child = None
         self._thread.received.connect(self._receive)
         self._thread.finished.connect(self._finish)
         self._thread.start()
@@ -156,6 +198,16 @@ class JobRunner(QObject):
             thread.cancel()
             thread.wait()
             thread.deleteLater()
+            self.warm_child = thread.warm_child
+        if self.warm_child:
+            _dismiss(self.warm_child)
+            self.warm_child = None
+
+    def _let_go(self) -> None:
+        """On a thread of its own, since the system takes a moment to free so much memory."""
+        if self.warm_child:
+            threading.Thread(target=_dismiss, args=(self.warm_child,), daemon=True).start()
+            self.warm_child = None
 
     def _receive(self, event: object) -> None:
         if self._thread is None or self.sender() is not self._thread:
@@ -181,6 +233,8 @@ class JobRunner(QObject):
             return
         thread.wait()
         self._thread = None
+        self.warm_child = thread.warm_child
+        self.idle.start()
         thread.deleteLater()
         self.ended.emit(self.job, thread.ending)
         self.changed.emit()

@@ -11,15 +11,14 @@ from cytoreview.errors import UserError
 from cytoreview.imaging.crops import cut_square
 from cytoreview.imaging.source import ImageSource
 from cytoreview.imaging.tiled import DamagedRegion
-from cytoreview.imaging.white import white_of
+from cytoreview.imaging.white import divided_by_white, white_of
 from cytoreview.project.cell_columns import Ids
 from cytoreview.project.records import Image, Settings
 from cytoreview.project.snapshot import Snapshot
 from cytoreview.review.crop_boxes import crop_boxes
-from cytoreview.workflows.common.crop_cache import CropCache
+from cytoreview.workflows.common.crop_cache import CropCache, CropsInMemory
 from cytoreview.workflows.common.images import load_image, read_ahead
 from training.card import Source
-from training.preparation import divided_by_white
 from training.stats.calibration import Floats
 
 PART_SIDE = 4096
@@ -90,16 +89,16 @@ def cut_boxes(
     problem = None
     for position, (x, y, side) in enumerate(boxes.tolist()):
         try:
-            crop = cut_square(source, x, y, side, size)
-            crops[len(read)] = crop if white is None else divided_by_white(crop, white)
+            crops[len(read)] = cut_square(source, x, y, side, size)
             read.append(position)
         except DamagedRegion as error:
             problem = problem or error
-    return read, crops[: len(read)], problem
+    crops = crops[: len(read)]
+    return read, crops if white is None else divided_by_white(crops, white), problem
 
 
 def cut_cells(
-    snapshot: Snapshot, ids: Ids, source: Settings | Source, size: int, cache: CropCache | None = None
+    snapshot: Snapshot, ids: Ids, source: Settings | Source, size: int, cache: CropCache | CropsInMemory | None = None
 ) -> Iterator[Cut]:
     load = lru_cache(1)(load_image)
 

@@ -1,4 +1,4 @@
-"""The child process that runs one job for the window, so that torch never enters the window's process."""
+"""The child process that runs a job for the window, so that torch never enters the window's process."""
 
 import os
 import pkgutil
@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack
+from importlib import import_module
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -16,7 +17,7 @@ from cytoreview.errors import explain
 from cytoreview.project.store import Project
 from cytoreview.system.program import set_program
 from cytoreview.workflows.jobs import protocol
-from cytoreview.workflows.jobs.job import Failure
+from cytoreview.workflows.jobs.job import Failure, Job
 from cytoreview.workflows.jobs.registry import JOBS
 from training.errors import WeightsUnavailableError
 from training.events import Progress, Work, finish
@@ -24,8 +25,7 @@ from training.events import Progress, Work, finish
 _SECONDS_BETWEEN_PROGRESS = 0.1
 
 
-def _work(start: protocol.Start, request: object, questions: Iterator[Any]) -> Work[object]:
-    job = next(each for each in JOBS if each.run == start.job)
+def _work(job: Job[Any, Any], start: protocol.Start, request: object, questions: Iterator[Any]) -> Work[object]:
     run = pkgutil.resolve_name(job.run)
     with ExitStack() as stack:
         arguments = [request]
@@ -86,7 +86,15 @@ def main() -> None:
     threading.Thread(target=_listen, args=(incoming, questions), daemon=True).start()
     send = _Sender(outgoing).send
     try:
-        send(finish(_work(start, request, iter(questions.get, None)), send))
+        while True:
+            job = next(each for each in JOBS if each.run == start.job)
+            send(finish(_work(job, start, request, iter(questions.get, None)), send))
+            if not job.stays_warm(request):
+                break
+            for module in job.warm_imports:
+                import_module(module)
+            start = questions.get()
+            request = questions.get()
     except Exception as error:
         send(Failure(explain(error), needs_weights=isinstance(error, WeightsUnavailableError)))
     os._exit(0)  # everything is on disk, and torch takes a second to shut down

@@ -1,8 +1,8 @@
 """What a job is: long work that the window runs in a child process, and a command in its own."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Generic, Literal, Protocol, TypeVar
+from typing import Any, Generic, Literal, Protocol, TypeVar
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,9 @@ class Job(Generic[RequestT, OutcomeT]):
     saves: Literal["at the end", "as it goes", "a model"] = "at the end"  # which decides what a stopped run has left
     needs_project: bool = True  # otherwise `run` takes the request alone
     converses: tuple[type, ...] = ()  # the types of questions and answers. `run` then also takes the questions.
+    # Whether its process stays alive after this request, to take the next with all that it has in memory.
+    stays_warm: Callable[[Any], bool] = lambda request: False
+    warm_imports: tuple[str, ...] = ()  # slow modules that the next request may need, loaded while it waits
 
 
 @dataclass(frozen=True)

@@ -57,7 +57,14 @@ def start_child(job: Job[RequestT, Any], request: RequestT, project: Path | None
         env=child_environment(),
         creationflags=NO_CONSOLE | getattr(subprocess, "BELOW_NORMAL_PRIORITY_CLASS", 0),
     )
+    send_job(child, job, request, project)
+    return child
+
+
+def send_job(
+    child: "subprocess.Popen[bytes]", job: Job[RequestT, Any], request: RequestT, project: Path | None
+) -> None:
+    """To a new child, or to one that has stayed warm."""
     assert child.stdin is not None
     child.stdin.write(encode(Start(job.run, str(project) if project else None)) + encode(request))
     child.stdin.flush()
-    return child

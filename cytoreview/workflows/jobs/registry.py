@@ -24,4 +24,5 @@ JOBS: tuple[Job[Any, Any], ...] = (
     screening.SCREEN,
     maintenance.DEMO,
     maintenance.HARDWARE,
+    maintenance.CARD_CHECK,
 )

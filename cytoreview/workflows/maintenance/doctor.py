@@ -31,7 +31,8 @@ LIBRARIES = {
     "pyqtgraph": "pyqtgraph",
     "qtawesome": "qtawesome",
     "opencv-python-headless": "cv2",
-    "onnxruntime": "cytoreview.analysis.onnx_network",  # which turns its telemetry off first
+    "onnxruntime": "onnxruntime",
+    "threadpoolctl": "threadpoolctl",
     "imagecodecs": "imagecodecs",
     "tifffile": "tifffile",
     "openslide-bin": "openslide_bin",

@@ -16,6 +16,8 @@ _TELLING_TENSOR = {RESNET: "conv1.weight", DINO: "embeddings.cls_token"}
 
 
 def _library(module: str) -> _Answer:
+    if module == "onnxruntime":
+        import_module("training.runtime.session")  # which turns its telemetry off first
     import_module(module)
     return {}
 

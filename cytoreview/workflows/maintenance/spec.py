@@ -5,7 +5,8 @@ from pathlib import Path
 
 from platformdirs import user_data_path
 
-from cytoreview.workflows.jobs.job import Done, Job
+from cytoreview.workflows.jobs.job import Done, Job, Summary
+from training.gpu_check.results import CardReport
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,22 @@ class HardwareRequest:
     """The answer comes as a `Hardware` event."""
 
 
+@dataclass(frozen=True)
+class CardCheckRequest:
+    """It takes no settings."""
+
+
+@dataclass(frozen=True)
+class CardCheckOutcome:
+    report: CardReport
+
+    def describe(self) -> Summary:
+        failures = self.report.failures
+        headline = "The graphics card failed its check" if failures else "The graphics card passed its check"
+        problems = [*failures, "Update the NVIDIA driver, and choose the CPU as device meanwhile."] if failures else []
+        return Summary(headline, [self.report.device, *self.report.lines()], problems, is_news=True)
+
+
 def default_demo_folder() -> Path:
     return user_data_path("CytoReview", appauthor=False) / "demo"
 
@@ -28,5 +45,12 @@ HARDWARE = Job(
     HardwareRequest,
     Done,
     "cytoreview.workflows.maintenance.hardware:report_hardware",
+    needs_project=False,
+)
+CARD_CHECK = Job(
+    "Checking the graphics card",
+    CardCheckRequest,
+    CardCheckOutcome,
+    "cytoreview.workflows.maintenance.hardware:check_graphics_card",
     needs_project=False,
 )

@@ -66,9 +66,10 @@ def _own_estimates(images: Sequence[Image]) -> Work[dict[int, float]]:
     unsearched = [image for image in images if not image.found_size]
     if not unsearched:
         return estimates
-    detector = Detector(named_detector(None))
-    for done, (image, sample) in enumerate(zip(unsearched, read_ahead(read_sample, unsearched), strict=True)):
+    detector = Detector(named_detector(None), threads=1)  # each field has a core to itself
+    judged = read_ahead(lambda image: estimate_typical(detector, [read_sample(image)]), unsearched)
+    for done, (image, estimate) in enumerate(zip(unsearched, judged, strict=True)):
         yield Progress("Judging the scale", done, len(unsearched))
-        if not isinstance(sample, UserError):
-            estimates[image.id] = estimate_typical(detector, [sample])
+        if not isinstance(estimate, UserError):
+            estimates[image.id] = estimate
     return estimates

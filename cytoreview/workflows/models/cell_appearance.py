@@ -1,7 +1,6 @@
 """Takes a few numbers for how each cell looks, by which the labelling aids find alike and unlike ones."""
 
 import numpy as np
-import torch
 
 from cytoreview.project.store import Project
 from cytoreview.review.crop_boxes import crop_boxes
@@ -9,8 +8,8 @@ from cytoreview.review.label_choice import CellAppearance
 from cytoreview.workflows.common.cropping import cut_cells
 from cytoreview.workflows.jobs.job import Done
 from cytoreview.workflows.models.spec import AppearanceRequest
-from training.cascade.pixel_features import GROUPS
 from training.events import Progress, Work
+from training.runtime.pixel_features import GROUPS, Crops
 from training.stats.calibration import Floats
 
 _BATCH = 64
@@ -31,7 +30,7 @@ def record_appearance(project: Project, request: AppearanceRequest) -> Work[Done
             problems.append(str(cut.problem))
         ids.append(cut.ids)
         if len(cut.ids):
-            features += [_features_of(crops) for crops in torch.from_numpy(cut.crops).split(_BATCH)]
+            features += [_features_of(cut.crops[start : start + _BATCH]) for start in range(0, len(cut.ids), _BATCH)]
         done += len(cut.part.ids)
         yield Progress("Looking at the cells", done, len(missing))
     if features:
@@ -42,5 +41,5 @@ def record_appearance(project: Project, request: AppearanceRequest) -> Work[Done
     return Done(tuple(dict.fromkeys(problems)))
 
 
-def _features_of(crops: torch.Tensor) -> Floats:
-    return torch.cat([take(crops) for take in GROUPS.values()], dim=1).numpy()
+def _features_of(crops: Crops) -> Floats:
+    return np.hstack([take(crops) for take in GROUPS.values()])

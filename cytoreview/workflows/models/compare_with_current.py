@@ -4,12 +4,10 @@ import numpy as np
 
 from cytoreview.project.records import Cell, StoredModel
 from cytoreview.project.snapshot import Snapshot
-from cytoreview.project.store import Project
 from cytoreview.workflows.models.copy_ties import was_trained_on
 from cytoreview.workflows.models.plan import TrainingPlan
 from cytoreview.workflows.models.predict import score_cells
 from training.card import ModelCard, read_card
-from training.device import place
 from training.errors import TrainingError
 from training.events import Notice, Work
 from training.model import Model
@@ -21,7 +19,7 @@ _FEWEST_CELLS = 5
 
 
 def compare_with_model_in_use(
-    project: Project, snapshot: Snapshot, plan: TrainingPlan, card: ModelCard, held_out: HeldOut, device: str
+    snapshot: Snapshot, plan: TrainingPlan, card: ModelCard, held_out: HeldOut, device: str
 ) -> Work[Comparison | None]:
     """`held_out` is the new model's validation, by position in the plan. None if there is no fair comparison."""
     old = snapshot.model_in_use
@@ -33,7 +31,7 @@ def compare_with_model_in_use(
         if old_card.classes.names != card.classes.names:
             yield _not_compared("They tell apart different classes.")
             return None
-        old_answers = yield from _answers_on_unseen_cells(project, snapshot, plan, old, old_card, cells, device)
+        old_answers = yield from _answers_on_unseen_cells(snapshot, plan, old, old_card, cells, device)
     except TrainingError as error:  # a model that cannot be used is no reason to hold a new one back
         yield _not_compared(str(error))
         return None
@@ -52,7 +50,6 @@ def _not_compared(reason: str) -> Notice:
 
 
 def _answers_on_unseen_cells(
-    project: Project,
     snapshot: Snapshot,
     plan: TrainingPlan,
     old: StoredModel,
@@ -73,9 +70,8 @@ def _answers_on_unseen_cells(
         # An image without a side has been in no training run.
         unseen = [cell for cell in cells if cell.id in fair and snapshot.images[cell.image_id].split is None]
     if unseen:
-        model = Model.load(old.path)
-        place(model.network, "cpu" if device == "cpu" else "auto")
-        scored, _ = yield from score_cells(project, snapshot, model, np.array([cell.id for cell in unseen]))
+        model, _ = Model.load(old.path).placed("cpu" if device == "cpu" else "auto")
+        scored, _ = yield from score_cells(snapshot, model, np.array([cell.id for cell in unseen]))
         probabilities = old_card.with_darkness(scored.probabilities, scored.darkness, scored.slides)
         answers.update(zip(scored.cells.tolist(), probabilities, strict=True))
     return answers

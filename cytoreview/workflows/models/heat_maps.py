@@ -5,6 +5,7 @@ from pathlib import Path
 
 from cytoreview.errors import UserError
 from cytoreview.imaging.crops import cut_square
+from cytoreview.imaging.white import divided_by_white
 from cytoreview.project.store import Project
 from cytoreview.workflows.common.cropping import white_for
 from cytoreview.workflows.common.images import load_image
@@ -12,7 +13,7 @@ from cytoreview.workflows.jobs.job import Done
 from cytoreview.workflows.models.spec import HeatMapRequest, HeatMaps, HeatMapsRequest
 from training.model import Model
 from training.networks.heat_maps import SIZE, heat_maps
-from training.preparation import divided_by_white
+from training.networks.state import torch_network
 
 
 def serve_heat_maps(
@@ -25,6 +26,7 @@ def serve_heat_maps(
 
 def explain_cells(project: Project, model_file: Path, requests: Iterable[HeatMapRequest]) -> Iterable[HeatMaps]:
     model = Model.load(model_file)
+    network = torch_network(model.card.recipe, model.card.classes.outputs, model.weights)
     images = project.images()
     for request in requests:
         if request.image_id not in images:
@@ -38,5 +40,5 @@ def explain_cells(project: Project, model_file: Path, requests: Iterable[HeatMap
             continue
         if white is not None:
             crop = divided_by_white(crop, white)
-        maps = heat_maps(model.network, crop, request.target, len(model.card.classes.names))
+        maps = heat_maps(network, crop, request.target, len(model.card.classes.names))
         yield HeatMaps(request, SIZE, [(each * 255).astype("uint8").tobytes() for each in maps])

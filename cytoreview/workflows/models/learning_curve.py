@@ -9,11 +9,11 @@ from cytoreview.workflows.models.crop_sets import build_crop_set
 from cytoreview.workflows.models.spec import CurvePoint, CurveRequest, LearningCurve
 from training.crop_set import CropSet
 from training.events import Work, as_part_of
+from training.fitting.frozen import FrozenBackbone, frozen_weights
 from training.fitting.learning_curve import Learner
 from training.fitting.run import pretrained_weights
-from training.networks.feature_cache import FeatureCache
-from training.networks.multi_exit import MultiExitNetwork
 from training.recipe import PRESETS
+from training.runtime.processor import Processor
 from training.stats.calibration import Integers
 from training.stats.evaluation import patient_resamples
 from training.stats.metrics import brier
@@ -32,9 +32,9 @@ def learning_curve(project: Project, request: CurveRequest) -> Work[LearningCurv
     plan.require_separate_sides()
     plan = plan.only([plan.sides[group] != "test" for group in plan.groups]).prepared_for(recipe)
     weights = yield from pretrained_weights(recipe, request.weights_folder)
-    network = MultiExitNetwork(recipe, len(plan.classes.names), weights)
     data = yield from build_crop_set(snapshot, plan, recipe.input_size, project.cache_folder)
-    learner = Learner(network, data, FeatureCache(project.cache_folder, network))
+    frozen = FrozenBackbone(recipe, frozen_weights(recipe, weights), Processor(), project.cache_folder, data.crops)
+    learner = Learner(frozen, data)
     judged = data.on("validation")
     labels = data.labels[judged]
     draws = patient_resamples(data.patients[judged], _RESAMPLES)

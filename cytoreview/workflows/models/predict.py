@@ -27,8 +27,8 @@ from cytoreview.workflows.models.library import (
     unscored_cells,
 )
 from cytoreview.workflows.models.spec import PredictRequest, ScoringOutcome
+from cytoreview.workflows.models.warm import WarmState
 from training.card import ModelCard
-from training.device import place
 from training.events import Notice, Progress, Work, as_part_of
 from training.model import Model, Opinions
 from training.recipe import DeviceChoice
@@ -52,8 +52,7 @@ def predict(
     is_chosen = model_file is not None
     model_file = chosen_model_file(project, snapshot, model_file)
     yield Progress("Loading the model")
-    model = Model.load(model_file)
-    hardware = place(model.network, device)
+    model, hardware = Model.load(model_file).placed(device)
     warnings = _warnings_for(model.card, model_file, snapshot)
     snapshot = yield from with_scales(project, model.card.source)
     if hardware.advice:
@@ -63,7 +62,7 @@ def predict(
     started = time.perf_counter()
     stored = model_in_project(project, model.card.uid)
     ids = unscored_cells(snapshot, stored) if only_unscored else snapshot.cells.ids
-    scored, problems = yield from score_cells(project, snapshot, model, ids)
+    scored, problems = yield from score_cells(snapshot, model, ids)
     if problems and len(scored.cells) == 0:
         raise UserError(problems[0])
     predictions = scored
@@ -107,16 +106,17 @@ def _with_earlier_scores(scored: Predictions, model: StoredModel, snapshot: Snap
     return Predictions.concatenated([scored, earlier.only(still_holds & ~is_scored_anew)])
 
 
-def score_cells(project: Project, snapshot: Snapshot, model: Model, ids: Ids) -> Work[tuple[Predictions, list[str]]]:
+def score_cells(
+    snapshot: Snapshot, model: Model, ids: Ids, warm: WarmState | None = None
+) -> Work[tuple[Predictions, list[str]]]:
     """Scores for the cells that can be read, and a sentence for each image that has others."""
     card = model.card
-    cache = model.feature_cache(project.cache_folder) if len(ids) else None
     problems: dict[int, str] = {}  # by image id
     scored = [NO_IDS]
     answers: list[Opinions] = []
     batch: list[NDArray[np.uint8]] = []
     done = 0
-    for cut in cut_cells(snapshot, ids, card.source, card.recipe.input_size):
+    for cut in cut_cells(snapshot, ids, card.source, card.recipe.input_size, warm.crops if warm else None):
         if cut.problem:
             problems.setdefault(cut.part.image.id, str(cut.problem))
         scored.append(cut.ids)
@@ -125,18 +125,17 @@ def score_cells(project: Project, snapshot: Snapshot, model: Model, ids: Ids) ->
         batch_size = sum(map(len, batch))
         is_last = done == len(ids)
         if batch_size >= _CELLS_AT_ONCE or (is_last and batch_size):
-            work = model.examine(np.concatenate(batch), cache)
+            crops = np.concatenate(batch)
+            work = warm.examine(model, crops) if warm else model.examine(crops)
             opinions = yield from as_part_of(work, "Scoring cells", done - batch_size, batch_size, len(ids))
             answers.append(opinions)
             batch = []
     if not answers:
         return Predictions(probabilities=np.zeros((0, card.classes.outputs))), list(problems.values())
-    joined = Opinions(*(np.concatenate(parts) for parts in zip(*answers, strict=True)))
-    return as_predictions(snapshot, card, np.concatenate(scored), joined), list(problems.values())
+    return as_predictions(snapshot, card, np.concatenate(scored), Opinions.joined(answers)), list(problems.values())
 
 
 def as_predictions(snapshot: Snapshot, card: ModelCard, ids: Ids, opinions: Opinions) -> Predictions:
-    is_comparable = snapshot.are_epithelial(ids) & ~opinions.unfamiliar
     return Predictions(
         cells=ids,
         boxes=crop_boxes(snapshot, ids, card.source),
@@ -144,6 +143,6 @@ def as_predictions(snapshot: Snapshot, card: ModelCard, ids: Ids, opinions: Opin
         stages=opinions.stages.astype(np.int8),
         disagreement=opinions.disagreement.astype(np.float16),
         unfamiliar=opinions.unfamiliar,
-        darkness=np.where(is_comparable, opinions.darkness, np.nan).astype(np.float32),
+        darkness=np.where(snapshot.are_epithelial(ids), opinions.darkness, np.nan).astype(np.float32),
         slides=slides_of(snapshot, ids),
     )

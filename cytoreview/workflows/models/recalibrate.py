@@ -27,10 +27,10 @@ from cytoreview.workflows.models.library import chosen_model_file, export_model,
 from cytoreview.workflows.models.predict import predict, score_cells
 from cytoreview.workflows.models.spec import RecalibrateRequest, RecalibrationOutcome
 from training.card import ModelCard
-from training.device import place
 from training.events import Notice, Progress, Work
 from training.model import Model
 from training.recalibrated import recalibrated
+from training.runtime.pixel_features import ring_statistics
 from training.stats.calibration import Integers
 from training.stats.evaluation import Results
 
@@ -62,11 +62,11 @@ def recalibrate(project: Project, request: RecalibrateRequest) -> Work[Recalibra
     ids = ids[chosen]
     labels = labels[chosen]
 
-    place(model.network, request.device)
+    model, _ = model.placed(request.device)
     snapshot = yield from with_scales(project, card.source)
     every_cell = snapshot.cells.ids
     sample = _fair_sample(every_cell[snapshot.are_epithelial(every_cell)], _SAMPLED)
-    predictions, problems = yield from score_cells(project, snapshot, model, np.union1d(ids, sample))
+    predictions, problems = yield from score_cells(snapshot, model, np.union1d(ids, sample))
     if problems:
         raise UserError(problems[0])
     table = ScoreTable(Scores(replace(stored, path=path), stored=predictions), snapshot)
@@ -87,8 +87,9 @@ def recalibrate(project: Project, request: RecalibrateRequest) -> Work[Recalibra
         )
     model = replace(model, card=replace(new, warnings=(*_from_training(card), *warnings)))
     if model.familiarity and knows_the_cells:
-        crops = [cut.crops for cut in cut_cells(snapshot, ids, card.source, card.recipe.input_size)]
-        model = replace(model, familiarity=model.familiarity.with_examples(np.concatenate(crops)))
+        cuts = cut_cells(snapshot, ids, card.source, card.recipe.input_size)
+        statistics = [ring_statistics(cut.crops) for cut in cuts]
+        model = replace(model, familiarity=model.familiarity.with_examples(np.concatenate(statistics)))
     if threshold := snapshot.settings.threshold:
         warnings.append(
             f"This project flags from {threshold_percent(threshold)}, as a user has set. With the new probabilities, "

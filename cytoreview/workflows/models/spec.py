@@ -190,7 +190,15 @@ class LearningCurve:
         return Summary("The learning curve is ready")
 
 
-TRAIN = Job("Training", TrainRequest, TrainingOutcome, "cytoreview.workflows.models.train:train", saves="a model")
+TRAIN = Job(
+    "Training",
+    TrainRequest,
+    TrainingOutcome,
+    "cytoreview.workflows.models.train:retrain",
+    saves="a model",
+    stays_warm=lambda request: request.recipe.preset == "quick",
+    warm_imports=("training.networks.variation",),
+)
 PREDICT = Job(
     "Scoring", PredictRequest, ScoringOutcome, "cytoreview.workflows.models.predict:predict_job", saves="a model"
 )

@@ -23,18 +23,37 @@ from cytoreview.workflows.models.library import (
 )
 from cytoreview.workflows.models.predict import as_predictions, score_cells
 from cytoreview.workflows.models.spec import ScoringOutcome, TrainingOutcome, TrainRequest
-from training.device import find_hardware
+from cytoreview.workflows.models.warm import MOST_CELLS, WarmState
 from training.events import Event, Notice, Progress, Work, observed
 from training.fitting.run import fit, frozen_member_weights, pretrained_weights
+from training.hardware import choose_hardware
 from training.model import Model
 from training.stats.evaluation import Results, figures
 from training.stats.splits import SIDES
 
 
-def train(project: Project, request: TrainRequest) -> Work[TrainingOutcome]:
+class Retrainer:
+    """Trains again and again in one process, which the window keeps alive between two runs of `quick`."""
+
+    def __init__(self) -> None:
+        self._warm: WarmState | None = None
+
+    def __call__(self, project: Project, request: TrainRequest) -> Work[TrainingOutcome]:
+        recipe = request.recipe
+        if recipe.preset != "quick" or not recipe.pixel_features:
+            self._warm = None
+        elif self._warm is None or self._warm.recipe != recipe:
+            self._warm = WarmState(recipe)
+        return train(project, request, self._warm)
+
+
+retrain = Retrainer()
+
+
+def train(project: Project, request: TrainRequest, warm: WarmState | None = None) -> Work[TrainingOutcome]:
     """Labels, split and models change only in the last step, at once, so a failed or cancelled run harms none."""
     recipe = request.recipe
-    hardware = find_hardware(request.device)
+    hardware = choose_hardware(request.device)
     yield hardware
     snapshot = yield from with_scales(project)
     plan = yield from plan_with_copies(project.cache_folder, snapshot, recipe.seed)
@@ -49,8 +68,9 @@ def train(project: Project, request: TrainRequest) -> Work[TrainingOutcome]:
     weights = yield from pretrained_weights(recipe, request.weights_folder)
     member_weights = yield from frozen_member_weights(recipe, request.weights_folder)
     data = yield from build_crop_set(snapshot, plan, recipe.input_size, project.cache_folder)
+    last = warm.last_fit if warm else None
     fitted = yield from fit(
-        data, recipe, hardware, plan.source, weights, project.cache_folder, tuple(plan.warnings), member_weights
+        data, recipe, hardware, plan.source, weights, project.cache_folder, tuple(plan.warnings), member_weights, last
     )
     learnt_from = [snapshot.images[image_id] for image_id, side in plan.image_sides.items() if side != "test"]
     reference = yield from learn_familiar(project.cache_folder, plan.source, learnt_from, is_varied=recipe.varied)
@@ -58,7 +78,7 @@ def train(project: Project, request: TrainRequest) -> Work[TrainingOutcome]:
     model = replace(fitted.model, card=card)
 
     events: list[Event] = []
-    comparing = compare_with_model_in_use(project, snapshot, plan, card, fitted.results.validation, hardware.device)
+    comparing = compare_with_model_in_use(snapshot, plan, card, fitted.results.validation, hardware.device)
     comparison = yield from observed(comparing, events.append)
     is_worse = comparison is not None and comparison.is_worse
     is_wanted = request.use_even_if_worse or not is_worse
@@ -67,7 +87,7 @@ def train(project: Project, request: TrainRequest) -> Work[TrainingOutcome]:
     cell_ids = np.array([cell.id for cell in plan.cells])
     known = as_predictions(snapshot, card, cell_ids, fitted.opinions)
     now = project.snapshot()  # with the cells that the reader has added or moved in the meantime
-    predictions, problems = yield from _score_the_rest(project, now, model, known)
+    predictions, problems = yield from _score_the_rest(now, model, known, warm)
     unscored = len(now.cells) - len(predictions.cells)
     in_use = is_wanted and may_be_put_in_use(project, card.uid, unscored)
     if unscored:
@@ -99,11 +119,12 @@ def train(project: Project, request: TrainRequest) -> Work[TrainingOutcome]:
 
 
 def _score_the_rest(
-    project: Project, snapshot: Snapshot, model: Model, known: Predictions
+    snapshot: Snapshot, model: Model, known: Predictions, warm: WarmState | None
 ) -> Work[tuple[Predictions, list[str]]]:
     """`known` are the scores from training, which stand for the cells that have not moved since."""
     kept = known.only(still_hold(snapshot, known.cells, known.boxes, model.card.source))
-    rest, problems = yield from score_cells(project, snapshot, model, np.setdiff1d(snapshot.cells.ids, kept.cells))
+    ids = np.setdiff1d(snapshot.cells.ids, kept.cells)
+    rest, problems = yield from score_cells(snapshot, model, ids, warm if len(ids) <= MOST_CELLS else None)
     return Predictions.concatenated([kept, rest]), problems
 
 

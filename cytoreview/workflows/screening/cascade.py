@@ -11,6 +11,7 @@ from cytoreview.errors import UserError
 from cytoreview.project.records import Settings
 from cytoreview.project.snapshot import Snapshot
 from cytoreview.project.store import Project
+from cytoreview.workflows.common.cropping import cut_cells
 from cytoreview.workflows.exporting.cell_table import refuse_project_file
 from cytoreview.workflows.models.camera_scales import with_scales
 from cytoreview.workflows.models.copies import plan_with_copies
@@ -20,8 +21,8 @@ from cytoreview.workflows.models.plan import TrainingPlan
 from cytoreview.workflows.models.predict import predict
 from cytoreview.workflows.screening.spec import CascadeOutcome, CascadeRequest
 from training.cascade.fitting import DEFAULT_BETA, fit_cascade, settle
+from training.cascade.student import Lessons, Student, backbone_in, fit_student
 from training.crop_set import CropSet
-from training.device import place
 from training.events import Event, Notice, Progress, Work, observed
 from training.model import Model
 from training.stats.calibration import Integers
@@ -29,6 +30,11 @@ from training.stats.evaluation import HeldOut, Results
 from training.stats.flagging import Threshold
 
 _TRAINED_ELSEWHERE = "This model was trained elsewhere. Its cascade is sound only if it has never seen these patients."
+_NO_STUDENT = (
+    "The cascade has no student, and so saves less time: the model was trained without the weights of ResNet-18. "
+    "Train it again with them."
+)
+_MOST_UNLABELLED = 2000  # that teach a student. The teacher has to score each.
 
 
 class _Cells(NamedTuple):
@@ -46,8 +52,7 @@ def make_cascade(project: Project, request: CascadeRequest) -> Work[CascadeOutco
         refuse_project_file(project, snapshot, Path(request.out))
     path = chosen_model_file(project, snapshot, request.model)
     yield Progress("Loading the model")
-    model = Model.load(path)
-    hardware = place(model.network, request.device)
+    model, hardware = Model.load(path).placed(request.device)
     if hardware.advice:
         yield Notice(f"The CPU does the work, which is slower. {hardware.advice}")
     snapshot = yield from with_scales(project, model.card.source)
@@ -64,9 +69,10 @@ def make_cascade(project: Project, request: CascadeRequest) -> Work[CascadeOutco
         cells = yield from _cut(snapshot, plan, model, tested=False)
         held_out = yield from _held_out(model, cells, own.validation if own else None)
         beta = DEFAULT_BETA if request.beta is None else request.beta
-        work = fit_cascade(
-            model, cells.data, held_out, cells.images[held_out.cells], cells.seconds, beta, request.sensitivity
-        )
+        teaching = _student_of(model, snapshot, plan, cells, held_out)
+        student = yield from observed(teaching, events.append)
+        images = cells.images[held_out.cells]
+        work = fit_cascade(model, cells.data, held_out, images, cells.seconds, beta, request.sensitivity, student)
         about_cascade = list(model.card.cascade_warnings)
         model = yield from observed(work, events.append)
         raised = [each.text for each in events if isinstance(each, Notice)]
@@ -138,6 +144,38 @@ def _cut(snapshot: Snapshot, plan: TrainingPlan, model: Model, *, tested: bool) 
     data = yield from build_crop_set(snapshot, plan, model.card.recipe.input_size)
     ids = np.array([cell.id for cell in plan.cells])
     return _Cells(data, ids, snapshot.columns.image[ids], (time.perf_counter() - started) / len(ids))
+
+
+def _student_of(
+    model: Model, snapshot: Snapshot, plan: TrainingPlan, labelled: _Cells, held_out: HeldOut
+) -> Work[Student | None]:
+    """Only `standard` is slow enough to need one."""
+    if model.card.recipe.preset != "standard":
+        return None
+    backbone = backbone_in(model)
+    if backbone is None:
+        yield Notice(_NO_STUDENT)
+        return None
+    lessons = yield from _with_unlabelled_cells(snapshot, plan, model, labelled)
+    return (yield from fit_student(model, backbone, lessons, held_out))
+
+
+def _with_unlabelled_cells(snapshot: Snapshot, plan: TrainingPlan, model: Model, labelled: _Cells) -> Work[Lessons]:
+    """Only the patients who train give some. Any other may be a test patient, now or later."""
+    patients = {
+        snapshot.images[image].group: patient
+        for image, patient in zip(labelled.images.tolist(), labelled.data.patients.tolist(), strict=True)
+    }
+    ids = np.setdiff1d(snapshot.cells.ids, labelled.ids)
+    ids = ids[snapshot.are_on(ids, lambda image: image.group in patients)]
+    ids = np.sort(np.random.default_rng(0).permutation(ids)[:_MOST_UNLABELLED])
+    crops = [labelled.data.crops]
+    of_cells = labelled.data.patients.tolist()
+    for cut in cut_cells(snapshot, ids, model.card.source, model.card.recipe.input_size):
+        crops.append(cut.crops)
+        of_cells += [patients[cut.part.image.group]] * len(cut.crops)
+        yield Progress("Cutting out unlabelled cells", len(of_cells) - len(labelled.ids), len(ids))
+    return Lessons(np.concatenate(crops), np.array(of_cells))
 
 
 def _held_out(model: Model, cells: _Cells, stored: HeldOut | None) -> Work[HeldOut]:

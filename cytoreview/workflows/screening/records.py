@@ -34,6 +34,7 @@ class Settings:
     nucleus_px: float | None
     version: int = FORMAT_VERSION
     threshold: float | None = None  # None for the model's own
+    measures_all: bool = False  # every epithelial cell of a slide, and not only the most suspicious
 
 
 @dataclass(frozen=True)
@@ -108,6 +109,7 @@ class Result:
     unfamiliar: int | None = None
     has_many_unfamiliar: bool = False
     threshold: float | None = None
+    not_measured: int | None = None  # epithelial cells
 
     @property
     def unlike(self) -> tuple[str, ...]:

@@ -11,7 +11,7 @@ from cytoreview.review.patients import describe_ids_that_look_alike
 from cytoreview.review.pixel_sizes import describe_scale_spread
 from cytoreview.review.scores import mismatch_warnings
 from cytoreview.review.trust import DRAWN_MODEL, describe_aspects, describe_lower_threshold
-from cytoreview.wording import counted, listed
+from cytoreview.wording import counted, flag_hint, listed
 from cytoreview.workflows.detection.detectors import named_detector
 from cytoreview.workflows.importing.scales import describe_overridden
 from cytoreview.workflows.models.library import copy_model
@@ -40,6 +40,7 @@ def screen(request: ScreenRequest) -> Work[ScreeningOutcome]:
         sensitivity=request.sensitivity,
         nucleus_px=request.nucleus_px,
         threshold=request.threshold,
+        measures_all=request.measure_all,
     )
     earlier = out.rows()
     if out.settings != settings and any(each.survey for each in earlier):
@@ -142,6 +143,12 @@ def _about_the_results(card: ModelCard, results: Sequence[Result]) -> list[str]:
         warnings.append(f"Unlike the model's training images in {aspects}: {counted(len(unlike), 'image')}.")
     if empty := sum(1 for each in results if each.survey and not each.cells):
         warnings.append(f"No cell was found on {counted(empty, 'image')}. That is no negative result.")
+    if not_measured := sum(each.not_measured or 0 for each in results):
+        warnings.append(
+            f"Scored, but not measured: {counted(not_measured, 'epithelial cell')}. On a slide, only the most "
+            "suspicious cells of each part are. The window measures any other when you look at it, or screening "
+            f"can measure all{flag_hint('--measure-all')}."
+        )
     for reason, count in Counter(each.cpu_reason for each in results if each.cpu_reason).items():
         warnings.append(f"The CPU scored {counted(count, 'image')}, which is slower. {reason}")
     return warnings

@@ -113,6 +113,7 @@ class ScreenRequest:
     device: DeviceChoice = "auto"
     encoding: str | None = None  # of the patients table
     threshold: float | None = None  # None for the model's own
+    measure_all: bool = False
 
 
 @dataclass

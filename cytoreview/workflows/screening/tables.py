@@ -52,6 +52,7 @@ _SUMMARY_COLUMNS = (
     "out_of_focus",
     "unfamiliar",
     "threshold",
+    "not_measured",
 )
 _NO_CELLS = "No cell was found. That is no negative result: check the image and its pixel size."
 _MANY_UNFAMILIAR = "Many cells are unlike any that the model learnt from, so its count of flags may be far off."
@@ -155,6 +156,7 @@ def write_results(out: ResultsFolder, result: Result, survey: Survey, found: Blo
         problem=problem,
         table_hash=file_hash(table, is_slide=False),
         cpu_reason=found.cpu_reason,
+        not_measured=sum(each.is_epithelial and each.measurements is None for each in found.cells),
         counts=count_types(snapshot, [image], ids)[0],
         obscured=image.search.obscured if image.search else None,
         out_of_focus=image.search.out_of_focus if image.search else None,
@@ -288,6 +290,7 @@ def _summary_row(result: Result, copy: Result | None, is_size_given: bool) -> li
         row["unlike_training"] = " ".join(result.unlike)
         row["unfamiliar"] = result.unfamiliar
         row["threshold"] = result.threshold
+        row["not_measured"] = result.not_measured
         if survey.mpp is None and not is_size_given:
             row["estimated_nucleus_px"] = round(survey.typical)
     return [row.get(name) for name in _SUMMARY_COLUMNS]

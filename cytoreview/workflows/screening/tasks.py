@@ -13,7 +13,6 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-import torch
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
@@ -36,24 +35,26 @@ from cytoreview.workflows.common.cropping import cut_boxes, white_for
 from cytoreview.workflows.common.flat_pictures import refuse_mask
 from cytoreview.workflows.detection.measure import outline_cells
 from cytoreview.workflows.models.domain_shift import zoom_to
+from cytoreview.workflows.screening.outline_choice import cells_to_outline, with_neighbours
 from cytoreview.workflows.screening.records import Block, FoundCell, ResultsFolder, Settings, Survey
 from cytoreview.workflows.screening.tables import image_of, scheme_of
 from cytoreview.workflows.screening.workers import card_of_this_worker
-from training.card import read_card
+from training.card import ModelCard, read_card
 from training.detector.design import TYPICAL_NUCLEUS_UM
 from training.detector.file import read_detector
-from training.device import CARD_IS_FULL, place
 from training.errors import NotANumberError, OutOfMemoryError
 from training.events import finish
+from training.hardware import CARD_IS_FULL, may_use_a_card
 from training.model import Model, Opinions
 from training.recipe import DeviceChoice
+from training.runtime.processor import matrix_library
+from training.stats.calibration import Integers
 
 Guesses = dict[int, float]  # a typical nucleus, by the longer side of a camera's fields
 
 _TILES_A_SIDE = 2  # of the finder's, in one block
 _CROPS_AT_ONCE = 512
 _CARD_IS_FAULTY = "The graphics card gave answers that were not numbers. Update its driver."
-_this_thread = threading.local()
 _loading = threading.Lock()
 
 
@@ -167,8 +168,9 @@ def _screen(job: Job, path: str, first: ImageSource, survey: Survey, tiles: list
         found = [_as_cell(each) for each in nuclei if each.plane == plane]
         found.sort(key=lambda each: (each.y, each.x))
         tolerant = source.tolerant()
-        measured = _measured(detector, tolerant, image, found, typical)
-        cells += _scored(scorer, source, image, measured)
+        scored = _scored(scorer, source, image, found)
+        chosen = _to_be_outlined(scored, scorer.model.card, job.settings, survey)
+        cells += _measured(detector, tolerant, image, scored, chosen, typical)
         damaged |= tolerant.damaged
     regions = [(left, top, width, height) for left, top, width, height in sorted(damaged)]
     areas = judge_areas(first, open_plane, searched, tiles)
@@ -179,18 +181,26 @@ def _as_cell(nucleus: Nucleus) -> FoundCell:
     return FoundCell(nucleus.x, nucleus.y, nucleus.score, nucleus.plane, cell_type=nucleus.cell_type)
 
 
+def _to_be_outlined(cells: list[FoundCell], card: ModelCard, settings: Settings, survey: Survey) -> Integers:
+    """A reader sees all of a camera's field, but only the most suspicious cells of a slide."""
+    positive = card.classes.positive
+    if settings.measures_all or not survey.is_slide or positive is None:
+        return np.flatnonzero([each.is_epithelial for each in cells])
+    return cells_to_outline(cells, positive, settings.threshold or card.flagged_from)
+
+
 def _measured(
-    detector: Detector, source: ImageSource, image: Image, found: list[FoundCell], typical: float
+    detector: Detector, source: ImageSource, image: Image, found: list[FoundCell], chosen: Integers, typical: float
 ) -> list[FoundCell]:
-    cells = [
-        Cell(row, "", image.id, each.x, each.y, label=None, label_origin=None, reader=None, features=frozenset())
-        for row, each in enumerate(found)
-        if each.is_epithelial
-    ]
+    cells = []
+    for row in with_neighbours(found, chosen, typical).tolist():
+        x, y = found[row].x, found[row].y
+        cells.append(Cell(row, "", image.id, x, y, label=None, label_origin=None, reader=None, features=frozenset()))
     for cell, outline in finish(outline_cells(detector, source, image, cells, {}, typical)):
-        mask = outline.mask
-        packed = mask.left, mask.top, mask.width, mask.packed()
-        found[cell.id] = replace(found[cell.id], measurements=outline.measurements, mask=packed)
+        if cell.id in chosen:  # a neighbour's own neighbours are missing
+            mask = outline.mask
+            packed = mask.left, mask.top, mask.width, mask.packed()
+            found[cell.id] = replace(found[cell.id], measurements=outline.measurements, mask=packed)
     return found
 
 
@@ -207,11 +217,11 @@ class _Scorer:
         try:
             return finish(self.model.examine(crops))
         except (OutOfMemoryError, NotANumberError) as error:
-            if self._job.device != "auto" or self.model.network.device.type == "cpu":
+            if self._job.device != "auto" or self.model.processor.device == "cpu":
                 raise
             self.cpu_reason = CARD_IS_FULL if isinstance(error, OutOfMemoryError) else _CARD_IS_FAULTY
         with _loading:
-            self.model = _spare_model(self._job)
+            self.model = _model_on_the_cpu(self._job)
         return finish(self.model.examine(crops))
 
 
@@ -239,25 +249,26 @@ def _scored(scorer: _Scorer, source: ImageSource, image: Image, found: list[Foun
 @lru_cache(maxsize=1)
 def _placed_model(job: Job) -> tuple[Model, str | None]:
     """With the reason why it is on the CPU, if this computer has a card."""
-    model = Model.load(ResultsFolder(Path(job.folder)).model_path)
-    card = None if job.device == "cpu" else card_of_this_worker()
-    return model, place(model.network, job.device, card).advice
+    card = card_of_this_worker() if may_use_a_card(job.device) else None
+    model, hardware = _model_on_the_cpu(job).placed(job.device, card)
+    return model, hardware.advice
 
 
 @lru_cache(maxsize=1)
-def _spare_model(job: Job) -> Model:
-    """On the CPU. The card's model cannot be moved there, since other threads may be using it."""
-    return Model.load(ResultsFolder(Path(job.folder)).model_path)
+def _model_on_the_cpu(job: Job) -> Model:
+    return Model.load(ResultsFolder(Path(job.folder)).model_path, threads=1)
 
 
 def _detector(job: Job) -> Detector:
-    """Each thread has its own, and is kept to one core from here on."""
-    if getattr(_this_thread, "job", None) != job:
-        if job.version != __version__:  # Dask compares only its own libraries
-            raise UserError(f"a worker has CytoReview {__version__}. Install {job.version} on every computer.")
-        torch.set_num_threads(1)
-        cv2.setNumThreads(1)
-        _this_thread.detector = Detector(read_detector(ResultsFolder(Path(job.folder)).detector_path), threads=1)
-        _this_thread.job = job
-    detector: Detector = _this_thread.detector
-    return detector
+    with _loading:
+        return _loaded_detector(job)
+
+
+@lru_cache(maxsize=1)
+def _loaded_detector(job: Job) -> Detector:
+    """All threads of a worker share it. Each is kept to one core from here on."""
+    if job.version != __version__:  # Dask compares only its own libraries
+        raise UserError(f"a worker has CytoReview {__version__}. Install {job.version} on every computer.")
+    matrix_library().limit(limits=1, user_api="blas")
+    cv2.setNumThreads(1)
+    return Detector(read_detector(ResultsFolder(Path(job.folder)).detector_path), threads=1)

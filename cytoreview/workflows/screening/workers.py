@@ -7,9 +7,9 @@ from concurrent.futures import CancelledError, Executor, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 
 import cv2
-import torch
 
 from cytoreview.errors import UserError
+from training.runtime.processor import matrix_library
 
 _MOST_THREADS = 4  # beyond which they wait for Python's lock, and workers do better
 _LOOPBACK = "127.0.0.1"
@@ -21,15 +21,16 @@ def pool_of(workers: int | None, scheduler: str | None) -> Iterator[tuple[Execut
     """With a way to ask how many tasks it can run at once."""
     if not workers and not scheduler:
         threads = min(os.cpu_count() or 1, _MOST_THREADS)
-        # Tasks keep both libraries to one core, which must not outlast the screening.
-        torch_threads = torch.get_num_threads()
+        # Each task has one core. That must not outlast the screening.
+        one_thread = matrix_library().limit(limits=1, user_api="blas")
         opencv_threads = cv2.getNumThreads()
+        cv2.setNumThreads(1)
         executor = ThreadPoolExecutor(threads, "screening")
         try:
             yield executor, lambda: threads
         finally:
             executor.shutdown(cancel_futures=True)
-            torch.set_num_threads(torch_threads)
+            one_thread.restore_original_limits()
             cv2.setNumThreads(opencv_threads)
         return
     from distributed import Client, LocalCluster
@@ -68,6 +69,8 @@ def pool_of(workers: int | None, scheduler: str | None) -> Iterator[tuple[Execut
 
 def card_of_this_worker() -> int | None:
     """The workers of one computer take its graphics cards in turn. None where there is nothing to share out."""
+    import torch
+
     cards = torch.cuda.device_count()
     if cards < 2:
         return None

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from PySide6.QtWidgets import (
+    QCheckBox,
     QComboBox,
     QFileDialog,
     QFormLayout,
@@ -58,6 +59,7 @@ class ScreenDialog(Dialog):
         self.workers.setSpecialValueText("Automatic")
         self.scheduler = QLineEdit(placeholderText="Optional: such as tcp://server:8786")
         self.scheduler.textChanged.connect(lambda typed: self.workers.setEnabled(not typed.strip()))
+        self.measure_all = QCheckBox("Every epithelial cell of a slide, not only the suspicious ones (slower)")
         form = QFormLayout()
         form.addRow("Slides", self.slides)
         form.addRow("Results", self.out)
@@ -66,6 +68,7 @@ class ScreenDialog(Dialog):
         self.camera = CameraChooser(context.preferences, self.mpp)
         self.camera.add_to(form)
         form.addRow("Pixel size", self.mpp)
+        form.addRow("Measure", self.measure_all)
         form.addRow("On this computer", self.workers)
         form.addRow("Or on the lab's cluster", self.scheduler)
         for field in (self.slides, self.out):
@@ -108,6 +111,7 @@ class ScreenDialog(Dialog):
             device=self._context.training.device,
             encoding=self.encoding.currentData(),
             threshold=threshold,
+            measure_all=self.measure_all.isChecked(),
         )
         self._on_accept(request)
 

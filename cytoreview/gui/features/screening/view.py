@@ -26,8 +26,8 @@ from cytoreview.gui.widgets.basic import (
 )
 from cytoreview.gui.widgets.figure_tiles import FigureTiles
 from cytoreview.project.store import Project
-from cytoreview.review.model_text import FigureText, describe_outcome, rounded_down
-from cytoreview.wording import counted, duration
+from cytoreview.review.model_text import FigureText, describe_outcome, describe_stages, rounded_down
+from cytoreview.wording import counted, duration, threshold_percent
 from cytoreview.workflows.models.library import draft_cascade_path
 from cytoreview.workflows.screening.spec import CASCADE, CascadeRequest
 from training.card import ModelCard, read_card
@@ -75,6 +75,7 @@ class ScreeningView(QStackedWidget):
         self.dial.setPageStep(1)
         self._aim = text(role="title")
         self._basis = text(role="small")
+        self.stages = text(wrap=True)
         self.tested = text(wrap=True)
         self.cells = described(
             QSpinBox(minimum=100, maximum=10**7, singleStep=1000, suffix=" cells"), "Cells on a slide"
@@ -111,6 +112,7 @@ class ScreeningView(QStackedWidget):
             self.figures,
             self.warnings,
             row(*self._charts, spacing=10),
+            card(section("What each stage costs and passes on"), self.stages, spacing=4),
             card(section("On the test patients"), self.tested, spacing=4),
             spacing=10,
             margins=14,
@@ -162,6 +164,7 @@ class ScreeningView(QStackedWidget):
             f"Judged on {counted(outcome.positives + outcome.negatives, 'cell')} outside the test, each held out from "
             f"its own scores and thresholds. {len(cascade.stages)} stages, timed when they were fitted."
         )
+        self.stages.setText(describe_stages(cascade, outcome))
         self.share.setSuffix(f" % {name}")
         self.figures.show_figures(self._figures(cascade, outcome, name))
         for chart in self._charts:
@@ -198,7 +201,7 @@ class ScreeningView(QStackedWidget):
                 "Cells left to review",
                 f"{found + alarms:,.0f}",
                 f"{alarms:,.0f} of them false alarms",
-                "The cells that reach a probability of 50%.",
+                f"The cells that reach a probability of {threshold_percent(cascade.flagged_from)}.",
             ),
             FigureText(
                 f"{name.capitalize()} cells missed",
