@@ -7,10 +7,10 @@ from typing import TypeVar
 import torch
 from torch import nn
 
+from training.cpu import cpu
 from training.errors import TrainingError
 from training.events import Hardware
-from training.hardware import CARD_IS_FULL, cpu
-from training.memory import memory_explained, memory_problem
+from training.memory import CARD_IS_FULL, memory_explained, memory_problem
 from training.recipe import DeviceChoice
 
 _Module = TypeVar("_Module", bound=nn.Module)

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from training.errors import OutOfMemoryError
 
 OUT_OF_MEMORY = "The graphics card ran out of memory. Close other programs that use it, or choose the CPU as device."
+CARD_IS_FULL = "The graphics card has too little free memory. Close other programs that use it."
 OUT_OF_MAIN_MEMORY = "The computer ran out of memory. Close other programs and try again."
 
 # Only torch's own allocator raises its OutOfMemoryError. The driver, and the libraries that allocate for

@@ -15,13 +15,14 @@ from training.card import ModelCard, damaged_model, read_card
 from training.cascade.card import STUDENT
 from training.cascade.running import run_cascade
 from training.cascade.steps import Shortcut, pixel_step, student_step
+from training.cpu import cpu
 from training.errors import NotANumberError, OutOfMemoryError, TrainingError
 from training.events import Hardware, Work
 from training.familiarity import Familiarity
-from training.hardware import CARD_IS_FULL, choose_hardware, cpu
+from training.hardware import choose_hardware
 from training.io.atomic import replacing
 from training.io.checksum import checksum
-from training.memory import memory_explained, memory_problem
+from training.memory import CARD_IS_FULL, memory_explained, memory_problem
 from training.recipe import DeviceChoice
 from training.runtime.exits import Weights, prefixed, under
 from training.runtime.graph import Array

@@ -1,18 +1,22 @@
-"""The graphs that ship, and how ONNX Runtime is made to behave."""
+"""The detector's graphs, and how ONNX Runtime is made to behave."""
 
 import os
 import subprocess
 import sys
 
 import numpy as np
-import onnx
 import pytest
+import torch
 
-from cytoreview.analysis.detector import Detector
-from cytoreview.analysis.onnx_graph import build_model
-from cytoreview.analysis.onnx_network import graph_path
+from cytoreview.analysis.detector import Detector, shipped_detector
+from cytoreview.analysis.finding import find_nuclei
+from cytoreview.imaging.source import ArrayImage
+from tests.support.drawn_slides import field
 from tests.support.small_projects import REPOSITORY
 from training.detector.design import FINDER, NETWORKS
+from training.detector.network import TrainableUNet
+from training.detector.running import Network
+from training.events import finish
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (192, 288, 3), np.uint8)
 WINDOWS = PIXELS.reshape(6, 96, 96, 3)
@@ -36,9 +40,39 @@ detector.finder_scores(np.zeros((32, 32, 3), np.uint8))
 
 
 @pytest.mark.parametrize("design", NETWORKS, ids=lambda design: design.name)
-def test_the_graph_that_ships_is_that_of_the_design(design):
-    shipped = onnx.load_model_from_string(graph_path(design).read_bytes())
-    assert shipped == build_model(design), "Run: python -m cytoreview.analysis.onnx_graph"
+def test_a_graph_answers_as_the_network_that_was_trained(design):
+    weights = shipped_detector().weights_of(design)
+    inputs = np.random.default_rng(0).normal(size=(2, design.channels, 64, 96)).astype(np.float32)
+    with torch.no_grad():
+        expected = TrainableUNet(design, weights).eval()(torch.from_numpy(inputs))
+    np.testing.assert_allclose(Network(design, weights, threads=1).run(inputs), expected, atol=2e-3, rtol=1e-3)
+
+
+def test_int8_finds_and_types_the_cells_that_float32_does(detector):
+    pixels = field().pixels
+    exact, rounded = (
+        finish(find_nuclei(each, ArrayImage(pixels), 16, 0.2, typed=True)) for each in (detector, detector.for_slides)
+    )
+    sure = [each for each in exact if each.score > 0.5]
+    nearest = [min(rounded, key=lambda other, one=one: np.hypot(one.x - other.x, one.y - other.y)) for one in sure]
+    assert len(sure) > 30 and exact != rounded
+    assert max(np.hypot(one.x - other.x, one.y - other.y) for one, other in zip(sure, nearest, strict=True)) < 2
+    assert np.mean([one.cell_type == other.cell_type for one, other in zip(sure, nearest, strict=True)]) > 0.95
+
+
+def test_the_finder_skips_the_glass_around_a_deposit_and_scores_its_cells_as_before(detector, monkeypatch):
+    deposit = field(230, 200).pixels
+    pixels = np.full((700, 700, 3), np.median(deposit, (0, 1)), np.uint8)
+    pixels[410:610, 133:363] = deposit
+    whole = detector.finder_scores(pixels)[0]
+    seen = []
+    scores = detector.finder_scores
+    monkeypatch.setattr(detector, "finder_scores", lambda part: seen.append(part.size) or scores(part))
+    nuclei = finish(find_nuclei(detector, ArrayImage(pixels), 16, 0.5))
+    assert nuclei and seen[0] < 0.3 * pixels.size
+    for each in nuclei:
+        row, column = int(each.y) // 4, int(each.x) // 4
+        assert each.score == pytest.approx(whole[row - 1 : row + 2, column - 1 : column + 2].max(), abs=0.01)
 
 
 def test_answers_depend_neither_on_threads_nor_on_other_windows(detector):
@@ -52,7 +86,7 @@ def test_answers_depend_neither_on_threads_nor_on_other_windows(detector):
 def test_idle_threads_do_not_spin(detector):
     threaded = Detector(detector.file, threads=3)
     threaded.finder_scores(PIXELS)
-    options = threaded._network(FINDER)._session.get_session_options()
+    options = threaded._network(FINDER)._session._session.get_session_options()
     assert options.get_session_config_entry("session.intra_op.allow_spinning") == "0"
 
 

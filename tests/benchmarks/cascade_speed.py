@@ -30,7 +30,11 @@ def timed(folder, model):
     with Project(folder) as project:
         snapshot = project.snapshot()
     scores = scores_in_use(snapshot)
-    return seconds, in_all, scores.table(snapshot, snapshot.cells.ids)[scores.classes.positive] >= 0.5
+    return (
+        seconds,
+        in_all,
+        scores.table(snapshot, snapshot.cells.ids)[scores.classes.positive] >= scores.card.flagged_from,
+    )
 
 
 if __name__ == "__main__":

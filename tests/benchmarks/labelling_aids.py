@@ -10,18 +10,17 @@ import sys
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from cytoreview.project.store import Project
 from cytoreview.workflows.models.crop_sets import build_crop_set
 from cytoreview.workflows.models.plan import plan_training
-from training.cascade.pixel_features import GROUPS
 from training.events import finish
+from training.fitting.frozen import FrozenBackbone, frozen_weights
 from training.fitting.learning_curve import Learner
 from training.fitting.run import pretrained_weights
-from training.networks.feature_cache import FeatureCache
-from training.networks.multi_exit import MultiExitNetwork
 from training.recipe import PRESETS
+from training.runtime.pixel_features import GROUPS
+from training.runtime.processor import Processor
 from training.stats.active_learning import most_contradicted, most_instructive
 from training.stats.splits import patient_folds
 
@@ -30,11 +29,10 @@ if __name__ == "__main__":
         snapshot, recipe = project.snapshot(), PRESETS["quick"]
     data = finish(build_crop_set(snapshot, plan_training(snapshot), recipe.input_size))
     classes = len(data.classes.names)
-    network = MultiExitNetwork(recipe, classes, finish(pretrained_weights(recipe)))
-    learner, figures = Learner(network, data, FeatureCache(project.cache_folder, network)), []
-    looks = torch.cat(
-        [torch.cat([take(some) for take in GROUPS.values()], 1) for some in torch.from_numpy(data.crops).split(64)]
-    ).numpy()
+    weights = frozen_weights(recipe, finish(pretrained_weights(recipe)))
+    learner = Learner(FrozenBackbone(recipe, weights, Processor(), project.cache_folder, data.crops), data)
+    figures = []
+    looks = np.hstack([take(data.crops) for take in GROUPS.values()])
     looks = (looks - looks.mean(0)) / (looks.std(0) + 1e-3)
     for seed in range(int(sys.argv[2]) if sys.argv[2:] else 5):
         random, tested = np.random.default_rng(seed), patient_folds(data.patients, data.labels, 5, seed) == 0

@@ -15,9 +15,9 @@ from cytoreview.project.store import Project
 from cytoreview.workflows.models.camera_scales import with_scales
 from cytoreview.workflows.models.crop_sets import build_crop_set
 from cytoreview.workflows.models.plan import plan_training
-from training.device import find_hardware
 from training.events import finish
 from training.fitting.run import fit, pretrained_weights
+from training.hardware import choose_hardware
 from training.recipe import make_recipe
 from training.stats.evaluation import figures
 
@@ -33,7 +33,7 @@ def main(folder, splits):
         recipe = make_recipe("quick", seed=seed)
         plan = plan_training(snapshot, seed).prepared_for(recipe)
         data = finish(build_crop_set(snapshot, plan, recipe.input_size))
-        fitted = finish(fit(data, recipe, find_hardware(), plan.source, finish(pretrained_weights(recipe)), cache))
+        fitted = finish(fit(data, recipe, choose_hardware(), plan.source, finish(pretrained_weights(recipe)), cache))
         card, test = fitted.model.card, fitted.results.test
         plain = figures(card.class_probabilities(test.logits)[:, -2], test.labels, card.classes.positive)
         ours = card.test

@@ -13,6 +13,7 @@ from training.detector.fit import Pool, Schedule, fit_outliner
 from training.device import find_hardware
 from training.events import Epoch, Notice, finish
 from training.fitting import cuda_graph, trainer
+from training.gpu_check.checks import check_card
 from training.model import Model
 from training.networks.multi_exit import MultiExitNetwork
 from training.recipe import DINO
@@ -31,14 +32,14 @@ def weights(tmp_path_factory):
 def check_on_both_devices(recipe, weights, folder):
     data = make_crops(GRADED, cells_each=48, size=recipe.input_size)
     result = fitted(data, recipe, weights, find_hardware("cuda"), cache_folder=folder)
-    assert result.model.network.device.type == "cuda"
+    assert result.model.processor.device == "cuda"
     assert result.model.card.device.startswith("GPU")
     assert result.model.card.test.accuracy >= 0.9
     result.model.save(folder / "model.safetensors")
     loaded = Model.load(folder / "model.safetensors")
-    assert loaded.network.device.type == "cpu"
+    assert loaded.processor.device == "cpu"
     on_cpu = finish(loaded.predict(data.crops))
-    loaded.network.to("cuda")
+    loaded, _ = loaded.placed("cuda")
     np.testing.assert_allclose(finish(loaded.predict(data.crops)), on_cpu, atol=2e-3)
     np.testing.assert_allclose(result.model.card.probabilities(result.logits), on_cpu, atol=2e-3)
 
@@ -102,10 +103,14 @@ def test_training_goes_on_after_the_card_really_runs_out_of_memory(first_failing
 
 
 def test_each_card_can_be_chosen():
-    network = MultiExitNetwork(tiny_recipe("paper"), 2)
+    model = fitted(make_crops(), tiny_recipe("paper", epochs=1)).model
     for card in reversed(range(torch.cuda.device_count())):  # which leaves the first as the one in use
-        device.place(network, "cuda", card)
-        assert network.device == torch.device("cuda", card)
+        backbone = model.placed("cuda", card)[0].network.features.backbone
+        assert next(backbone.module.parameters()).device == torch.device("cuda", card)
+
+
+def test_the_check_that_labs_run():
+    assert not finish(check_card(find_hardware("cuda"))).failures
 
 
 def test_crops_that_do_not_fit_on_the_card(tmp_path, monkeypatch):

@@ -17,11 +17,13 @@ from training.cascade.decisions import early_answer, stage_score
 from training.detector.file import read_detector
 from training.events import Epoch, finish
 from training.fitting.checkpoint import Checkpoint, RunState
+from training.fitting.feature_cache import FeatureCache, View
 from training.io.checksum import checksum
 from training.io.crop_file import load_crop_set, save_crop_set
 from training.model import Model
-from training.networks.feature_cache import FeatureCache
 from training.networks.multi_exit import MultiExitNetwork
+from training.networks.state import weights_of
+from training.runtime.processor import Processor
 from training.study.results import StudyDesign, StudyFolder
 
 DETECTOR = Path(__file__).parents[2] / "resources/detector.safetensors"
@@ -84,7 +86,8 @@ def test_a_model_card_and_its_cascade(model_file):
             for count, stage in enumerate(card.cascade.stages[:-1] if card.cascade else (), start=1):
                 seen = np.zeros((1, count, classes))
                 assert np.isfinite(
-                    stage_score(stage, seen, 1) + early_answer(stage, seen, 1, card.cascade.flagged_from)
+                    stage_score(stage, seen, 1)
+                    + early_answer(stage, seen, 1, card.cascade.flagged_from, np.array([False]))
                 ).all()
 
 
@@ -95,7 +98,7 @@ def test_a_whole_model(model_file):
     def check():
         with or_refused(model_file):
             model = Model.load(model_file)
-            assert checksum(model.network.state_dict()) == checksum(sound.network.state_dict())
+            assert checksum(model.weights) == checksum(sound.weights)
             probabilities = finish(model.predict(make_crops(sides=(0,), cells_each=2).crops))
             np.testing.assert_allclose(probabilities[:, :3].sum(1), 1, atol=1e-5)
 
@@ -129,23 +132,27 @@ def test_a_checkpoint(tmp_path):
     checkpoint, optimizer = Checkpoint(tmp_path, network, DATA, DATA.on("train")), torch.optim.AdamW(layer.parameters())
     layer(torch.ones(2)).sum().backward()
     optimizer.step()
-    state, weights = RunState(1, [Epoch(1, 2, 0.5, 0.5, 0.5, 0.5)], 0.5), checksum(layer.state_dict())
+    state, weights = RunState(1, [Epoch(1, 2, 0.5, 0.5, 0.5, 0.5)], 0.5), checksum(weights_of(layer))
     checkpoint.save(state, layer, optimizer, {})
     assert checkpoint.restore(layer, optimizer) == (state, {})
 
     @fuzz(next(tmp_path.iterdir()), lambda sound: spoilt_tensor_file(sound, "state"), 100)
     def check():
         assert checkpoint.restore(layer, optimizer)[0] in (state, RunState())
-        assert checksum(layer.state_dict()) == weights
+        assert checksum(weights_of(layer)) == weights
 
 
 def test_the_feature_cache(tmp_path):
-    network, features = MultiExitNetwork(tiny_recipe("paper"), 2), {b"a" * 32: [0.5, 2.0], b"b" * 32: [1.0, 3.0]}
-    FeatureCache(tmp_path, network).replace({key: torch.tensor(each) for key, each in features.items()})
+    path = tmp_path / "features"
+    cache = FeatureCache(path)
+    finish(cache.features(lambda crops: crops[:, 0, 0].astype(np.float32), DATA.crops[:2], [View()], Processor(), ""))
+    cache.save()
+    features = {key: each.tolist() for key, each in cache.known.items()}
+    assert len(FeatureCache(path).known) == 2
 
-    @fuzz(next(tmp_path.iterdir()), spoilt_tensor_file, 60)
+    @fuzz(path, spoilt_tensor_file, 60)
     def check():
-        assert {key: each.tolist() for key, each in FeatureCache(tmp_path, network).known.items()} in (features, {})
+        assert {key: each.tolist() for key, each in FeatureCache(path).known.items()} in (features, {})
 
 
 @pytest.mark.parametrize("name", ["design.json", "networks/multiexit-ce-run1.json", "networks/multiexit-ce-run1.npz"])

@@ -28,7 +28,11 @@ def rewrite(path, state=None, metadata=None, card=None):
     del old["card_sha256"]
     old["card"] = json.dumps(json.loads(old["card"]) | (card or {}))
     tensors = {name: each.clone() for name, each in (load_file(path) | (state or {})).items() if each is not None}
-    save_file(tensors, path, old | {"sha256": checksum(tensors)} | (metadata or {}))
+    save_file(
+        tensors,
+        path,
+        old | {"sha256": checksum({name: each.numpy() for name, each in tensors.items()})} | (metadata or {}),
+    )
 
 
 @pytest.mark.parametrize("preset", PRESETS)

@@ -9,10 +9,12 @@ import torch
 from tests.training.crops import TWO_CLASSES, make_crops
 from training.events import finish
 from training.familiarity import fit_familiarity
+from training.fitting.feature_cache import FeatureCache, View
 from training.model import Model
-from training.networks.feature_cache import View, frozen_features
 from training.networks.variation import DRAWS, varied
 from training.recalibrated import recalibrated
+from training.runtime.pixel_features import ring_statistics
+from training.runtime.processor import Processor
 from training.stats.recalibration import fit_correction
 
 
@@ -35,22 +37,26 @@ def test_a_variation_changes_colour_and_focus_and_leaves_the_cell_in_the_middle(
     assert edges.min() < 0.45 and edges.max() > 0.9
 
 
-def test_a_cells_varied_view_is_the_same_in_any_company(trained):
-    data, result = trained("quick")
-    crops = torch.from_numpy(data.crops[:6])
+def varied_statistics(crops):
     views = [View(0, is_varied=True), View(1, is_varied=True)]
-    together = finish(frozen_features(result.model.network, crops, views, None, ""))
-    alone = finish(frozen_features(result.model.network, crops[4:5], views, None, ""))
-    torch.testing.assert_close(alone, together[:, 4:5], atol=1e-3, rtol=1e-3)
-    assert not torch.allclose(together[0], together[1], atol=1e-2)
+    return finish(FeatureCache().features(ring_statistics, crops, views, Processor(), ""))
+
+
+def test_a_cells_varied_view_is_the_same_in_any_company():
+    crops = make_crops().crops[:6]
+    together = varied_statistics(crops)
+    np.testing.assert_allclose(varied_statistics(crops[4:5]), together[:, 4:5], atol=1e-3, rtol=1e-3)
+    assert not np.allclose(together[0], together[1], atol=1e-2)
 
 
 def test_new_cells_of_the_same_kind_are_familiar_and_others_are_not_until_they_are_added():
     data = make_crops(sides=(0,) * 10, cells_each=30)
-    familiarity = finish(fit_familiarity(data.crops, data.patients, is_varied=True))
-    assert familiarity.are_unfamiliar(make_crops(sides=(0,) * 10, cells_each=30, seed=1).crops).mean() < 0.05
-    assert familiarity.are_unfamiliar(stripes(20)).all()
-    assert not familiarity.with_examples(stripes(20)).are_unfamiliar(stripes(20)).any()
+    familiarity = fit_familiarity([ring_statistics(data.crops), *varied_statistics(data.crops)], data.patients)
+    new = ring_statistics(make_crops(sides=(0,) * 10, cells_each=30, seed=1).crops)
+    foreign = ring_statistics(stripes(20))
+    assert familiarity.are_unfamiliar(new).mean() < 0.05
+    assert familiarity.are_unfamiliar(foreign).all()
+    assert not familiarity.with_examples(foreign).are_unfamiliar(foreign).any()
 
 
 @pytest.mark.parametrize("preset", ["quick", "standard", "paper"])

@@ -1,5 +1,7 @@
 """Every path that runs on a graphics card, with its lack of memory injected."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -8,7 +10,6 @@ from cytoreview.errors import explain
 from tests.training.crops import GRADED, fitted, make_crops, tiny_recipe
 from tests.training.memory_errors import FORMS, run_out
 from training import device
-from training.cascade.steps import network_steps
 from training.cascade.timing import time_steps
 from training.detector.drawn.scenes import make_scene
 from training.detector.fit import Pool, Schedule, fit_outliner
@@ -17,12 +18,12 @@ from training.errors import TrainingError
 from training.events import Notice, Progress, finish
 from training.fitting import trainer
 from training.model import Model
-from training.networks.exits import KernelExits
-from training.networks.inference import in_batches
 from training.networks.multi_exit import MultiExitNetwork
+from training.runtime import network as runtime
+from training.runtime.network import Features
+from training.runtime.processor import Processor
 
 DATA = make_crops(sides=(0, 1, 2), cells_each=8)
-CPU = torch.device("cpu")
 
 
 def new_trainer():
@@ -60,7 +61,7 @@ def test_where_nothing_catches_it_the_user_is_told_of_memory_and_not_of_a_fault(
 
 
 def test_a_lack_of_main_memory_is_not_blamed_on_the_card_or_the_model_file(small_cascade, monkeypatch):
-    monkeypatch.setattr("training.model.load_file", lambda path: torch.empty(1 << 60, dtype=torch.uint8))
+    monkeypatch.setattr("training.model._read_state", lambda path: np.empty(1 << 60, np.uint8))
     with pytest.raises(TrainingError, match="The computer ran out of memory"):
         Model.load(small_cascade[1])
 
@@ -68,12 +69,12 @@ def test_a_lack_of_main_memory_is_not_blamed_on_the_card_or_the_model_file(small
 def test_another_fault_of_the_card_is_not_taken_for_a_lack_of_memory():
     sizes = []
 
-    def faulty(batch):
-        sizes.append(len(batch))
+    def faulty(rows):
+        sizes.append(rows.stop - rows.start)
         raise RuntimeError("CUDA error: an illegal memory access was encountered")
 
     with pytest.raises(RuntimeError, match="illegal"):
-        finish(in_batches(faulty, torch.arange(8), CPU, ""))
+        finish(Processor("cuda").in_batches(faulty, 8, ""))
     assert sizes == [8]
 
 
@@ -116,19 +117,25 @@ def test_crops_stay_behind_when_the_card_has_no_room_for_them(monkeypatch):
     assert trainer._on_device_if_it_fits(crops, torch.device("cuda")) is crops
 
 
-def test_the_quick_presets_exits_get_a_message(resnet_weights, monkeypatch):
-    monkeypatch.setattr(KernelExits, "exit_inputs", lambda *_: run_out())
+def test_the_quick_presets_features_get_a_message(resnet_weights, monkeypatch):
+    monkeypatch.setattr(Features, "of", lambda *_: run_out())
     with pytest.raises(TrainingError, match="ran out of memory"):
         fitted(make_crops(sides=(0, 1, 2), cells_each=2), tiny_recipe("quick"), resnet_weights)
 
 
-def test_a_cascade_is_timed_and_run_in_smaller_batches(small_cascade):
-    model = Model.load(small_cascade[1])
+def test_a_cascade_is_timed_and_run_in_smaller_batches(small_cascade, monkeypatch):
     crops = make_crops(GRADED).crops
-    expected = finish(model.predict(crops))
-    limit(first_layer(model.network), 2, "cudnn 9")
-    np.testing.assert_allclose(finish(model.predict(crops)), expected, atol=1e-5)
-    assert min(time_steps(network_steps(model.network), crops, CPU).values()) > 0
+    on_the_cpu = Model.load(small_cascade[1])
+    expected = finish(on_the_cpu.predict(crops))
+    monkeypatch.setattr(runtime, "uses_onnx", lambda recipe, device: False)
+    model = replace(on_the_cpu, processor=Processor(threads=1))
+    layer = model.network.features.backbone.module.stages[2]
+    limit(layer, 2, "cudnn 9")
+    np.testing.assert_allclose(finish(model.predict(crops)), expected, atol=1e-4)
+    assert min(time_steps(model.steps, crops, model.processor).values()) > 0
+    limit(layer, 0)
+    with pytest.raises(TrainingError, match="ran out of memory"):
+        finish(model.predict(crops))
 
 
 def test_the_detector_trains_in_smaller_batches(monkeypatch):

@@ -11,6 +11,7 @@ import pytest
 import torch
 
 from tests.training.crops import CPU, GRADED, fitted, make_crops, tiny_recipe
+from tests.training.memory_errors import run_out
 from tests.training.pretend_card import CARD, PretendCard
 from training import device
 from training.card import Source
@@ -18,10 +19,14 @@ from training.cascade.fitting import fit_cascade
 from training.events import Epoch, Hardware, finish
 from training.fitting import cuda_graph, trainer
 from training.fitting.run import fit
+from training.gpu_check import checks
+from training.gpu_check.checks import Workload, check_card
 from training.model import Model
 from training.networks.inference import full_precision
 from training.networks.multi_exit import MultiExitNetwork
+from training.networks.scoring import TorchBackbone
 from training.recipe import DINO, PRESETS
+from training.runtime.processor import Processor
 
 RECIPES = {
     "paper": tiny_recipe("paper", four_crop=True, combiner="conv", stain_jitter=0.04),
@@ -44,7 +49,8 @@ def test_training_an_ensemble_keeps_the_devices_apart(card, resnet_weights, tmp_
     data = make_crops(GRADED, sides=(0, 0, 2), cells_each=9)
     recipe = tiny_recipe("standard", epochs=1)
     result = fitted(data, recipe, resnet_weights, card, member_weights=resnet_weights, cache_folder=tmp_path)
-    assert result.model.network.device == CARD and result.model.card.classes.grades
+    assert result.model.network.frozen.features.backbone.module.network.conv1.weight.device == CARD
+    assert result.model.card.classes.grades
     expected = result.model.card.probabilities(result.logits[:4])
     np.testing.assert_allclose(finish(result.model.predict(data.crops[:4])), expected, atol=1e-4)
 
@@ -54,18 +60,37 @@ def test_a_run_that_began_on_the_cpu_goes_on_with_a_card(card, tmp_path):
     with closing(fit(data, recipe, CPU, Source(), cache_folder=tmp_path)) as work:
         next(event for event in work if isinstance(event, Epoch))
     result = finish(fit(data, recipe, card, Source(), cache_folder=tmp_path), events.append)
-    assert "after epoch 1" in events[0].step and result.model.network.device == CARD
+    assert "after epoch 1" in events[0].step and result.model.processor.device == CARD.type
 
 
 def test_a_cascade_is_fitted_and_run_on_a_card(small_cascade, card):
     whole, path = small_cascade
     data, validation = make_crops(GRADED, sides=(0, 0, 0, 1, 1, 1, 1, 2), cells_each=18), whole.results.validation
-    model = Model.load(path)
-    model.network.to(CARD)
+    model = replace(Model.load(path), processor=Processor(CARD.type))
     model = finish(fit_cascade(model, data, validation, validation.patients, 0.0))
-    on_card = finish(model.predict(data.crops))
-    model.network.cpu()
-    np.testing.assert_allclose(on_card, finish(model.predict(data.crops)), atol=1e-5)
+    on_cpu = replace(model, processor=Processor())
+    np.testing.assert_allclose(finish(model.predict(data.crops)), finish(on_cpu.predict(data.crops)), atol=1e-4)
+
+
+def test_the_check_of_a_card_runs_whole_and_keeps_the_devices_apart(card):
+    recipes = {name: tiny_recipe(name, epochs=2) for name in ("quick", "paper")}
+    report = finish(check_card(card, Workload(recipes, cells=80, timed_cells=16)))
+    assert not report.failures and len(report.results) == 4
+    assert "batches of 4 cells in place of 8" in report.results[2].found
+
+
+def test_a_card_that_scores_otherwise_than_the_cpu_fails_its_check_and_the_rest_is_still_tried(card, monkeypatch):
+    advance = TorchBackbone.advance
+
+    def faulty(backbone, stage, state):
+        state, features = advance(backbone, stage, state)
+        return state, features / 2
+
+    monkeypatch.setattr(TorchBackbone, "advance", faulty)
+    monkeypatch.setattr(checks, "crops_per_second", lambda *_: run_out())
+    report = finish(check_card(card, Workload({"paper": tiny_recipe("paper", epochs=2)}, cells=80)))
+    assert [each.passed for each in report.results] == [False, True, False]
+    assert "of the CPU's" in report.failures[0] and "RuntimeError" in report.failures[1]
 
 
 @pytest.mark.parametrize("name", RECIPES)

@@ -2,7 +2,6 @@
 
 import itertools
 import uuid
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
@@ -44,6 +43,7 @@ _SPENT_SHARE = 0.5
 # Of the cells that a student flags by itself, the share that its teacher would not may be so many times that loss.
 _NEEDLESS_FLAGS_PER_LOSS = 10
 _MOST_NEEDLESS_FLAGS = 0.2
+_LEAST_IN_DOUBT = 0.06  # the share of the cells that go to the teacher, however sure the student is
 _FEWEST_CAUGHT = 5
 _ENOUGH_CAUGHT = 100
 _NEVER = -30.0  # the logit of a class that no validation cell has
@@ -71,9 +71,13 @@ class _Fold:
         others = ~self.held_out
         return _thresholds(self.scores[:, others], judged.caught[others], seconds, sensitivity)
 
-    def student_flags_from(self, judged: Judged, sensitivity: float) -> float | None:
+    def flagged_by_student(self, judged: Judged, clears_to: float, sensitivity: float) -> Flags:
+        """Of the held-out cells."""
         others = ~self.held_out
-        return _student_flags_from(self.stages, self.scores[:, others], judged.is_flagged[others], sensitivity)
+        flags_from = _student_flags_from(self.scores[0, others], judged.is_flagged[others], clears_to, sensitivity)
+        if self.stages[0].name != STUDENT or flags_from is None:
+            return np.zeros_like(self.held_out)
+        return self.held_out & (self.scores[0] > flags_from)
 
 
 def fit_cascade(
@@ -130,8 +134,8 @@ def fit_cascade(
         thresholds = np.maximum(_thresholds(scores, judged.caught, evidence.seconds, share), PASSES_ALL)
         answers, left_at = _answers_out_of_fold(evidence, folds, judged, share)
         outcome = judged.outcome(answers, left_at, crop_seconds + evidence.seconds.cumsum())
-        student_flags_from = _student_flags_from(stages, scores, judged.is_flagged, share)
-        settings.append(Setting(share, tuple(thresholds.tolist()), outcome, student_flags_from))
+        flags_from = _student_flags_from(scores[0], judged.is_flagged, thresholds[0], share) if student else None
+        settings.append(Setting(share, tuple(thresholds.tolist()), outcome, flags_from))
 
     cascade = CascadeCard(
         parent=card.cascade.parent if card.cascade else card.uid,
@@ -257,17 +261,20 @@ def _final_stages(evidence: _Evidence, judged: Judged, folds: list[_Fold]) -> li
     return stages
 
 
-def _student_flags_from(stages: Sequence[Stage], scores: Floats, is_flagged: Flags, sensitivity: float) -> float | None:
-    """The lowest score of a student above which its teacher flags nearly all cells too. None if it is never so sure."""
-    if stages[0].name != STUDENT or sensitivity == 1:
-        return None
+def _student_flags_from(scores: Floats, is_flagged: Flags, clears_to: float, sensitivity: float) -> float | None:
+    """The lowest score of a student above which its teacher flags nearly all cells too. None if it is never so sure.
+
+    The cells that score between `clears_to` and that are in doubt.
+    """
     allowed = min(_NEEDLESS_FLAGS_PER_LOSS * (1 - sensitivity), _MOST_NEEDLESS_FLAGS)
-    falling = np.argsort(-scores[0], kind="stable")
+    falling = np.argsort(-scores, kind="stable")
+    most = (scores > clears_to).sum() - round(_LEAST_IN_DOUBT * len(scores))
+    falling = falling[: max(most, 0)]
     needless_share = (~is_flagged[falling]).cumsum() / np.arange(1, len(falling) + 1)
     (within,) = np.nonzero((needless_share <= allowed) & is_flagged[falling])
-    if len(within) < _FEWEST_CAUGHT:
+    if sensitivity == 1 or len(within) < _FEWEST_CAUGHT:
         return None
-    return float(scores[0, falling[within[-1]]])
+    return float(scores[falling[within[-1]]])
 
 
 def _answers_out_of_fold(
@@ -279,10 +286,8 @@ def _answers_out_of_fold(
     for fold in folds:
         thresholds = fold.thresholds(judged, evidence.seconds, sensitivity)
         left_at[fold.held_out] = last_stage_reached(fold.scores[:, fold.held_out], thresholds)
-        is_flagged = np.zeros(len(answers), bool)
-        if (flags_from := fold.student_flags_from(judged, sensitivity)) is not None:
-            is_flagged = fold.held_out & (fold.scores[0] > flags_from)
-            left_at[is_flagged] = 0
+        is_flagged = fold.flagged_by_student(judged, thresholds[0], sensitivity)
+        left_at[is_flagged] = 0
         for index, stage in enumerate(fold.stages[:-1]):
             leaves = fold.held_out & (left_at == index)
             seen = evidence.seen[leaves, : index + 1]

@@ -19,6 +19,7 @@ from training.stats.calibration import Integers
 _LANDMARKS = 1024
 _KERNEL_FLOOR = 1e-3  # added to the landmarks' likeness to themselves, since two of them may be the same
 _CELLS_AT_ONCE = 256
+_CROSS_FIT_BELOW = 1000  # cells
 # A fit starts from the last if that had so many cells, and their number has changed by no more than this share.
 _WORTH_A_WARM_START = 500
 _WARM_START_WITHIN = 0.2
@@ -133,7 +134,7 @@ def _exit_inputs(
             of_views = stacked.reshape(views, -1, stacked.shape[1])
             mean = of_views.mean(0)
             own.scoring[rows] = of_views[:scoring_views].mean(0)
-            own.training[rows] = (own.scoring[rows] + mean) / 2  # the lab's own cells matter most
+            own.training[rows] = mean
             if with_variation:
                 of_views -= mean
                 covariances.append(stacked.T @ stacked / views)
@@ -181,16 +182,21 @@ def _exit_weights(landmarks: Landmarks, fits: Sequence[LinearExits]) -> Weights:
 
 
 def _combine(exit_logits: Array, targets: Array, folds: Integers, gamma: float) -> tuple[Weights, Array]:
-    """The combination's weights, and each cell's logits with a combined one from a fit that did not see the cell."""
+    """The combination's weights, and each cell's logits with a combined one.
+
+    Among few cells, that comes from a fit that did not see the cell. Among many, a handful of weights cannot flatter
+    it, and leaving folds out would do harm: an odd patient would count twice, in these weights and in the temperature.
+    """
     classes = targets.shape[1]
 
     def fit(cells: NDArray[np.bool_]) -> tuple[Array, Array]:
         weights, offset = fit_combination(exit_logits[cells, :, :classes], targets[cells], gamma)
         return weights, np.pad(offset, (0, exit_logits.shape[2] - classes))
 
-    combined = np.zeros_like(exit_logits[:, 0])
-    for fold in np.unique(folds):
-        weights, offset = fit(folds != fold)
-        combined[folds == fold] = weights @ exit_logits[folds == fold] + offset
     weights, offset = fit(np.ones(len(folds), bool))
+    combined = weights @ exit_logits + offset
+    if len(folds) < _CROSS_FIT_BELOW:
+        for fold in np.unique(folds):
+            fold_weights, fold_offset = fit(folds != fold)
+            combined[folds == fold] = fold_weights @ exit_logits[folds == fold] + fold_offset
     return {"combination.weights": weights, "combination.offset": offset}, np.hstack([exit_logits, combined[:, None]])

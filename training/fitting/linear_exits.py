@@ -16,9 +16,9 @@ from training.runtime.processor import Processor
 from training.stats.calibration import Integers
 
 # Ridge penalties, against the summed loss of all cells. Each exit takes the one that is best out of fold.
-_PENALTIES = (0.015, 0.1, 1.0)
+_PENALTIES = (0.01, 0.08, 1.0)
 # The penalty on the variance of a cell's logits over its views. It makes an answer depend less on stain and focus.
-_CONSISTENCY = 0.3
+_CONSISTENCY = 0.6
 _USUAL_CURVATURE = 0.16  # of one cell's loss
 _ROUNDING = 1e-7  # of a sum of products in float32, as a share of its trace
 _STEPS_PER_EPOCH = 2
@@ -29,7 +29,7 @@ _COMBINATION_PRIOR = 1.0
 
 
 class ExitInputs(NamedTuple):
-    """Both are (cells, inputs). A cell trains as a blend of its views, and is judged as it will be scored."""
+    """Both are (cells, inputs). A cell trains as the mean of its views, and is judged as it will be scored."""
 
     training: Array
     scoring: Array

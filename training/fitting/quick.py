@@ -22,10 +22,9 @@ from training.stats.splits import patient_folds, predictable_out_of_fold
 
 FOLDS = 5
 # Each cell also trains as other labs would show it. A small project can afford more such views, up to this many in all.
-_VARIED_ROWS = 3200
-_FEWEST_VARIED_VIEWS = 2
-_MOST_VARIED_VIEWS = 4
-_ORIENTATIONS = 2
+_VARIED_ROWS = 6400
+_FEWEST_VARIED_VIEWS = 3
+_MOST_VARIED_VIEWS = 5
 _CELLS_AT_ONCE = 256
 _CHECKED_CELLS = 96
 _INT8_TOLERANCE = 0.02  # by which int8 may move a probability, on average
@@ -97,7 +96,7 @@ def fit_quick(
 
 def training_views(recipe: Recipe, cells: int) -> list[View]:
     """Those that score come first."""
-    views = [View(number) for number in range(max(recipe.test_views, _ORIENTATIONS))]
+    views = [View(number) for number in range(recipe.test_views)]
     if recipe.varied:
         count = min(max(_VARIED_ROWS // cells, _FEWEST_VARIED_VIEWS), _MOST_VARIED_VIEWS)
         views += [View(number, is_varied=True) for number in range(count)]

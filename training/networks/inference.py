@@ -7,8 +7,7 @@ from torch import Tensor
 
 from training.events import Work
 from training.networks.multi_exit import MultiExitNetwork
-from training.runtime.network import require_numbers
-from training.runtime.processor import Processor
+from training.runtime.processor import Processor, require_numbers
 
 
 class _FullPrecision:

@@ -7,13 +7,13 @@ from importlib.util import find_spec
 
 import numpy as np
 
-from training.errors import NotANumberError
 from training.recipe import FROZEN_MEMBER, Recipe, frozen_member_recipe
 from training.runtime.backbones import Backbone, OnnxBackbone, State, runs_in_onnx
 from training.runtime.exits import Exits, FlatExits, KernelExits, PooledExits, Weights, combined, under
 from training.runtime.graph import Array
 from training.runtime.layers import int8_suits_this_computer
 from training.runtime.pixel_features import GROUPS, WIDTHS, Crops
+from training.runtime.processor import require_numbers
 from training.runtime.views import scoring_views
 
 Carry = dict[str, State]  # all that later steps need, with a row for each cell. It starts as the "crops".
@@ -177,16 +177,6 @@ def joined(weights: Weights, frozen: Array, tuned: Array) -> Array:
     """An ensemble's logits, from those of its members."""
     answer = combined(weights, np.stack([frozen[:, -1], tuned[:, -1]], axis=1))
     return np.hstack([frozen[:, -1:], tuned[:, :-1], answer[:, None]])
-
-
-def require_numbers(answer: Array, device: str) -> Array:
-    if np.isfinite(answer).all():
-        return answer
-    if device == "cpu":
-        remedy = "The model may be damaged: copy it again, or train it again."
-    else:
-        remedy = "The graphics card or its driver may be faulty: choose the CPU as device."
-    raise NotANumberError(f"The network's answer for some cells is not a number, so no score was kept. {remedy}")
 
 
 def _exits(recipe: Recipe, weights: Weights, features: Features) -> Exits:

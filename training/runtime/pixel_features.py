@@ -100,7 +100,7 @@ def _optical_density(crops: Crops) -> Array:
 
 
 def _in_rings(maps: Array) -> Array:
-    return (maps.reshape(-1, _SIDE**2) @ _RINGS).reshape(*maps.shape[:-2], -1)
+    return np.asarray(maps.reshape(-1, _SIDE**2) @ _RINGS).reshape(*maps.shape[:-2], -1)
 
 
 def _quantiles(values: Array, *shares: float) -> Array:

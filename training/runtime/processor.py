@@ -8,11 +8,14 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import TypeVar
 
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from training.cpu import cpu_cores
+from training.errors import NotANumberError
 from training.events import Progress, Work
-from training.hardware import cpu_cores
 from training.memory import halved
+from training.runtime.graph import Array
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -83,3 +86,13 @@ def _one_at_a_time(work: Callable[[slice], _Result], cells: int, step: str, size
 
         release_memory()  # only now, since the error held on to the batch's tensors
     return results
+
+
+def require_numbers(answer: Array, device: str) -> Array:
+    if np.isfinite(answer).all():
+        return answer
+    if device == "cpu":
+        remedy = "The model may be damaged: copy it again, or train it again."
+    else:
+        remedy = "The graphics card or its driver may be faulty: choose the CPU as device."
+    raise NotANumberError(f"The network's answer for some cells is not a number, so no score was kept. {remedy}")

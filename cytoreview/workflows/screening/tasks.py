@@ -44,7 +44,8 @@ from training.detector.design import TYPICAL_NUCLEUS_UM
 from training.detector.file import read_detector
 from training.errors import NotANumberError, OutOfMemoryError
 from training.events import finish
-from training.hardware import CARD_IS_FULL, may_use_a_card
+from training.hardware import may_use_a_card
+from training.memory import CARD_IS_FULL
 from training.model import Model, Opinions
 from training.recipe import DeviceChoice
 from training.runtime.processor import matrix_library

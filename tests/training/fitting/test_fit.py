@@ -17,7 +17,7 @@ every_preset = pytest.mark.parametrize("preset", PRESETS)
 
 
 def assert_same_model(one, other):
-    torch.testing.assert_close(one.network.state_dict(), other.network.state_dict(), atol=0, rtol=0)
+    np.testing.assert_equal(one.weights, other.weights)
     for name in ("temperature", "exit_temperatures", "grade_temperature", "prevalence", "curves"):
         assert getattr(one.card, name) == getattr(other.card, name), name
 
@@ -86,7 +86,9 @@ def test_a_large_standard_run_scores_its_calibration_cells_before_it_trains_on_t
     flipped = replace(data, labels=np.where(data.sides == 1, 1 - data.labels, data.labels))
     recipe = tiny_recipe("standard", epochs=2, frozen_layers=0)
     one, other = (fitted(each, recipe, resnet_weights) for each in (data, flipped))
-    assert not torch.equal(one.model.network.backbone.network.conv1.weight, load_file(resnet_weights)["conv1.weight"])
+    assert not np.array_equal(
+        one.model.weights["backbone.network.conv1.weight"], load_file(resnet_weights)["conv1.weight"]
+    )
     np.testing.assert_array_equal(one.results.validation.logits[:, :-1], other.results.validation.logits[:, :-1])
     assert not np.allclose(one.logits, other.logits)
     assert one.model.card.temperature != other.model.card.temperature

@@ -12,8 +12,10 @@ from training.errors import TrainingError
 from training.events import Epoch, Notice, Progress, finish
 from training.fitting import trainer
 from training.model import Model
-from training.networks.inference import in_batches
+from training.networks.inference import network_logits
 from training.networks.multi_exit import MultiExitNetwork
+from training.networks.scoring import TorchBackbone
+from training.runtime import network as runtime
 
 
 def spoil_answer(value):
@@ -44,11 +46,12 @@ def test_a_card_that_fails_in_float16_trains_in_float32(monkeypatch, spoil):
 
 
 @pytest.mark.parametrize("cascade", [False, True])
-def test_an_answer_that_is_not_a_number_is_never_a_score(small_cascade, cascade):
+def test_an_answer_that_is_not_a_number_is_never_a_score(small_cascade, cascade, monkeypatch):
     model = Model.load(small_cascade[1])
     if not cascade:
         model = replace(model, card=replace(model.card, cascade=None))
-    model.network.backbone.stages[0][0].register_forward_hook(lambda _, inputs, output: output * torch.nan)
+    model = replace(model, weights={**model.weights, "pixel_mean": model.weights["pixel_mean"] * np.nan})
+    monkeypatch.setattr(runtime, "uses_onnx", lambda recipe, device: False)  # whose ReLU turns NaN into 0
     with pytest.raises(TrainingError, match="not a number"), np.errstate(all="ignore"):
         finish(model.predict(make_crops(GRADED).crops))
 
@@ -59,13 +62,20 @@ def test_a_blank_crop_still_gets_a_score(small_cascade, level):
     assert np.isfinite(finish(Model.load(small_cascade[1]).predict(crops))).all()
 
 
-def test_scoring_switches_tf32_off_for_products_too_and_then_back():
-    def switches(batch):
-        return torch.tensor([[torch.backends.cuda.matmul.allow_tf32, torch.backends.cudnn.allow_tf32]])
-
+def test_scoring_switches_tf32_off_for_products_too_and_then_back(small_cascade):
+    model = small_cascade[0].model
+    in_training = MultiExitNetwork(model.card.recipe, 2)
+    trained = TorchBackbone(model.card.recipe, model.weights, "cpu")
+    switches = []
+    for backbone in (in_training.backbone, trained.module):
+        backbone.stages[0].register_forward_hook(
+            lambda *_: switches.append(torch.backends.cuda.matmul.allow_tf32 or torch.backends.cudnn.allow_tf32)
+        )
+    crops = make_crops().crops[:2]
     torch.backends.cuda.matmul.allow_tf32 = True
     try:
-        assert finish(in_batches(switches, torch.zeros(1), torch.device("cpu"), "")).tolist() == [[0, 0]]
-        assert torch.backends.cuda.matmul.allow_tf32
+        finish(network_logits(in_training, torch.from_numpy(crops), ""))
+        trained.features(crops)
+        assert switches == [False, False] and torch.backends.cuda.matmul.allow_tf32
     finally:
         torch.backends.cuda.matmul.allow_tf32 = False

@@ -6,7 +6,6 @@ import sys
 
 import numpy as np
 import pytest
-import torch
 
 from tests.training.crops import CPU, make_crops, tiny_recipe
 from training.card import Source
@@ -75,5 +74,5 @@ def test_two_processes_under_torchrun_learn_one_model(tmp_path):
     assert json.loads(result.stdout.splitlines()[-1])["uid"] == model.card.uid
     assert model.card.test.accuracy >= 0.9
     # 64 training cells make one step of two batches, where a lone process would take two steps.
-    steps = next(each for each in model.network.modules() if isinstance(each, torch.nn.BatchNorm2d)).num_batches_tracked
+    steps = model.weights["backbone.stages.0.1.num_batches_tracked"]
     assert steps <= 25 and len(model.card.curves) == 25

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 import torch
 
-from tests.training.crops import fitted, make_crops, tiny_recipe
+from tests.training.crops import make_crops, tiny_recipe
 from training.errors import TrainingError
 from training.events import Epoch, Notice, Progress, finish
 from training.fitting.trainer import Trainer
-from training.networks.exits import KernelExits
-from training.networks.inference import in_batches, network_logits
+from training.networks.inference import network_logits
 from training.networks.multi_exit import MultiExitNetwork
+from training.runtime.processor import Processor
 from training.stats.calibration import fit_temperature, softmax
 from training.stats.metrics import nll
 
@@ -70,21 +70,13 @@ def test_scoring_goes_on_with_a_smaller_batch_after_running_out_of_memory():
 
 
 def test_running_out_of_memory_midway_loses_and_repeats_no_cell():
-    def doubled(batch):
+    def doubled(rows):
+        batch = torch.arange(21)[rows]
         if batch[0] >= 8 and len(batch) > 2:
             raise torch.OutOfMemoryError("CUDA out of memory")
         return 2 * batch
 
-    assert finish(in_batches(doubled, torch.arange(21), torch.device("cpu"), "", 8)).tolist() == list(range(0, 42, 2))
-
-
-def test_quick_running_out_of_memory_on_its_exits_gets_a_message(resnet_weights, monkeypatch):
-    def no_room(*arguments):
-        raise torch.OutOfMemoryError("CUDA out of memory")
-
-    monkeypatch.setattr(KernelExits, "exit_inputs", no_room)
-    with pytest.raises(TrainingError, match="ran out of memory"):
-        fitted(make_crops(sides=(0, 1, 2), cells_each=2), tiny_recipe("quick"), resnet_weights)
+    assert torch.cat(finish(Processor("cuda").in_batches(doubled, 21, "", 8))).tolist() == list(range(0, 42, 2))
 
 
 def test_the_paper_preset_keeps_its_best_epoch():

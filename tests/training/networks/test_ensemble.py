@@ -11,6 +11,7 @@ from training.fitting.run import frozen_member_weights
 from training.model import Model
 from training.networks.augment import PatchSample, shifted
 from training.networks.heat_maps import heat_maps
+from training.networks.state import torch_network
 from training.recipe import make_recipe
 from training.stats.calibration import fit_temperature
 
@@ -23,7 +24,11 @@ def paired(resnet_weights):
 
 def test_the_answer_is_the_mean_of_two_calibrated_networks(paired):
     data, result = paired
-    network, held_out, crops = result.model.network, result.results.validation, torch.from_numpy(data.crops)
+    network, held_out, crops = (
+        torch_network(result.model.card.recipe, 5, result.model.weights),
+        result.results.validation,
+        torch.from_numpy(data.crops),
+    )
     with torch.no_grad():
         frozen, tuned = network.frozen.scores(crops)[:, -1], network.tuned.scores(crops)[:, -1]
         weights = network.combination.weights.numpy()
@@ -39,7 +44,7 @@ def test_it_is_saved_whole_and_has_a_heat_map_for_each_exit(paired, tmp_path):
     result.model.save(tmp_path / "model")
     loaded = Model.load(tmp_path / "model")
     np.testing.assert_allclose(finish(loaded.logits(data.crops)), result.logits, atol=2e-3)
-    maps = heat_maps(loaded.network, data.crops[0], 1, 3)
+    maps = heat_maps(torch_network(loaded.card.recipe, 5, loaded.weights), data.crops[0], 1, 3)
     assert len(maps) == result.logits.shape[1] and maps[0].max() == maps[-1].max() == 1
 
 

@@ -4,6 +4,7 @@ import lzma
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from distributed import Client, LocalCluster
@@ -13,9 +14,9 @@ from cytoreview.workflows.screening.screen import screen
 from cytoreview.workflows.screening.spec import ScreenRequest
 from tests.support import drawn_slides as drawn
 from tests.training.memory_errors import run_out
-from training import device
+from training import device, hardware
 from training.events import finish
-from training.networks.multi_exit import MultiExitNetwork
+from training.networks.scoring import TorchBackbone
 
 MODEL = Path(__file__).parents[2] / "fixtures/models-v1/paper.safetensors.xz"
 
@@ -32,21 +33,23 @@ def request_(tmp_path):
 def two_cards(monkeypatch):
     """They answer when asked, and networks note where they were sent, but stay on the CPU."""
     ones = torch.ones
+    build = TorchBackbone.__init__
     sent_to = []
 
     def on_card_or_not(*shape, device=None, **options):
         return ones(*shape, **options)
 
-    def send(network, place):
-        sent_to.append(str(place))
-        return network
+    def build_on_the_cpu(backbone, recipe, weights, place):
+        sent_to.append(place)
+        build(backbone, recipe, weights, "cpu")
 
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
     monkeypatch.setattr(torch.cuda, "set_device", lambda card: None)
     monkeypatch.setattr(torch.cuda, "get_device_name", lambda: "NVIDIA T400")
     monkeypatch.setattr(torch, "ones", on_card_or_not)
-    monkeypatch.setattr(MultiExitNetwork, "to", send)
+    monkeypatch.setattr(hardware, "has_nvidia_driver", lambda: True)
+    monkeypatch.setattr(TorchBackbone, "__init__", build_on_the_cpu)
     return sent_to
 
 
@@ -71,6 +74,7 @@ def test_the_workers_of_one_computer_take_its_cards_in_turn(request_, two_cards,
 def test_a_card_that_cannot_be_used_is_named_in_the_outcome(request_, monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     monkeypatch.setattr(device, "nvidia_card", lambda: "NVIDIA T400")
+    monkeypatch.setattr(hardware, "has_nvidia_driver", lambda: True)
     assert ["NVIDIA T400" in each for each in about_the_cpu(finish(screen(request_)))] == [True]
 
 
@@ -83,7 +87,7 @@ def test_a_computer_without_a_card_is_told_nothing(request_, monkeypatch):
 def test_a_model_that_does_not_fit_on_the_card_runs_on_the_cpu_unless_the_card_was_demanded(
     request_, two_cards, monkeypatch, tmp_path
 ):
-    monkeypatch.setattr(MultiExitNetwork, "to", lambda *_: run_out("runtime"))
+    monkeypatch.setattr(TorchBackbone, "__init__", lambda *_: run_out("runtime"))
     outcome = finish(screen(request_))
     assert outcome.cells and not outcome.failed
     assert ["too little free memory" in each for each in about_the_cpu(outcome)] == [True]
@@ -95,18 +99,15 @@ def test_a_model_that_does_not_fit_on_the_card_runs_on_the_cpu_unless_the_card_w
 def test_cells_that_the_card_fails_on_are_scored_on_the_cpu(request_, two_cards, monkeypatch, tmp_path, fault):
     finish(screen(replace(request_, out=str(tmp_path / "sound"), device="cpu")))
 
-    def spoil(network, inputs, output):
-        return run_out() if fault == "memory" else output * torch.nan
+    advance = TorchBackbone.advance
 
-    def send(network, place):
-        network.register_forward_hook(spoil)
-        network.is_on_card = True
+    def spoil(backbone, stage, state):
+        following, features = advance(backbone, stage, state)
+        if stage > 0 or not state.any():  # the trial on a blank crop goes well
+            return following, features
+        return run_out() if fault == "memory" else (following, features * np.nan)
 
-    monkeypatch.setattr(MultiExitNetwork, "to", send)
-    # Tensors take this name for the CPU, so the network still computes.
-    card = type("Card", (str,), {"type": "cuda"})("cpu")
-    cpu = torch.device("cpu")
-    monkeypatch.setattr(MultiExitNetwork, "device", property(lambda self: card if hasattr(self, "is_on_card") else cpu))
+    monkeypatch.setattr(TorchBackbone, "advance", spoil)
     outcome = finish(screen(request_))
     assert [fault in each for each in about_the_cpu(outcome)] == [True]
     assert (tmp_path / "out/field.csv").read_bytes() == (tmp_path / "sound/field.csv").read_bytes()
