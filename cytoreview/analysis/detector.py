@@ -40,7 +40,7 @@ class Detector:
         self._networks: dict[UNet, Network] = {}
 
     @cached_property
-    def for_slides(self) -> "Detector":
+    def in_int8(self) -> "Detector":
         """It finds and types in int8. Outlines stay in float32, since people read the numbers that they give."""
         return Detector(self.file, self._threads, is_int8=True)
 
@@ -84,7 +84,7 @@ def shipped_detector() -> DetectorFile:
 
 
 def _sample_inputs(design: UNet) -> Array | None:
-    """From a drawn picture, so that the ranges are the same for every slide and on every worker."""
+    """From a drawn picture, so that the ranges are the same for every image and on every worker."""
     if design not in (FINDER, TYPER):
         return None
     with Image.open(resource_path("int8_sample.jpg")) as picture:

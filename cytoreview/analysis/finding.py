@@ -76,6 +76,7 @@ def find_nuclei(
     A higher threshold gives the start of the same list. If `typed`, white and red cells are found too, each find has
     its type, and plain debris is left out.
     """
+    detector = detector.in_int8
     if not tiles:
         tiles = [tile for row in tiles_of(image, typical) for tile in row]
     peaks: list[Nucleus] = []

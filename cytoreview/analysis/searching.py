@@ -34,8 +34,6 @@ def search(
 
     Unless `typed`, as for a project with classes of its own, every epithelial nucleus is listed, with no type.
     """
-    if first.is_slide:
-        detector = detector.for_slides
     depth = first.depth
     damaged = set[Region]()
 

@@ -9,13 +9,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 from cachetools import LRUCache
 
 from cytoreview.errors import UserError
 from cytoreview.imaging.decoded import Unreadable
-from cytoreview.imaging.source import ImageSource, Pixels, Region, resize
+from cytoreview.imaging.source import ImageSource, Pixels, Region, resize_region
 from cytoreview.wording import counted
 
 MAX_SLIDE_SIDE = 1_000_000
@@ -23,7 +22,6 @@ GLASS = 255
 _CACHED_BYTES = 130_000_000  # for all slides together
 _PIXELS_AT_ONCE = 17_000_000
 _NEARLY = 1.02  # scanners' levels are a little off their nominal size
-_SLIGHTLY_LARGER = 1.3  # up to which interpolating loses no more than averaging, in a fifth of the time
 
 
 class Level(NamedTuple):
@@ -107,10 +105,7 @@ class TiledImage(ImageSource):
             return self._in_halves(region, width, height)
         x0, x1 = _on_level(region.left, region.width, self.width, stored.width)
         y0, y1 = _on_level(region.top, region.height, self.height, stored.height)
-        pixels = self.read_level(level, x0, y0, x1 - x0, y1 - y0)
-        if width < x1 - x0 < _SLIGHTLY_LARGER * width:
-            return np.asarray(cv2.resize(pixels, (width, height), interpolation=cv2.INTER_LINEAR), np.uint8)
-        return resize(pixels, width, height)
+        return resize_region(self.read_level(level, x0, y0, x1 - x0, y1 - y0), width, height)
 
     def read_level(self, level: int, left: int, top: int, width: int, height: int) -> Pixels:
         """In that level's own pixels."""

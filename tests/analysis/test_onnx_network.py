@@ -50,8 +50,10 @@ def test_a_graph_answers_as_the_network_that_was_trained(design):
 
 def test_int8_finds_and_types_the_cells_that_float32_does(detector):
     pixels = field().pixels
+    plain = Detector(detector.file)
+    plain.in_int8 = plain
     exact, rounded = (
-        finish(find_nuclei(each, ArrayImage(pixels), 16, 0.2, typed=True)) for each in (detector, detector.for_slides)
+        finish(find_nuclei(each, ArrayImage(pixels), 16, 0.2, typed=True)) for each in (plain, detector)
     )
     sure = [each for each in exact if each.score > 0.5]
     nearest = [min(rounded, key=lambda other, one=one: np.hypot(one.x - other.x, one.y - other.y)) for one in sure]
@@ -64,10 +66,10 @@ def test_the_finder_skips_the_glass_around_a_deposit_and_scores_its_cells_as_bef
     deposit = field(230, 200).pixels
     pixels = np.full((700, 700, 3), np.median(deposit, (0, 1)), np.uint8)
     pixels[410:610, 133:363] = deposit
-    whole = detector.finder_scores(pixels)[0]
+    scores = detector.in_int8.finder_scores
+    whole = scores(pixels)[0]
     seen = []
-    scores = detector.finder_scores
-    monkeypatch.setattr(detector, "finder_scores", lambda part: seen.append(part.size) or scores(part))
+    monkeypatch.setattr(detector.in_int8, "finder_scores", lambda part: seen.append(part.size) or scores(part))
     nuclei = finish(find_nuclei(detector, ArrayImage(pixels), 16, 0.5))
     assert nuclei and seen[0] < 0.3 * pixels.size
     for each in nuclei:

@@ -70,7 +70,7 @@ def test_label_train_and_review(app, tmp_path, weights_folder, pick_file):
 
     app.press("Ctrl+3")
     assert app.views.training.setup.hardware.text().startswith(("CPU", "GPU"))
-    assert len(app.views.training.loss.validation.getData()[0]) == 8
+    assert len(app.views.training.loss.validation.getData()[0]) == 5
 
     app.press("Ctrl+4")
     calibration, answers = app.views.calibration, app.context.session.model.review.after

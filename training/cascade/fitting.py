@@ -77,7 +77,7 @@ class _Fold:
         flags_from = _student_flags_from(self.scores[0, others], judged.is_flagged[others], clears_to, sensitivity)
         if self.stages[0].name != STUDENT or flags_from is None:
             return np.zeros_like(self.held_out)
-        return self.held_out & (self.scores[0] > flags_from)
+        return np.asarray(self.held_out & (self.scores[0] > flags_from))
 
 
 def fit_cascade(

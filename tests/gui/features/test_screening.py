@@ -15,6 +15,7 @@ def test_from_fitting_a_cascade_to_the_screened_cells(app, trained_project, tmp_
     careful = view.figures.figures
     QTest.keyClick(view.dial, Qt.Key.Key_Home)
     assert careful[2].interval.startswith("0.0 of them") and view.figures.figures[0] != careful[0]
+    assert "Whole network: " in view.stages.text() and "% go on" in view.stages.text()
     app.click(view.use)
     app.wait_for_job()
     assert app.context.session.model.scores.card.cascade.sensitivity == 0.8
@@ -29,10 +30,11 @@ def test_from_fitting_a_cascade_to_the_screened_cells(app, trained_project, tmp_
     lost = [f"lost{number}.svs" for number in range(7)]
     patients = table(tmp_path / "patients.csv", "image,patient", "new.svs,A", *(f"{name},B" for name in lost))
     QTest.keyClicks(dialog.patients.line, str(patients))
+    QTest.keyClick(dialog.measure_all, Qt.Key.Key_Space)
     app.accept(ScreenDialog)
     found = app.wait_for_job().outcome.cells
     details = app.dialog(ScreeningResult).details.toPlainText()
-    assert all(name in details for name in lost)
+    assert all(name in details for name in lost) and "not measured" not in details
     app.accept(ScreeningResult)
     app.wait(lambda: len(app.context.session.snapshot.cells) == before + found > before)
     app.context.selection.select([before + 1])

@@ -68,7 +68,7 @@ def test_a_fault_on_any_thread_gives_one_dialog_and_one_entry(where, guarded, lo
 def test_a_fault_in_a_child_job_is_shown_and_logged(flaw, entry, guarded, log_file, tmp_path, monkeypatch):
     Project.create(tmp_path / "PATIENT-7").close()
     guarded.open(tmp_path / "PATIENT-7")
-    (tmp_path / "torch.py").write_text(flaw, "utf-8")
+    (tmp_path / "threadpoolctl.py").write_text(flaw, "utf-8")
     monkeypatch.syspath_prepend(tmp_path)
     score_cells(guarded.context)
     guarded.dialog(Message)

@@ -71,9 +71,9 @@ def test_resnet_stages_and_pixel_scaling_match_torchvision(resnet_weights):
     images = torchvision.models.ResNet18_Weights.DEFAULT.transforms(crop_size=32, resize_size=32)(
         CROPS.permute(0, 3, 1, 2)
     )
-    maps = MultiExitNetwork(tiny_recipe("quick", stages=5), 2, resnet_weights).stage_maps(CROPS)
+    maps = MultiExitNetwork(tiny_recipe("quick", stages=5, pixel_features=False), 2, resnet_weights).stage_maps(CROPS)
     kept = MultiExitNetwork(tiny_recipe("quick"), 2, resnet_weights).stage_maps(CROPS)
-    torch.testing.assert_close(kept, maps[:4])
+    torch.testing.assert_close(kept[2:], maps[:4])  # after the two pixel groups
     assert [each.shape[1] for each in maps] == [64, 64, 128, 256, 512]
     torch.testing.assert_close(maps[-1].flatten(1), reference(images), atol=1e-3, rtol=1e-4)
 

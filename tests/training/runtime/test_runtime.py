@@ -8,12 +8,14 @@ import torch
 from tests.training.crops import make_crops, tiny_recipe
 from training.events import finish
 from training.networks.ensemble import build_network
+from training.networks.exits import KernelExits
 from training.networks.state import weights_of
 from training.recipe import DINO, RESNET
 from training.runtime import layers, network
+from training.runtime.exits import Landmarks
 from training.runtime.graph import Graph
 from training.runtime.layers import Int8Layers, Kernel, Layers, measure_ranges
-from training.runtime.network import network_of
+from training.runtime.network import Features, network_of
 from training.runtime.processor import Processor
 from training.runtime.session import Session
 
@@ -28,17 +30,25 @@ RECIPES = {
 }
 
 
-def with_random_weights(recipe):
+def with_random_weights(recipe, crops):
     torch.manual_seed(0)
-    module = build_network(recipe, 3, landmarks=5)
+    module = build_network(recipe, 3, landmarks=len(crops))
     for key, parameter in module.named_parameters():
-        if "backbone" not in key or parameter.dim() == 1:
-            parameter.data.normal_(0.5 if "backbone" in key and not key.endswith("bias") else 0, 0.1)
+        if "backbone" not in key:
+            parameter.data.normal_(0, 0.1)
+        elif parameter.dim() == 1:
+            parameter.data.normal_(0 if key.endswith("bias") else 1, 0.1)
     for key, buffer in module.named_buffers():
-        if key.endswith("exits.spread"):
-            buffer *= 30
-        if key.endswith(("running_mean", "landmarks")):
+        if key.endswith("running_mean"):
             buffer.normal_(0, 0.02)
+    for member in module.modules():
+        if isinstance(getattr(member, "exits", None), KernelExits):
+            features = Features(member.recipe, weights_of(member))
+            taken = features.of(crops)
+            landmarks = Landmarks.chosen(taken, taken, features.widths, len(features.groups))
+            member.exits.mean = torch.from_numpy(landmarks.mean)
+            member.exits.spread = torch.from_numpy(landmarks.spread)
+            member.exits.landmarks = torch.from_numpy(landmarks.cells)
     return module
 
 
@@ -56,11 +66,11 @@ def test_whole_and_step_by_step_it_gives_the_torch_networks_logits(name, in_onnx
     if not in_onnx:
         monkeypatch.setattr(network, "uses_onnx", lambda recipe, device: False)
     recipe = RECIPES[name]
-    module = with_random_weights(recipe)
-    crops = make_crops(size=recipe.input_size).crops[:5]
+    crops, landmarks = np.split(make_crops(size=recipe.input_size).crops[:15], [5])
+    module = with_random_weights(recipe, landmarks)
     with torch.no_grad():
         expected = in_torch(module, recipe, torch.from_numpy(crops)).numpy()
-    assert expected.std(0).min() > 1e-5, "each exit must depend on the crop"
+    assert expected.std(0).min() > 2e-4, "each exit must depend on the crop"
     ours = network_of(recipe, weights_of(module))
     np.testing.assert_allclose(ours.logits({"crops": crops}), expected, atol=1e-4, rtol=1e-3)
     carry = {"crops": crops}

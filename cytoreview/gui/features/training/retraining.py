@@ -11,7 +11,7 @@ from cytoreview.gui.widgets.basic import described, text
 from cytoreview.gui.widgets.messages import Dialog
 from cytoreview.workflows.models.spec import TRAIN, TrainingOutcome, TrainRequest
 from training.card import ModelCard
-from training.recipe import make_recipe
+from training.recipe import Recipe, make_recipe
 
 
 def set_up_retraining(host: Host) -> None:
@@ -43,6 +43,15 @@ def _may_be_replaced(model: ModelCard) -> bool:
     return model.recipe.preset == "quick" and not model.cascade
 
 
+def _as_of_today(recipe: Recipe) -> Recipe:
+    """An earlier release's `quick` is several times slower, so only the user's own choices are kept of it."""
+    if recipe.pixel_features:
+        return recipe
+    return make_recipe(
+        "quick", backbone=recipe.backbone, loss=recipe.loss, seed=recipe.seed, sensitivity=recipe.sensitivity
+    )
+
+
 class Retraining(QObject):
     def __init__(self, host: Host) -> None:
         super().__init__(host.project.session)
@@ -61,7 +70,7 @@ class Retraining(QObject):
         scores = context.session.model.scores
         if scores and not _may_be_replaced(scores.card):
             return
-        recipe = scores.card.recipe if scores else make_recipe("quick")
+        recipe = _as_of_today(scores.card.recipe) if scores else make_recipe("quick")
         request = TrainRequest(recipe, context.training.device, context.training.weights_folder)
         self._new_labels = 0
         context.jobs.start(TRAIN, request, self._retrained, check=enough_labels_for(recipe), is_quiet=True)
