@@ -123,6 +123,10 @@ class ScoreTable:
         """White cells, red cells and debris never are: a model that has not seen such cells may give them any score."""
         return self._only_epithelial(ids, self.positive(ids) >= self.threshold)
 
+    def reach(self, ids: Ids, column: int, threshold: float) -> NDArray[np.bool_]:
+        """`are_flagged`, for any of the model's columns and any threshold."""
+        return self._only_epithelial(ids, self.values[column][ids] >= threshold)
+
     def are_unfamiliar(self, ids: Ids) -> NDArray[np.bool_]:
         """Of the cells that could be flagged."""
         return self._only_epithelial(ids, self.scores.were_unfamiliar(ids) & self.are_scored(ids))

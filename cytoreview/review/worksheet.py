@@ -1,9 +1,10 @@
 """A cell's measurements against the Paris criteria. It suggests, and never labels."""
 
 import math
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from operator import attrgetter
 
 import numpy as np
 
@@ -247,6 +248,10 @@ def _density_of(cell: Cell | None) -> float | None:
     return cell.measurements.density if cell and cell.measurements else None
 
 
+_FEW_CELLS = 50
+_measured_by = attrgetter("image_id", "x", "y", "plane", "found_size", "cell_type", "outline_origin", "measurements")
+
+
 class Worksheets:
     """The worksheets, groups and priorities of a snapshot's cells."""
 
@@ -260,6 +265,22 @@ class Worksheets:
         """After these cells have changed."""
         self._benign.forget(changed)
         self._groups.forget(changed)
+
+    def update_cells(self, changed: Collection[int], cells: Mapping[int, Cell]) -> None:
+        """Updates the snapshot, as its own `update_cells` does. Most changes are labels, which outdate little."""
+        are_labels = len(cells) == len(changed) <= _FEW_CELLS and all(map(self._is_only_relabelled, cells.values()))
+        self._snapshot.update_cells(changed, cells)
+        if are_labels:
+            self._benign.forget_labels(changed)
+        else:
+            self.forget_references(changed)
+
+    def _is_only_relabelled(self, cell: Cell) -> bool:
+        """A label can make a cell of another type urothelial, and so one of a group."""
+        before = self._snapshot.cells.get(cell.id)
+        if before is None or cell.cell_type not in (None, "urothelial"):
+            return False
+        return _measured_by(before) == _measured_by(cell)
 
     def values(self, name: str, ids: Ids) -> Floats:
         """One of the `MEASUREMENTS` for many cells, with NaN where it is blank."""

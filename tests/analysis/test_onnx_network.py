@@ -52,9 +52,7 @@ def test_int8_finds_and_types_the_cells_that_float32_does(detector):
     pixels = field().pixels
     plain = Detector(detector.file)
     plain.in_int8 = plain
-    exact, rounded = (
-        finish(find_nuclei(each, ArrayImage(pixels), 16, 0.2, typed=True)) for each in (plain, detector)
-    )
+    exact, rounded = (finish(find_nuclei(each, ArrayImage(pixels), 16, 0.2, typed=True)) for each in (plain, detector))
     sure = [each for each in exact if each.score > 0.5]
     nearest = [min(rounded, key=lambda other, one=one: np.hypot(one.x - other.x, one.y - other.y)) for one in sure]
     assert len(sure) > 30 and exact != rounded

@@ -33,6 +33,7 @@ _SHIFT = Qt.KeyboardModifier.ShiftModifier
 _CONTROL = Qt.KeyboardModifier.ControlModifier
 _SIDES = (96, 120, 160, 220, 300, 400)  # the least side of a tile, for each step of the zoom
 _PREFERENCE = "tile_side"
+_FEW_TILES = 8
 _WIDE = 1600  # pixels, from which tiles start a step larger
 _LONGEST_SCROLL = 2**31 - 1  # Qt's limit
 
@@ -84,11 +85,24 @@ class CellGrid(QAbstractScrollArea):
     def show_selection(self, ids: Ids) -> None:
         positions = self.order.positions(ids)
         if not np.array_equal(positions, self._selected):
+            self._repaint_tiles(np.concatenate([self._selected, positions]))
             self._selected = positions
             if len(positions):
                 self._anchor = int(positions[-1])
                 self.scroll_to(self._anchor)
+
+    def repaint_cells(self, ids: Ids) -> None:
+        self._repaint_tiles(self.order.positions(ids))
+
+    def _repaint_tiles(self, positions: Ids) -> None:
+        """A label changes a tile or two, and drawing all would take most of its time."""
+        if len(positions) > _FEW_TILES:
             self.viewport().update()
+            return
+        first_row = self.verticalScrollBar().value() // self._side
+        for position in positions.tolist():
+            if 0 <= position // self._across - first_row <= self.viewport().height() // self._side + 1:
+                self.viewport().update(self.tile_at(position))
 
     def zoom(self, steps: int) -> None:
         """For every grid, and for the next sitting."""
@@ -117,6 +131,8 @@ class CellGrid(QAbstractScrollArea):
             painter.fillRect(event.rect(), QColor(colours().window))
             painter.setRenderHints(QPainter.RenderHint.Antialiasing | QPainter.RenderHint.SmoothPixmapTransform)
             for position in reversed(range(start, stop)):  # the crop that is asked for last comes first
+                if not event.region().intersects(self.tile_at(position)):
+                    continue
                 cell_id = int(self.order.ids[position])
                 painter.save()
                 self._paint_tile(painter, QRectF(self.tile_at(position)), cell_id, position in selected)

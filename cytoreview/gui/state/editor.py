@@ -158,6 +158,8 @@ class Editor(QObject):
         self._selection.hold()
         self._session.edit(f"Label {what} {title}" if name else f"Clear the label of {what}", label, saved, not_saved)
         was_the_last = name is not None and not self._move_on(ids, was_unlabelled=was_unlabelled)
+        # While the label goes to the disk, there is time to survey the next cell's group, which its worksheet needs.
+        self._session.worksheets.cluster_ids(self._selection.ids[-1:])
 
     def _move_on(self, labelled: list[int], *, was_unlabelled: bool) -> bool:
         """False if the reader was working through the unlabelled cells, and none is left."""

@@ -78,21 +78,28 @@ class OverlaySettings(QObject):
         return scores.columns.index(self._chosen) if self._chosen in scores.columns else None
 
     def score_of(self, cell_id: int) -> ShownScore | None:
-        scores = self._session.model.scores
+        return self.scores_of(np.array([cell_id]))[0]
+
+    def scores_of(self, ids: Ids) -> list[ShownScore | None]:
+        """Much quicker than asking for each in turn."""
         table = self._session.score_table
-        if scores is None or table is None or math.isnan(table.values[0, cell_id]):
-            return None
-        target = self.target
-        cell = np.array([cell_id])
-        is_unfamiliar = bool(table.are_unfamiliar(cell)[0])
-        if target is None:  # no one class is shown, so nothing is flagged
-            likeliest = scores.most_likely(table.values[:, cell_id])
-            title = self._session.scheme.title(scores.columns[likeliest])
-            return ShownScore(float(table.values[likeliest, cell_id]), False, title, unfamiliar=is_unfamiliar)
-        probability = float(table.values[target, cell_id])
-        just_under = probability < self.threshold and percent(probability) == f"{self.threshold:.0%}"
-        is_flagged = probability >= self.threshold and bool(self.flagged(cell)[0])
-        return ShownScore(probability, is_flagged, "", just_under, is_unfamiliar)
+        if table is None:
+            return [None] * len(ids)
+        threshold = self.threshold
+        rounded_threshold = f"{threshold:.0%}"
+        is_one_class_shown = self.target is not None
+        titles = [""] * len(ids)
+        if not is_one_class_shown:
+            titles = [self._session.scheme.title(table.scores.columns[each]) for each in table.most_likely(ids)[0]]
+        facts = self.probabilities(ids).tolist(), self.flagged(ids).tolist(), titles, self.unfamiliar(ids).tolist()
+        shown: list[ShownScore | None] = []
+        for probability, is_flagged, title, is_unfamiliar in zip(*facts, strict=True):
+            if math.isnan(probability):
+                shown.append(None)
+                continue
+            just_under = is_one_class_shown and probability < threshold and percent(probability) == rounded_threshold
+            shown.append(ShownScore(probability, is_flagged, title, just_under, is_unfamiliar))
+        return shown
 
     def probabilities(self, ids: Ids) -> Floats:
         """What `score_of` shows for each of many cells, with NaN for none."""
@@ -112,14 +119,7 @@ class OverlaySettings(QObject):
         threshold = self.threshold
         if table is None or target is None:
             return lambda ids: np.zeros(len(ids), bool)
-        are_epithelial = self._session.snapshot.are_epithelial
-
-        def are_flagged(ids: Ids) -> NDArray[np.bool_]:
-            flagged = np.asarray(table.values[target][ids] >= threshold)
-            flagged[flagged] = are_epithelial(ids[flagged])
-            return flagged
-
-        return are_flagged
+        return lambda ids: table.reach(ids, target, threshold)
 
     def unfamiliar(self, ids: Ids) -> NDArray[np.bool_]:
         return self.unfamiliar_rule()(ids)

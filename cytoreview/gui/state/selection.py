@@ -19,6 +19,7 @@ _HELD_MS = 25
 
 class Selection(QObject):
     changed = Signal()
+    outdated = Signal()  # it has changed, or some cells have. A label and the step after it give one, and not two.
     plane_changed = Signal()  # by focusing. Selecting a cell goes to its plane too.
     types_shown_changed = Signal()
 
@@ -39,6 +40,8 @@ class Selection(QObject):
         self._held.timeout.connect(self.changed)
         session.project_changed.connect(self._drop_what_is_gone)
         session.cells_changed.connect(self._drop_what_is_gone)
+        session.cells_changed.connect(self._outdate_unless_held)
+        self.changed.connect(self.outdated)
         self._drop_what_is_gone()
 
     @property
@@ -107,6 +110,10 @@ class Selection(QObject):
         if self._held.isActive():
             self._held.stop()
             self.changed.emit()
+
+    def _outdate_unless_held(self) -> None:
+        if not self._held.isActive():
+            self.outdated.emit()
 
     def focus_on(self, plane: int) -> None:
         if plane != self.plane:

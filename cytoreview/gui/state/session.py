@@ -257,8 +257,7 @@ class Session(QObject):
         new_model = update.model is not self.model
         self.model = update.model
         if update.snapshot is None:
-            self.snapshot.update_cells(update.touched.cell_ids, update.cells)
-            self.worksheets.forget_references(update.touched.cell_ids)
+            self.worksheets.update_cells(update.touched.cell_ids, update.cells)
             if self.score_table:
                 self.score_table.refresh(self.snapshot.present(update.cells))
             self.cells_changed.emit(update.touched.cell_ids)

@@ -64,6 +64,7 @@ class BenignCells:
         self._snapshot = snapshot
         self._references: dict[object, Reference] = {}
         self._means: dict[object, _Means] = {}
+        self._benign: dict[object, Ids] = {}
         self._typicals: dict[int, float] = {}
         self._among_pictures = (0, np.nan)  # how many cells were measured, and the benign diameter then
 
@@ -73,11 +74,18 @@ class BenignCells:
         if len(present) < len(changed):
             self._references.clear()
             self._means.clear()
+            self._benign.clear()
         for image_id in np.unique(self._snapshot.columns.image[present]).tolist():
             slide = self._snapshot.images[image_id].slide
             self._references.pop(slide, None)
             self._means.pop(slide, None)
+            self._benign.pop(slide, None)
             self._typicals.pop(image_id, None)
+
+    def forget_labels(self, changed: Collection[int]) -> None:
+        """After nothing but their labels has changed, on which only the choice of a reference depends."""
+        for image_id in {int(self._snapshot.columns.image[cell_id]) for cell_id in changed}:
+            self._references.pop(self._snapshot.images[image_id].slide, None)
 
     def standard(self, ids: Ids) -> Standard:
         """Labels play no part, so that the order of cells stays as it is while they are labelled."""
@@ -113,7 +121,9 @@ class BenignCells:
         if len(chosen):
             return self._vouched_for(chosen[0])
 
-        benign = self._benign_among(self._measured_on(image))
+        benign = self._benign.get(image.slide)
+        if benign is None:
+            benign = self._benign[image.slide] = self._benign_among(self._measured_on(image))
         is_allowed = self._may_be_references(benign)
         if len(benign) >= _ENOUGH and is_allowed.any():
             return Reference(self._nearest_to_median(benign, is_allowed))

@@ -57,17 +57,23 @@ class Inspector(QFrame):
         self.setLayout(column(scrolled(layout), margins=(1, 0, 0, 0)))
         session = context.session
         for signal in (
-            context.selection.changed,
-            session.cells_changed,
+            context.selection.outdated,
             session.project_changed,
             context.overlay.changed,
-            context.outlines.changed,
         ):
             signal.connect(self._refresh)
+        context.outlines.changed.connect(self._show_outline)
         self._refresh()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self.paris.show_criteria(self.height() >= _ROOM_FOR_CRITERIA)
+
+    def _show_outline(self) -> None:
+        """A cell's measurements change with the cells. Only the reason why it has none changes with the outlines."""
+        cell = self._context.selection.cell
+        if cell and cell.measurements is None:
+            self._refresh()
+        self._close_up.update()
 
     def _refresh(self) -> None:
         session = self._context.session

@@ -233,7 +233,10 @@ class GalleryView(QWidget):
             self._show(self.tiles.order)
         if is_new:
             self._run_query()
-        self._repaint()
+        if self._query.uses_quantity and self._query.quantity == "hyperchromasia":  # the reference may have changed
+            self._repaint()
+        else:
+            self.tiles.repaint_cells(present)
 
     def _overlay_changed(self) -> None:
         uses_overlay = self._query.opinion in ("flagged", "unflagged") or self._query.order in ("high", "low")

@@ -256,15 +256,15 @@ class Markers(pg.GraphicsWidget):  # type: ignore[misc]
         wants_tag = ~np.isnan(probabilities) & (has_room | overlay.flagged(ids))
         wants_badge = has_room & (columns.label[ids] > 0)
         by_priority = np.lexsort([-np.nan_to_num(probabilities), ~is_selected])
-        captioned = by_priority[(wants_tag | wants_badge)[by_priority]]
+        captioned = by_priority[(wants_tag | wants_badge)[by_priority]][:_MOST_TAGS]
 
         height = int(self._view.height())
         space = _FreeSpace(height)
         badge_side = 2 * marks.BADGE_RADIUS
-        for index in captioned[:_MOST_TAGS].tolist():
+        for index, score in zip(captioned.tolist(), overlay.scores_of(ids[captioned]), strict=True):
             x, y = centres[index].tolist()
             cell_id = int(ids[index])
-            if wants_tag[index] and (score := overlay.score_of(cell_id)):
+            if wants_tag[index] and score:
                 lowest_top = max(height - marks.TAG_HEIGHT, y)  # at the bottom edge, the tag moves into the ring
                 tag_y = round(min(y + radius + 2, lowest_top) + marks.TAG_HEIGHT / 2)
                 if space.claim(x, tag_y, marks.tag_width(score.text), marks.TAG_HEIGHT):

@@ -93,10 +93,9 @@ class SlideView(QWidget):
         self.setLayout(row(self.images, middle, spacing=0))
 
         for signal in (
-            context.selection.changed,
+            context.selection.outdated,
             context.selection.plane_changed,
             context.session.project_changed,
-            context.session.cells_changed,
         ):
             signal.connect(self._refresh)
         context.overlay.changed.connect(self._refresh)
