@@ -142,11 +142,9 @@ def _rounded_in_balance(weight: Array) -> Array:
     floors = np.floor(squares)
     remainders = squares - floors
     staying = squares.shape[2] - np.rint(remainders.sum(2, keepdims=True)).astype(int)
-    rounded = floors.astype(np.int8)
-    rising = np.argsort(remainders, axis=2, kind="stable")
-    goes_up = np.empty(squares.shape, np.int8)
-    np.put_along_axis(goes_up, rising, np.arange(squares.shape[2]) >= staying, axis=2)
-    return np.asarray(rounded + goes_up).reshape(weight.shape)
+    rising = np.pad(np.sort(remainders, axis=2), [(0, 0), (0, 0), (1, 0)], constant_values=-1)
+    goes_up = remainders > np.take_along_axis(rising, staying, axis=2)
+    return np.asarray(floors + goes_up, np.int8).reshape(weight.shape)
 
 
 def measure_ranges(layers: Layers, inputs: Array) -> dict[str, tuple[float, float]]:

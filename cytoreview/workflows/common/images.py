@@ -8,8 +8,9 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import wraps
 from pathlib import Path
-from typing import TypeVar
+from typing import ParamSpec, TypeVar
 
 from cytoreview.errors import UserError, explain
 from cytoreview.imaging.identity import file_hash, pixel_hash
@@ -17,11 +18,14 @@ from cytoreview.imaging.opening import open_as_first_released, open_image
 from cytoreview.imaging.source import ArrayImage, ImageSource, describe_left_out, describe_other_images
 from cytoreview.imaging.tiled import describe_damage
 from cytoreview.project.records import Image, ImageFile, Layout
+from training.events import Work
 
+_Arguments = ParamSpec("_Arguments")
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 _Opener = Callable[[Path, int], ImageSource]
 _HASHED_PLANES = 8
+_KEPT_BYTES = 500_000_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,7 +94,45 @@ def true_file(image: Image) -> Path:
     return path
 
 
+class _KeptPictures:
+    """It takes no more once it is full. Each pass goes through the images in order, and would drop what comes next."""
+
+    def __init__(self) -> None:
+        self.room = 0
+        self.pictures: dict[tuple[Path, str, int], ImageSource] = {}
+
+
+_kept = _KeptPictures()
+
+
+def decoding_once(workflow: Callable[_Arguments, Work[_Result]]) -> Callable[_Arguments, Work[_Result]]:
+    """For a workflow that goes through the same camera images several times. They stay in memory until it ends."""
+
+    @wraps(workflow)
+    def run(*arguments: _Arguments.args, **options: _Arguments.kwargs) -> Work[_Result]:
+        _kept.room = _KEPT_BYTES
+        try:
+            return (yield from workflow(*arguments, **options))
+        finally:
+            _kept.room = 0
+            _kept.pictures.clear()
+
+    return run
+
+
 def load_image(image: Image, plane: int = 0) -> ImageSource:
+    key = (image.path, image.pixel_hash, plane)
+    source = _kept.pictures.get(key)
+    if source is None:
+        source = _read_image(image, plane)
+        size = 3 * source.width * source.height
+        if not source.is_slide and size < _kept.room:
+            _kept.room -= size
+            _kept.pictures[key] = source
+    return source
+
+
+def _read_image(image: Image, plane: int) -> ImageSource:
     """A file is read as the first release read it only where today's reading has no place for the image's cells."""
     path = _likeliest_file(image)
     try:

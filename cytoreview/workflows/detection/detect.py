@@ -20,7 +20,7 @@ from cytoreview.project.snapshot import Snapshot
 from cytoreview.project.store import Project
 from cytoreview.spatial_index import SAME_AS_MARKED, CircleIndex
 from cytoreview.wording import counted, listed
-from cytoreview.workflows.common.images import load_image, read_ahead
+from cytoreview.workflows.common.images import decoding_once, load_image, read_ahead
 from cytoreview.workflows.detection.detectors import detector_file
 from cytoreview.workflows.detection.measure import known_typical, measure
 from cytoreview.workflows.detection.search_summary import summarise_search
@@ -38,6 +38,7 @@ class _Searched(NamedTuple):
     areas: Areas
 
 
+@decoding_once
 def detect(project: Project, request: DetectRequest) -> Work[DetectionOutcome]:
     """Nothing is written until every image has been searched, so a cancelled search changes nothing."""
     started = time.perf_counter()

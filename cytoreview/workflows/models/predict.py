@@ -16,6 +16,7 @@ from cytoreview.review.crop_boxes import crop_boxes, still_hold
 from cytoreview.review.scores import check_classes, mismatch_warnings, slides_of
 from cytoreview.review.trust import DRAWN_MODEL, is_drawn_model_on_real_cells
 from cytoreview.workflows.common.cropping import cut_cells
+from cytoreview.workflows.common.images import decoding_once
 from cytoreview.workflows.models.camera_scales import with_scales
 from cytoreview.workflows.models.domain_shift import unfamiliar_images
 from cytoreview.workflows.models.library import (
@@ -41,6 +42,7 @@ def predict_job(project: Project, request: PredictRequest) -> Work[ScoringOutcom
     return predict(project, model_file, request.device, only_unscored=request.only_unscored)
 
 
+@decoding_once
 def predict(
     project: Project, model_file: Path | None = None, device: DeviceChoice = "auto", *, only_unscored: bool = False
 ) -> Work[ScoringOutcome]:

@@ -10,6 +10,7 @@ from cytoreview.project.predictions import Predictions
 from cytoreview.project.snapshot import Snapshot
 from cytoreview.project.store import Project
 from cytoreview.review.crop_boxes import still_hold
+from cytoreview.workflows.common.images import decoding_once
 from cytoreview.workflows.models.camera_scales import with_scales
 from cytoreview.workflows.models.compare_with_current import compare_with_model_in_use
 from cytoreview.workflows.models.copies import plan_with_copies, report_copies
@@ -50,6 +51,7 @@ class Retrainer:
 retrain = Retrainer()
 
 
+@decoding_once
 def train(project: Project, request: TrainRequest, warm: WarmState | None = None) -> Work[TrainingOutcome]:
     """Labels, split and models change only in the last step, at once, so a failed or cancelled run harms none."""
     recipe = request.recipe
