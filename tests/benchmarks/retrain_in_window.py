@@ -16,10 +16,13 @@ from PySide6.QtTest import QTest
 
 ROUNDS = 4
 LABELS = 20
+PATIENCE = 100  # seconds
 
 
 def until(condition):
+    deadline = time.monotonic() + PATIENCE
     while not condition():
+        assert time.monotonic() < deadline, "it never happened"
         loop = QEventLoop()
         QTimer.singleShot(5, loop.quit)
         loop.exec()
@@ -35,9 +38,10 @@ def main(folder):
 
     preferences = Preferences(stored=False)
     preferences.set(project_key("retrain_after", folder), str(LABELS))
-    _, window = start_window(folder, preferences)
+    application, window = start_window(folder, preferences)
     until(lambda: window.context)
     window.activateWindow()
+    until(application.focusWidget)
     context = window.context
     session = context.session
     unlabelled = [cell.id for cell in session.snapshot.cells.values() if cell.label is None]
@@ -45,11 +49,13 @@ def main(folder):
     for _ in range(ROUNDS):
         models = {model.uid for model in session.snapshot.models}
         for _ in range(LABELS):
-            context.selection.select([unlabelled.pop(0)])
+            cell = unlabelled.pop(0)
+            context.selection.select([cell])
             pressed = time.perf_counter()
             until(lambda pressed=pressed: time.perf_counter() > pressed + 0.3)  # a quick reader
-            QTest.keyClick(window, Qt.Key.Key_1)
-        started = time.perf_counter()
+            started = time.perf_counter()
+            QTest.keyClick(application.focusWidget(), Qt.Key.Key_1)
+            until(lambda cell=cell: session.snapshot.cells[cell].label)
         until(lambda models=models: session.model.scores and session.model.scores.card.uid not in models)
         seconds.append(time.perf_counter() - started)
     print(json.dumps(seconds[1:]), flush=True)  # the first round has nothing cached

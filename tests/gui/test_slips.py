@@ -4,10 +4,10 @@ import re
 import threading
 
 import pytest
-from PySide6.QtCore import QEvent, QPoint, QPointF, Qt
+from PySide6.QtCore import QEvent, QObject, QPoint, QPointF, Qt
 from PySide6.QtGui import QWheelEvent
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication, QFileDialog, QPushButton
+from PySide6.QtWidgets import QApplication, QFileDialog, QPushButton, QWidget
 
 from cytoreview.gui.features.team.reader_dialog import ReaderDialog
 from cytoreview.gui.shell.catalogue import VIEWS
@@ -143,3 +143,25 @@ def test_a_score_that_only_rounds_to_the_threshold_does_not_read_as_it(app, trai
         context.session.score_table.values[context.overlay.target, app.cell.id] = probability
         shown = context.overlay.score_of(app.cell.id)
         assert (shown.text, shown.flagged) == (text, text == "50%")
+
+
+def test_building_the_views_shows_no_stray_window_that_would_take_the_label_keys(app, trained_project):
+    """A widget that is made visible before it has a parent flashes up as a window."""
+    stray = []
+
+    class Watcher(QObject):
+        def eventFilter(self, watched, event):
+            if event.type() == QEvent.Type.Show and isinstance(watched, QWidget) and watched.isWindow():
+                stray.append(type(watched).__name__)
+            return False
+
+    watcher = Watcher()
+    QApplication.instance().installEventFilter(watcher)
+    try:
+        app.open(trained_project)
+        for view in VIEWS:
+            app.window.show_view(view)
+            app.settle()
+    finally:
+        QApplication.instance().removeEventFilter(watcher)
+    assert not stray

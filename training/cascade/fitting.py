@@ -43,7 +43,7 @@ _SPENT_SHARE = 0.5
 # Of the cells that a student flags by itself, the share that its teacher would not may be so many times that loss.
 _NEEDLESS_FLAGS_PER_LOSS = 10
 _MOST_NEEDLESS_FLAGS = 0.2
-_LEAST_IN_DOUBT = 0.06  # the share of the cells that go to the teacher, however sure the student is
+_LEAST_IN_DOUBT = 0.03  # the share of the cells that go to the teacher, however sure the student is
 _FEWEST_CAUGHT = 5
 _ENOUGH_CAUGHT = 100
 _NEVER = -30.0  # the logit of a class that no validation cell has

@@ -17,6 +17,7 @@ from training.stats.calibration import Integers
 
 # Ridge penalties, against the summed loss of all cells. Each exit takes the one that is best out of fold.
 _PENALTIES = (0.01, 0.08, 1.0)
+_MANY_CELLS = 2000  # with which the heaviest never wins, and is not tried
 # The penalty on the variance of a cell's logits over its views. It makes an answer depend less on stain and focus.
 _CONSISTENCY = 0.6
 _USUAL_CURVATURE = 0.16  # of one cell's loss
@@ -50,9 +51,10 @@ class Curvature:
         of_loss = _USUAL_CURVATURE * (centred.T @ centred)
         identity = np.eye(len(norm))
         consistency = _CONSISTENCY * (variation + _ROUNDING * np.trace(variation) * identity)
-        quadratic = np.array([consistency + penalty * norm for penalty in _PENALTIES])
+        penalties = _PENALTIES[:-1] if len(training) >= _MANY_CELLS else _PENALTIES
+        quadratic = np.array([consistency + penalty * norm for penalty in penalties])
         inverse = np.linalg.inv(quadratic + of_loss + _ROUNDING * np.trace(of_loss) * identity)
-        return cls(_PENALTIES, quadratic.astype(np.float32), inverse.astype(np.float32))
+        return cls(penalties, quadratic.astype(np.float32), inverse.astype(np.float32))
 
     def only(self, index: int) -> "Curvature":
         return replace(

@@ -27,10 +27,8 @@ class Comparison:
 
 def compare(old: Floats, new: Floats, labels: Integers, patients: Integers) -> Comparison:
     """By Brier score, which judges accuracy and calibration at once, over resamples of the patients."""
-    brier_rises = [
-        metrics.brier(new[cells], labels[cells]) - metrics.brier(old[cells], labels[cells])
-        for cells in patient_resamples(patients, _DRAWS)
-    ]
+    rise_by_cell = metrics.brier_by_cell(new, labels) - metrics.brier_by_cell(old, labels)
+    brier_rises = [rise_by_cell[cells].mean() for cells in patient_resamples(patients, _DRAWS)]
     share_lost = np.mean(np.array(brier_rises) > _BRIER_MARGIN)
     return Comparison(
         cells=len(labels),

@@ -144,7 +144,11 @@ def _bootstrap(
     """A figure that is the same in every draw gets no interval, unless it is a rate of 0% or 100%."""
     if len(np.unique(patients)) < 2:
         return {}
-    resampled = [figures(probabilities[cells], labels[cells], positive) for cells in patient_resamples(patients, draws)]
+    # With each class in one run of memory, the maximum over a few classes is several times as quick.
+    resampled = [
+        figures(np.asfortranarray(probabilities[cells]), labels[cells], positive)
+        for cells in patient_resamples(patients, draws)
+    ]
     patients_by_rate = {"accuracy": patients}
     if positive is not None:
         patients_by_rate["sensitivity"] = patients[labels == positive]

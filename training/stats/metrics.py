@@ -63,9 +63,13 @@ def nll(probabilities: Floats, labels: Integers) -> float:
 
 def brier(probabilities: Floats, labels: Integers) -> float:
     """Squared error summed over classes; halved for two classes, as is usual, to run from 0 to 1."""
+    return float(brier_by_cell(probabilities, labels).mean())
+
+
+def brier_by_cell(probabilities: Floats, labels: Integers) -> Floats:
     classes = probabilities.shape[1]
-    error = float(((probabilities - np.eye(classes)[labels]) ** 2).sum(axis=1).mean())
-    return error / 2 if classes == 2 else error
+    errors = ((probabilities - np.eye(classes)[labels]) ** 2).sum(axis=1)
+    return np.asarray(errors / 2 if classes == 2 else errors)
 
 
 def confusion(probabilities: Floats, labels: Integers) -> Integers:

@@ -57,46 +57,60 @@ class JobThread(QThread):
 
     def run(self) -> None:
         try:
-            with ExitStack() as stack:
-                child = stack.enter_context(self._start_child())
-                with self._lock:
-                    self._child = child
-                if self._cancelled:
-                    self.cancel()
-                self.send()
-                self._relay(child)
-                with self._lock:
-                    if self._may_stay_warm():
-                        stack.pop_all()
-                        self.warm_child = child
-                        self._child = None
+            child = self._handed_to_warm_child()
+            # One that dies just as it is handed the job says nothing at all, and then a new one gets the job.
+            if child is None or not (self._follow(child) or self._cancelled):
+                child = protocol.start_child(self._job, self._request, self._project)
+                self._follow(child)
         except Exception as error:
             self.ending = Failure(explain(error))
+            return
         if self.ending is None and not self._cancelled:
             record_death(self._job.run, child.returncode)
             self.ending = Failure(_DIED)
 
-    def _start_child(self) -> "subprocess.Popen[bytes]":
+    def _handed_to_warm_child(self) -> "subprocess.Popen[bytes] | None":
         waiting = self.warm_child
         self.warm_child = None
-        if waiting:
-            if waiting.poll() is None and self._job.stays_warm(self._request):
-                with suppress(OSError):  # it has died just now
-                    protocol.send_job(waiting, self._job, self._request, self._project)
-                    return waiting
-            _dismiss(waiting)
-        return protocol.start_child(self._job, self._request, self._project)
+        if waiting is None:
+            return None
+        if self._job.stays_warm(self._request):
+            with suppress(OSError):  # it has died
+                protocol.send_job(waiting, self._job, self._request, self._project)
+                return waiting
+        _dismiss(waiting)
+        return None
 
-    def _relay(self, child: "subprocess.Popen[bytes]") -> None:
+    def _follow(self, child: "subprocess.Popen[bytes]") -> bool:
+        """Until its job ends, and then until it is gone, unless it stays warm. False if it said nothing."""
+        with ExitStack() as stack:
+            stack.enter_context(child)
+            with self._lock:
+                self._child = child
+            if self._cancelled:
+                self.cancel()
+            self.send()
+            has_spoken = self._relay(child)
+            with self._lock:
+                if self._may_stay_warm():
+                    stack.pop_all()
+                    self.warm_child = child
+                    self._child = None
+        return has_spoken
+
+    def _relay(self, child: "subprocess.Popen[bytes]") -> bool:
         assert child.stdout is not None
+        has_spoken = False
         for line in child.stdout:
             if not line.endswith(b"\n"):
-                return
+                break
+            has_spoken = True
             message = protocol.decode(line)
             if isinstance(message, (self._job.outcome, Failure)):
                 self.ending = message
-                return
+                break
             self.received.emit(message)
+        return has_spoken
 
     def _may_stay_warm(self) -> bool:
         has_succeeded = isinstance(self.ending, self._job.outcome) and not self._cancelled

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cytoreview.analysis.detector import Detector
+from cytoreview.analysis.field_masks import Point
 from cytoreview.analysis.morphometry import Photometer
 from cytoreview.analysis.neighbours import overlaps_and_clusters, shared_out
 from cytoreview.analysis.objects.cell_typing import type_objects, type_picture
@@ -144,8 +145,22 @@ def outline_cells(
         drawings = [outline_picture(detector, source)] * len(cells)
     else:
         typical = known_typical(image, nucleus_px) or _typical_of_cells(detector, source, cells)
-        drawings = yield from _draw_in_batches(detector, source, cells, typical)
+        drawings = yield from draw_in_batches(detector, source, [(cell.x, cell.y) for cell in cells], typical)
     types = _types_of(detector, source, image, cells, drawings, typical) if typed else {}
+    outlines = measure_drawings(source, image, cells, drawings, others, typical, types)
+    yield Progress("Measuring cells", len(cells), len(cells))
+    return outlines
+
+
+def measure_drawings(
+    source: ImageSource,
+    image: Image,
+    cells: Sequence[Cell],
+    drawings: Sequence[Drawing],
+    others: Mapping[int, Mask],
+    typical: float,
+    types: Mapping[int, CellType],
+) -> list[tuple[Cell, Outline]]:
     masks = dict(others)
     for cell, drawing in zip(cells, drawings, strict=True):
         masks[cell.id] = drawing.mask
@@ -166,7 +181,6 @@ def outline_cells(
         is_unreadable = any(region.is_within(reach, cell.x, cell.y) for region in source.damaged)
         if not is_unreadable:
             outlines.append((cell, Outline(masks[cell.id], numbers)))
-    yield Progress("Measuring cells", len(cells), len(cells))
     return outlines
 
 
@@ -199,10 +213,9 @@ def _typical_of_cells(detector: Detector, source: ImageSource, cells: Sequence[C
     return typical_among(detector, source, [(cell.x, cell.y) for cell in cells])
 
 
-def _draw_in_batches(
-    detector: Detector, source: ImageSource, cells: Sequence[Cell], typical: float
+def draw_in_batches(
+    detector: Detector, source: ImageSource, points: Sequence[Point], typical: float
 ) -> Work[list[Drawing]]:
-    points = [(cell.x, cell.y) for cell in cells]
     drawings = []
     for start in range(0, len(points), _CELLS_AT_ONCE):
         yield Progress("Measuring cells", start, len(points))

@@ -1,9 +1,11 @@
 """Chooses the cells of a slide's block that screening outlines. The window outlines any other when it is looked at."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
+from cytoreview.outline import Mask
 from cytoreview.workflows.screening.records import FoundCell
 from training.stats.calibration import Integers
 
@@ -26,8 +28,18 @@ def cells_to_outline(cells: Sequence[FoundCell], positive: int, threshold: float
     return np.array(scored, np.int64)[np.union1d(of_concern, sample)]
 
 
-def with_neighbours(cells: Sequence[FoundCell], chosen: Integers, typical: float) -> Integers:
-    """Cells that touch share out their cytoplasm, so a neighbour's outline is needed too."""
-    places = np.array([complex(each.x, each.y) for each in cells])
-    is_near = (np.abs(places[:, None] - places[chosen]) < _TOUCHING * typical).any(axis=1)
-    return np.flatnonzero(is_near & np.array([each.is_epithelial for each in cells], bool))
+def neighbours_of(cells: Sequence[FoundCell], chosen: Integers, masks: Sequence[Mask], typical: float) -> Integers:
+    """The other epithelial cells whose nucleus lies in a chosen one's outline, or beside its nucleus.
+
+    Such cells share out their cytoplasm, so an N:C ratio would be wrong without their outlines.
+    """
+    places = [(cells[position].x, cells[position].y) for position in chosen]
+    neighbours = []
+    for position in np.setdiff1d(np.arange(len(cells)), chosen).tolist():
+        cell = cells[position]
+        if not cell.is_epithelial:
+            continue
+        is_beside = any(math.dist((cell.x, cell.y), place) < _TOUCHING * typical for place in places)
+        if is_beside or any(mask.at(cell.x, cell.y) for mask in masks):
+            neighbours.append(position)
+    return np.array(neighbours, np.int64)

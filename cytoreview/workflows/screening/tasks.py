@@ -21,6 +21,7 @@ from cytoreview.analysis.appearance import appearance_of, unlike
 from cytoreview.analysis.detector import Detector
 from cytoreview.analysis.finding import Nucleus, Tile, tiles_of
 from cytoreview.analysis.obscured import judge_areas
+from cytoreview.analysis.outlining import Drawing
 from cytoreview.analysis.scale import estimate_typical, sample_of, typical_of
 from cytoreview.analysis.searching import COARSEST_MPP, middle_plane, search
 from cytoreview.errors import UserError
@@ -33,9 +34,9 @@ from cytoreview.review.crop_boxes import box_at
 from cytoreview.wording import flag_hint
 from cytoreview.workflows.common.cropping import cut_boxes, white_for
 from cytoreview.workflows.common.flat_pictures import refuse_mask
-from cytoreview.workflows.detection.measure import outline_cells
+from cytoreview.workflows.detection.measure import draw_in_batches, measure_drawings
 from cytoreview.workflows.models.domain_shift import zoom_to
-from cytoreview.workflows.screening.outline_choice import cells_to_outline, with_neighbours
+from cytoreview.workflows.screening.outline_choice import cells_to_outline, neighbours_of
 from cytoreview.workflows.screening.records import Block, FoundCell, ResultsFolder, Settings, Survey
 from cytoreview.workflows.screening.tables import image_of, scheme_of
 from cytoreview.workflows.screening.workers import card_of_this_worker
@@ -193,16 +194,22 @@ def _to_be_outlined(cells: list[FoundCell], card: ModelCard, settings: Settings,
 def _measured(
     detector: Detector, source: ImageSource, image: Image, found: list[FoundCell], chosen: Integers, typical: float
 ) -> list[FoundCell]:
-    cells = []
-    for row in with_neighbours(found, chosen, typical).tolist():
-        x, y = found[row].x, found[row].y
-        cells.append(Cell(row, "", image.id, x, y, label=None, label_origin=None, reader=None, features=frozenset()))
-    for cell, outline in finish(outline_cells(detector, source, image, cells, {}, typical)):
-        if cell.id in chosen:  # a neighbour's own neighbours are missing
-            mask = outline.mask
-            packed = mask.left, mask.top, mask.width, mask.packed()
-            found[cell.id] = replace(found[cell.id], measurements=outline.measurements, mask=packed)
+    def drawn(rows: Integers) -> list[Drawing]:
+        return finish(draw_in_batches(detector, source, [(found[row].x, found[row].y) for row in rows], typical))
+
+    drawings = drawn(chosen)
+    neighbours = neighbours_of(found, chosen, [each.mask for each in drawings], typical)
+    others = {row: each.mask for row, each in zip(neighbours.tolist(), drawn(neighbours), strict=True)}
+    cells = [_unlabelled(row, found[row], image) for row in chosen.tolist()]
+    for cell, outline in measure_drawings(source, image, cells, drawings, others, typical, types={}):
+        mask = outline.mask
+        packed = mask.left, mask.top, mask.width, mask.packed()
+        found[cell.id] = replace(found[cell.id], measurements=outline.measurements, mask=packed)
     return found
+
+
+def _unlabelled(row: int, found: FoundCell, image: Image) -> Cell:
+    return Cell(row, "", image.id, found.x, found.y, label=None, label_origin=None, reader=None, features=frozenset())
 
 
 class _Scorer:

@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from cytoreview.outline import Mask
 from cytoreview.workflows.screening import outline_choice
-from cytoreview.workflows.screening.outline_choice import cells_to_outline, with_neighbours
+from cytoreview.workflows.screening.outline_choice import cells_to_outline, neighbours_of
 from cytoreview.workflows.screening.records import FoundCell
 from cytoreview.workflows.screening.screen import screen
 from cytoreview.workflows.screening.spec import ScreenRequest
@@ -26,9 +27,10 @@ def test_the_most_suspicious_come_before_the_unfamiliar_and_a_few_benign_ones_jo
     assert cells_to_outline([], 1, 0.5).tolist() == []
 
 
-def test_a_touching_epithelial_cell_is_outlined_too():
-    cells = [cell(0.9), cell(0.1, x=20), cell(0.1, x=40), cell(0.1, x=-10, cell_type="inflammatory")]
-    assert with_neighbours(cells, np.array([0]), typical=16).tolist() == [0, 1]
+def test_an_epithelial_cell_that_touches_or_lies_within_is_outlined_too():
+    cells = [cell(0.9), *(cell(0.1, x=x) for x in (-20, -40, 50, 70)), cell(0.1, x=10, cell_type="inflammatory")]
+    outline = Mask(-5, -5, np.ones((10, 60), np.uint8))
+    assert neighbours_of(cells, np.array([0]), [outline], typical=16).tolist() == [1, 3]
 
 
 def test_what_is_not_measured_is_still_scored_and_counted_and_can_be_measured(cascade_file, tmp_path):

@@ -48,7 +48,8 @@ class Filters(QWidget):
         self.quantity = _chooser("Measurement", width=190)
         self.outline = _chooser("Outline")
         self.cell_type = _chooser("Cell type", width=145)
-        self.cell_type.setVisible(context.session.scheme.is_paris)
+        if not context.session.scheme.is_paris:
+            self.cell_type.hide()
         self.other_types = OtherTypesLink(context)
         self._is_order_chosen = False
         self.order.activated.connect(self._keep_order)
