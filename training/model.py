@@ -162,6 +162,12 @@ class Model:
         return opinions.probabilities
 
     def examine(self, crops: Crops) -> Work[Opinions]:
+        size = self.card.recipe.input_size
+        if crops.shape[1:] != (size, size, 3) or crops.dtype != np.uint8:
+            raise TrainingError(f"This model takes uint8 crops of shape (cells, {size}, {size}, 3), not {crops.shape}.")
+        if not len(crops):
+            no_logits = np.zeros((0, len(self.card.exit_names), self.card.classes.outputs), np.float32)
+            return Opinions.of_logits(self.card, no_logits, np.zeros(0, bool), np.zeros(0))
         steps = self.steps if self.card.cascade else []
         network = self.network
 

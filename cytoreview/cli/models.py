@@ -276,14 +276,14 @@ def predict(
 
 
 def _about_the_threshold(project: Project) -> list[str]:
-    from cytoreview.review.trust import describe_lower_threshold
+    from cytoreview.review.trust import describe_other_threshold
     from training.card import read_card
 
     settings = project.settings()
     in_use = [model for model in project.models() if model.in_use]
     if settings.threshold is None or not in_use:
         return []
-    return describe_lower_threshold(read_card(in_use[0].path), settings.threshold, settings.prevalence)
+    return describe_other_threshold(read_card(in_use[0].path), settings.threshold, settings.prevalence)
 
 
 def recalibrate(

@@ -155,6 +155,10 @@ class Snapshot:
         is_squamous = self.columns.are_of_type(ids, "squamous")
         return np.asarray(self.are_urothelial(ids) | is_squamous | self.columns.is_reference[ids])
 
+    def count_unmeasured(self, ids: Ids) -> int:
+        """Of the epithelial cells, since no others are measured."""
+        return int(self.are_epithelial(ids[self.columns.outline_origin[ids] == 0]).sum())
+
     def are_reviewed(self, ids: Ids) -> NDArray[np.bool_]:
         """Whether each cell's label counts for its case. A blind answer does only if its reader may sign."""
         return self.columns.are_confirmed(ids) & ~self.columns.are_blind_answers(ids, except_by=self.signers)

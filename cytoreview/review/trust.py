@@ -54,12 +54,19 @@ def describe_flags(flagged: int, unfamiliar: int, cells: int, *, is_drawn_model:
     return ", ".join(parts) or "The model cannot judge these cells"
 
 
-def describe_lower_threshold(card: ModelCard, threshold: float | None, prevalence: float | None = None) -> list[str]:
+def describe_other_threshold(card: ModelCard, threshold: float | None, prevalence: float | None = None) -> list[str]:
     """A warning, if a user's threshold asks for flags that the model's cascade was not fitted to keep."""
     if card.cascade is None or threshold is None:
         return []
     kept_from = card.threshold_at(prevalence)
-    if threshold >= kept_from or np.isclose(threshold, kept_from):
+    if np.isclose(threshold, kept_from):
+        return []
+    if threshold > kept_from and card.cascade.student:
+        return [
+            f"The cascade's student flags cells from {threshold_percent(kept_from)}, but the threshold is "
+            f"{threshold_percent(threshold)}. It may miss cells that its teacher would flag: fit the cascade again."
+        ]
+    if threshold > kept_from:
         return []
     return [
         f"The cascade keeps the cells that score {threshold_percent(kept_from)} or more, but the threshold is "

@@ -142,3 +142,10 @@ def test_a_cascades_warnings_are_its_own_list_or_in_an_older_file_those_that_nam
     assert older.cascade_warnings == ("The cascade rests on few cells.",)
     assert replace(older, cascade=replace(older.cascade, warnings=())).cascade_warnings == ()
     assert replace(older, cascade=None).cascade_warnings == ()
+
+
+def test_no_crops_give_no_answers_and_crops_of_another_size_a_sentence(small_cascade):
+    model = Model.load(small_cascade[1])
+    assert finish(model.predict(np.zeros((0, 32, 32, 3), np.uint8))).shape == (0, 5)
+    with pytest.raises(TrainingError, match=r"shape \(cells, 32, 32, 3\)"):
+        finish(model.predict(np.zeros((1, 40, 40, 3), np.uint8)))

@@ -16,7 +16,7 @@ from training.io.checksum import digest
 from training.memory import memory_problem
 from training.networks.augment import PatchSample
 from training.recipe import DINO, DINO_PATCH_PIXELS, VGG, Recipe
-from training.runtime.backbones import IMAGENET
+from training.runtime.backbones import IMAGENET, dino_stage_ends
 
 
 class Backbone(nn.Module):
@@ -108,7 +108,7 @@ class Dino(Backbone):
         super().__init__()
         self.grid = input_size // DINO_PATCH_PIXELS
         self._patch_dropout = patch_dropout
-        self.stage_ends = [round(depth * quarter / 4) for quarter in range(1, 5)]
+        self.stage_ends = dino_stage_ends(depth)
         self.network: Any = timm.create_model(
             "vit_small_patch14_dinov2",
             img_size=input_size,
@@ -137,7 +137,7 @@ class Dino(Backbone):
 
     def advance(self, stage: int, state: Tensor) -> tuple[Tensor, Tensor]:
         tokens = self._embedded(state) if stage == 0 else state
-        ends = sorted({0, *self.stage_ends})
+        ends = [0, *self.stage_ends]
         for block in self.network.blocks[ends[stage] : ends[stage + 1]]:
             tokens = block(tokens)
         return tokens, self._as_map(tokens, None)

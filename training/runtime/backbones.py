@@ -196,7 +196,7 @@ class _DinoStage(_Stage):
         graph = layers.graph
         width = self._weight("cls_token").shape[-1]
         tokens = self._embedded(graph) if self.number == 0 else graph.input(np.float32, [None, None, width])
-        ends = dino_stage_ends(self.recipe)
+        ends = dino_stage_ends(self.recipe.depth)
         for block in range(([0, *ends])[self.number], ends[self.number]):
             tokens = self._block(graph, f"blocks.{block}", tokens, width)
         normalised = graph.add("LayerNormalization", tokens, np.ones(width, np.float32))
@@ -233,17 +233,16 @@ class _DinoStage(_Stage):
         return self.weights[f"backbone.network.{name}"]
 
 
-def dino_stage_ends(recipe: Recipe) -> list[int]:
+def dino_stage_ends(depth: int | None) -> list[int]:
     """Four stages of equally many blocks, as far as there are so many."""
-    depth = recipe.depth or 12
-    return sorted({round(depth * quarter / 4) for quarter in range(1, 5)} - {0})
+    return sorted({round((depth or 12) * quarter / 4) for quarter in range(1, 5)} - {0})
 
 
 def _stage_builders(recipe: Recipe, weights: Weights) -> Sequence[_Stage]:
     if recipe.backbone == VGG:
         return [_VggStage(recipe, weights, number) for number in range(5)]
     if recipe.backbone == DINO:
-        return [_DinoStage(recipe, weights, number) for number in range(len(dino_stage_ends(recipe)))]
+        return [_DinoStage(recipe, weights, number) for number in range(len(dino_stage_ends(recipe.depth)))]
     return [_ResNetStage(recipe, weights, number) for number in range(recipe.stages or _RESNET_STAGES)]
 
 

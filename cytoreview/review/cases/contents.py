@@ -7,8 +7,8 @@ import numpy as np
 from cytoreview.project.cell_columns import TYPES, Ids
 from cytoreview.project.labels import NOT_UROTHELIAL
 from cytoreview.project.records import Image
-from cytoreview.project.snapshot import Snapshot
-from cytoreview.wording import listed
+from cytoreview.project.snapshot import NO_IDS, Snapshot
+from cytoreview.wording import counted, listed
 from training.detector.cell_types import CELL_TYPES, CellType
 
 Counts = dict[CellType, int]
@@ -91,3 +91,12 @@ def describe_contents(
     if obscured is not None:
         sentences.append(f"Area: {describe_area(obscured, out_of_focus)}.")
     return " ".join(sentences)
+
+
+def describe_unmeasured(snapshot: Snapshot, images: Sequence[Image]) -> list[str]:
+    """A sentence, if whole slides are measured only in part. What is measured there leans to the suspicious."""
+    ids = np.concatenate([NO_IDS, *(snapshot.cells_of(image.id).ids for image in images if image.layout.is_slide)])
+    count = snapshot.count_unmeasured(ids)
+    if not count:
+        return []
+    return [f"Not measured: {counted(count, 'epithelial cell')}. The measured ones are no fair sample of the specimen."]

@@ -28,6 +28,7 @@ _IRREGULAR_FROM = 0.09
 _PYKNOTIC_NC_BELOW = 0.02  # this tells a superficial squamous cell where the scale is unknown
 
 _ENOUGH = 3  # benign cells, to trust the middle one
+_ENOUGH_OF_A_SAMPLE = 12  # on a whole slide that is measured only in part
 _ENOUGH_PICTURES = 10
 _FAINTEST_REFERENCE = 0.02  # a ratio to less than this would be noise
 _MOST_CANDIDATES = 20_000  # more are thinned evenly
@@ -125,7 +126,7 @@ class BenignCells:
         if benign is None:
             benign = self._benign[image.slide] = self._benign_among(self._measured_on(image))
         is_allowed = self._may_be_references(benign)
-        if len(benign) >= _ENOUGH and is_allowed.any():
+        if self._are_enough(benign, image) and is_allowed.any():
             return Reference(self._nearest_to_median(benign, is_allowed))
 
         for code in columns.label_codes([NORMAL]):
@@ -139,6 +140,13 @@ class BenignCells:
             doubt = "Too few benign cells on this slide to trust the reference"
             return Reference(self._nearest_to_median(benign, is_allowed), doubt)
         return _NO_REFERENCE
+
+    def _are_enough(self, benign: Ids, image: Image) -> bool:
+        """A few cells may be all that a field has. A few out of thousands would be a matter of luck."""
+        if len(benign) >= _ENOUGH_OF_A_SAMPLE or not image.layout.is_slide:
+            return len(benign) >= _ENOUGH
+        ids = self._snapshot.cells_of(image.id).ids[:_MOST_CANDIDATES]
+        return len(benign) >= _ENOUGH and not self._snapshot.count_unmeasured(ids)
 
     def _vouched_for(self, cell_id: int) -> Reference:
         cell = self._snapshot.cells[cell_id]

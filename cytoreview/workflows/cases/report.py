@@ -18,7 +18,7 @@ from cytoreview.project.records import Cell
 from cytoreview.project.snapshot import Snapshot
 from cytoreview.project.store import Project
 from cytoreview.review.calibration import review_model
-from cytoreview.review.cases.contents import describe_area, describe_types
+from cytoreview.review.cases.contents import describe_area, describe_types, describe_unmeasured
 from cytoreview.review.cases.second_marks import without_second_marks
 from cytoreview.review.cases.signed import images_by_case
 from cytoreview.review.cases.suggestion import (
@@ -38,7 +38,7 @@ from cytoreview.review.drift import drift_of
 from cytoreview.review.model_text import figure_texts, test_size
 from cytoreview.review.project_view import ProjectView
 from cytoreview.review.scores import Scores, mismatch_warnings
-from cytoreview.review.trust import DRAWN_MODEL, describe_lower_threshold
+from cytoreview.review.trust import DRAWN_MODEL, describe_other_threshold
 from cytoreview.wording import counted, listed, local_time, not_across, percent, threshold_percent
 from cytoreview.workflows.common.images import load_image
 from cytoreview.workflows.detection.measure import measure
@@ -91,6 +91,7 @@ def case_report(project: Project, key: CaseKey) -> CaseReport:
     warnings = list(view.warnings)
     warnings += [each.sentence for each in case.cautions if each.kind != "unchecked"]
     warnings += _model_warnings(view, case)
+    warnings += describe_unmeasured(view.snapshot, case.images)
     cells = []
     for cell in _shown_cells(view.snapshot, findings):
         shown = _report_cell(view, cell)
@@ -245,7 +246,7 @@ def _model_warnings(view: ProjectView, case: Case) -> list[str]:
     if card.source.synthetic and view.snapshot.settings.synthetic:  # on real cells, the case has a caution
         warnings.append(DRAWN_MODEL)
     settings = view.snapshot.settings
-    return warnings + describe_lower_threshold(card, settings.threshold, settings.prevalence)
+    return warnings + describe_other_threshold(card, settings.threshold, settings.prevalence)
 
 
 def _report_cell(view: ProjectView, cell: Cell) -> ReportCell:

@@ -76,10 +76,13 @@ def export_masks(project: Project, folder: Path) -> Work[tuple[int, list[str]]]:
     for done, (image_id, path) in enumerate(paths.items(), start=1):
         write_mask(path, whole(image_id))
         yield Progress("Writing masks", done, len(paths))
-    missing = len(snapshot.cells) - len(cells)
+    missing = snapshot.count_unmeasured(snapshot.cells.ids)
+    never_outlined = len(snapshot.cells) - len(cells) - missing
     warnings = []
     if missing:
         warnings.append(f"Left out, since they are not measured yet: {counted(missing, 'cell')}.")
+    if never_outlined:
+        warnings.append(f"Left out, being white cells, red cells or debris: {counted(never_outlined, 'object')}.")
     return len(cells), warnings
 
 

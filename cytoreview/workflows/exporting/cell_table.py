@@ -80,7 +80,7 @@ def _describe_gaps(snapshot: Snapshot, scores: Scores | None) -> list[str]:
     ids = snapshot.cells.ids
     warnings = []
     epithelial = ids[snapshot.are_epithelial(ids)]
-    unmeasured = int((snapshot.columns.outline_origin[epithelial] == 0).sum())
+    unmeasured = snapshot.count_unmeasured(ids)
     if 0 < unmeasured < len(epithelial):
         warnings.append(f"The measurements of {counted(unmeasured, 'cell')} are blank. Measure all cells to fill them.")
     if scores is None:

@@ -10,7 +10,7 @@ from cytoreview.errors import UserError
 from cytoreview.review.patients import describe_ids_that_look_alike
 from cytoreview.review.pixel_sizes import describe_scale_spread
 from cytoreview.review.scores import mismatch_warnings
-from cytoreview.review.trust import DRAWN_MODEL, describe_aspects, describe_lower_threshold
+from cytoreview.review.trust import DRAWN_MODEL, describe_aspects, describe_other_threshold
 from cytoreview.wording import counted, flag_hint, listed
 from cytoreview.workflows.detection.detectors import named_detector
 from cytoreview.workflows.importing.scales import describe_overridden
@@ -44,7 +44,7 @@ def screen(request: ScreenRequest) -> Work[ScreeningOutcome]:
     )
     earlier = out.rows()
     if out.settings != settings and any(each.survey for each in earlier):
-        raise UserError(f"{out.folder} holds results of another model or of other settings. Choose another folder.")
+        raise UserError(f"{out.folder} holds results of {_difference(out.settings, settings)}. Choose another folder.")
     listing = yield from list_files(request, earlier, outcome)
     _refuse_to_overwrite(out, listing.images)
     if out.settings != settings:
@@ -71,9 +71,19 @@ def screen(request: ScreenRequest) -> Work[ScreeningOutcome]:
     outcome.warnings += _about_the_rows(listing, list(run.results.values()))
     outcome.warnings += _about_the_scale(request, results)
     outcome.warnings += _about_the_results(card, results)
-    outcome.warnings += describe_lower_threshold(card, request.threshold)
+    outcome.warnings += describe_other_threshold(card, request.threshold)
     outcome.seconds = time.perf_counter() - started
     return outcome
+
+
+def _difference(earlier: Settings | None, settings: Settings) -> str:
+    if earlier and earlier.model != settings.model:
+        return "another model"
+    if earlier and earlier.detector != settings.detector:
+        return "another detector, such as that of an earlier CytoReview"
+    if earlier and earlier.measures_all != settings.measures_all:
+        return f"a screening that measured other cells{flag_hint('--measure-all')}"
+    return "other settings"
 
 
 def _refuse_to_overwrite(out: ResultsFolder, images: Sequence[Result]) -> None:
@@ -146,8 +156,8 @@ def _about_the_results(card: ModelCard, results: Sequence[Result]) -> list[str]:
     if not_measured := sum(each.not_measured or 0 for each in results):
         warnings.append(
             f"Scored, but not measured: {counted(not_measured, 'epithelial cell')}. On a slide, only the most "
-            "suspicious cells of each part are. The window measures any other when you look at it, or screening "
-            f"can measure all{flag_hint('--measure-all')}."
+            "suspicious cells and a sample are. The window measures any other when you look at it, or a screening "
+            f"into another folder can measure all{flag_hint('--measure-all')}."
         )
     for reason, count in Counter(each.cpu_reason for each in results if each.cpu_reason).items():
         warnings.append(f"The CPU scored {counted(count, 'image')}, which is slower. {reason}")

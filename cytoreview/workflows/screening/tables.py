@@ -18,7 +18,7 @@ from cytoreview.imaging.tiled import describe_damage
 from cytoreview.project.cell_columns import CellColumns, Ids
 from cytoreview.project.labels import LabelScheme
 from cytoreview.project.predictions import Predictions
-from cytoreview.project.records import Cell, Image, ImageSearch, Settings, StoredModel
+from cytoreview.project.records import Cell, Image, ImageSearch, Layout, Settings, StoredModel
 from cytoreview.project.snapshot import Snapshot
 from cytoreview.project.store import DEFAULT_CROP_PX, DEFAULT_CROP_UM
 from cytoreview.review.cases.contents import count_types
@@ -79,6 +79,7 @@ def image_of(path: str, survey: Survey) -> Image:
         side=None,
         patient_side=None,
         found_size=survey.typical,
+        layout=Layout(is_slide=survey.is_slide),
     )
 
 

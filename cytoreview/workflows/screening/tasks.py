@@ -36,7 +36,7 @@ from cytoreview.workflows.common.cropping import cut_boxes, white_for
 from cytoreview.workflows.common.flat_pictures import refuse_mask
 from cytoreview.workflows.detection.measure import draw_in_batches, measure_drawings
 from cytoreview.workflows.models.domain_shift import zoom_to
-from cytoreview.workflows.screening.outline_choice import cells_to_outline, neighbours_of
+from cytoreview.workflows.screening.outline_choice import cells_to_outline, draw_with_groups
 from cytoreview.workflows.screening.records import Block, FoundCell, ResultsFolder, Settings, Survey
 from cytoreview.workflows.screening.tables import image_of, scheme_of
 from cytoreview.workflows.screening.workers import card_of_this_worker
@@ -50,7 +50,6 @@ from training.memory import CARD_IS_FULL
 from training.model import Model, Opinions
 from training.recipe import DeviceChoice
 from training.runtime.processor import matrix_library
-from training.stats.calibration import Integers
 
 Guesses = dict[int, float]  # a typical nucleus, by the longer side of a camera's fields
 
@@ -183,25 +182,23 @@ def _as_cell(nucleus: Nucleus) -> FoundCell:
     return FoundCell(nucleus.x, nucleus.y, nucleus.score, nucleus.plane, cell_type=nucleus.cell_type)
 
 
-def _to_be_outlined(cells: list[FoundCell], card: ModelCard, settings: Settings, survey: Survey) -> Integers:
+def _to_be_outlined(cells: list[FoundCell], card: ModelCard, settings: Settings, survey: Survey) -> list[int]:
     """A reader sees all of a camera's field, but only the most suspicious cells of a slide."""
     positive = card.classes.positive
     if settings.measures_all or not survey.is_slide or positive is None:
-        return np.flatnonzero([each.is_epithelial for each in cells])
-    return cells_to_outline(cells, positive, settings.threshold or card.flagged_from)
+        return [position for position, each in enumerate(cells) if each.is_epithelial]
+    return cells_to_outline(cells, positive, settings.threshold or card.flagged_from, survey.blocks)
 
 
 def _measured(
-    detector: Detector, source: ImageSource, image: Image, found: list[FoundCell], chosen: Integers, typical: float
+    detector: Detector, source: ImageSource, image: Image, found: list[FoundCell], chosen: list[int], typical: float
 ) -> list[FoundCell]:
-    def drawn(rows: Integers) -> list[Drawing]:
+    def draw(rows: Sequence[int]) -> list[Drawing]:
         return finish(draw_in_batches(detector, source, [(found[row].x, found[row].y) for row in rows], typical))
 
-    drawings = drawn(chosen)
-    neighbours = neighbours_of(found, chosen, [each.mask for each in drawings], typical)
-    others = {row: each.mask for row, each in zip(neighbours.tolist(), drawn(neighbours), strict=True)}
-    cells = [_unlabelled(row, found[row], image) for row in chosen.tolist()]
-    for cell, outline in measure_drawings(source, image, cells, drawings, others, typical, types={}):
+    measured, neighbours = draw_with_groups(found, chosen, typical, draw)
+    cells = [_unlabelled(row, found[row], image) for row in measured]
+    for cell, outline in measure_drawings(source, image, cells, list(measured.values()), neighbours, typical, {}):
         mask = outline.mask
         packed = mask.left, mask.top, mask.width, mask.packed()
         found[cell.id] = replace(found[cell.id], measurements=outline.measurements, mask=packed)

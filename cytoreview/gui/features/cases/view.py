@@ -29,7 +29,7 @@ from cytoreview.project.cell_columns import Ids
 from cytoreview.project.records import Cell
 from cytoreview.project.snapshot import NO_IDS
 from cytoreview.review.cases.cautions import ImageChecks
-from cytoreview.review.cases.contents import describe_contents
+from cytoreview.review.cases.contents import describe_contents, describe_unmeasured
 from cytoreview.review.cases.suggestion import (
     CaseFindings,
     describe_counts,
@@ -43,7 +43,7 @@ from cytoreview.review.first_look.priority import describe_rank
 from cytoreview.review.patients import describe_ids_like
 from cytoreview.review.project_view import ProjectView
 from cytoreview.review.scores import mismatch_warnings
-from cytoreview.review.trust import describe_lower_threshold
+from cytoreview.review.trust import describe_other_threshold
 from cytoreview.wording import counted, not_across
 from training.stats.calibration import Floats
 
@@ -279,7 +279,8 @@ class CaseView(QWidget):
             f"{case.status} · {counted(len(case.images), 'image')} · {counted(len(self._cells_shown), 'cell')}, {order}"
         )
         self.other_types.show_count(len(found.set_aside))
-        self.contents.setText(describe_contents(case.counts, case.untyped, case.obscured, case.out_of_focus))
+        contents = describe_contents(case.counts, case.untyped, case.obscured, case.out_of_focus)
+        self.contents.setText(" ".join([contents, *describe_unmeasured(session.snapshot, case.images)]).strip())
         self.contents.setVisible(bool(self.contents.text()))
         confirmed = describe_counts(found, session.scheme, " · ")
         self.counts.setText(
@@ -307,7 +308,7 @@ class CaseView(QWidget):
         if scores:
             warnings += mismatch_warnings(scores.card, list(case.images))
             settings = self._context.session.snapshot.settings
-            warnings += describe_lower_threshold(scores.card, settings.threshold, settings.prevalence)
+            warnings += describe_other_threshold(scores.card, settings.threshold, settings.prevalence)
         if len({bool(image.mpp) for image in case.images}) > 1:
             warnings.append("Only some of these images have a pixel size, so the cells are not all at one scale.")
         return warnings + describe_ids_like(case.key[0], (each.key[0] for each in cases))

@@ -45,7 +45,7 @@ class CurveChart(PlotCard):
         if not per_image:
             self.plot.getAxis("bottom").setTicks(percent_ticks(step=25))
         self.set_caption(
-            ("Cascade", colours().series), ("Whole network", colours().muted), ("At 50%", colours().second_series)
+            ("Cascade", colours().series), ("Whole network", colours().muted), ("Flagged", colours().second_series)
         )
 
     def show_setting(self, cascade: CascadeCard, chosen: Outcome) -> None:
