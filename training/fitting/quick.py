@@ -1,6 +1,6 @@
 """The `quick` preset: exits on a frozen backbone, which every training and validation patient trains."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +11,7 @@ from training.fitting.feature_cache import View
 from training.fitting.frozen import FrozenBackbone, frozen_weights
 from training.fitting.kernel_exits import Preparation, Targets, fit_kernel_exits
 from training.fitting.logits import FittedLogits, FittedNetwork, without_curves
+from training.io.checksum import digest
 from training.recipe import Recipe
 from training.runtime.exits import Weights
 from training.runtime.graph import Array
@@ -18,13 +19,16 @@ from training.runtime.network import INT8, MultiExit
 from training.runtime.pixel_features import STATISTICS, WIDTHS, Crops
 from training.runtime.processor import Processor
 from training.stats.calibration import Integers, softmax
-from training.stats.splits import patient_folds, predictable_out_of_fold
+from training.stats.splits import kept_folds, patient_folds, predictable_out_of_fold
 
 FOLDS = 5
 # Each cell also trains as other labs would show it. A small project can afford more such views, up to this many in all.
 _VARIED_ROWS = 6400
 _FEWEST_VARIED_VIEWS = 3
 _MOST_VARIED_VIEWS = 5
+# Patients keep their folds if the last fit had so many of the cells, and this share of them.
+_FOLDS_KEPT_FROM = 500
+_FOLDS_KEPT_SHARE = 0.8
 _CELLS_AT_ONCE = 256
 _CHECKED_CELLS = 96
 _INT8_TOLERANCE = 0.02  # by which int8 may move a probability, on average
@@ -37,6 +41,7 @@ class LastFit:
     made_for: object = None
     frozen: FrozenBackbone | None = None
     preparation: Preparation | None = None
+    folds: dict[bytes, int] = field(default_factory=dict)  # by the digest of each crop
 
 
 def train_quick(
@@ -56,19 +61,33 @@ def train_quick(
         last.preparation = None
         last.made_for = made_for
     before = last.preparation
-    fitted, last.preparation = yield from fit_quick(last.frozen, data, before)
+    folds = _folds(data, recipe.seed, last)
+    fitted, last.preparation = yield from fit_quick(last.frozen, data, before, folds)
     is_checked = before is not None and before.landmarks is last.preparation.landmarks
     if is_checked or not last.frozen.features.is_int8:
         return fitted
     yield Progress("Checking int8 against float32")
     if _int8_error(recipe, fitted, data, processor) > _INT8_TOLERANCE:
         last.frozen = last.frozen.in_float32()
-        fitted, last.preparation = yield from translated(fit_quick(last.frozen, data), without_curves)
+        fitted, last.preparation = yield from translated(fit_quick(last.frozen, data, folds=folds), without_curves)
     return fitted
 
 
+def _folds(data: CropSet, seed: int, last: LastFit) -> Integers:
+    """Dealing the patients anew moves the out-of-fold figures by chance, and a sound retrain could then seem worse."""
+    cells = data.on("train", "validation")
+    keys = [digest(data.crops[cell]) for cell in cells]
+    known = np.array([last.folds.get(key, -1) for key in keys])
+    if (known >= 0).sum() >= max(_FOLDS_KEPT_FROM, _FOLDS_KEPT_SHARE * len(cells)):
+        folds = kept_folds(data.patients[cells], known)
+    else:
+        folds = patient_folds(data.patients[cells], data.labels[cells], FOLDS, seed)
+    last.folds = dict(zip(keys, folds.tolist(), strict=True))
+    return folds
+
+
 def fit_quick(
-    frozen: FrozenBackbone, data: CropSet, last: Preparation | None = None
+    frozen: FrozenBackbone, data: CropSet, last: Preparation | None = None, folds: Integers | None = None
 ) -> Work[tuple[FittedNetwork, Preparation]]:
     """The held-out logits are out of fold."""
     recipe = frozen.recipe
@@ -83,7 +102,8 @@ def fit_quick(
     frozen.cache.save()
 
     labels = data.labels[cells]
-    folds = patient_folds(data.patients[cells], labels, FOLDS, recipe.seed)
+    if folds is None:
+        folds = patient_folds(data.patients[cells], labels, FOLDS, recipe.seed)
     judged = predictable_out_of_fold(folds, labels) & ~np.isin(cells, data.suggested)
     fit = yield from fit_kernel_exits(frozen, by_view, _targets(data, cells), folds, judged, last)
     logits = FittedLogits(cells[judged], fit.held_out, logits_from_features(frozen, fit.weights, scoring))

@@ -52,6 +52,18 @@ def patient_folds(patients: Integers, labels: Integers, folds: int, seed: int) -
     return placed[patient_of_cell]
 
 
+def kept_folds(patients: Integers, known: Integers) -> Integers:
+    """Each cell's fold, given those that are `known` and -1 for the rest. A new patient joins the smallest fold."""
+    unique, patient_of_cell = np.unique(patients, return_inverse=True)
+    placed = np.full(len(unique), -1)
+    np.maximum.at(placed, patient_of_cell, known)
+    cells = np.bincount(patient_of_cell)
+    for patient in np.flatnonzero(placed < 0):
+        is_placed = placed >= 0
+        placed[patient] = np.bincount(placed[is_placed], cells[is_placed]).argmin()
+    return np.asarray(placed[patient_of_cell])
+
+
 def predictable_out_of_fold(folds: Integers, labels: Integers) -> NDArray[np.bool_]:
     """The cells whose fold leaves every class to the other folds.
 

@@ -90,6 +90,20 @@ def test_a_fit_starts_from_the_last_unless_a_landmark_has_left(resnet_weights, m
     assert len(run(without_a_landmark)[0].model.weights["exits.landmarks"]) == (without_a_landmark.sides < 2).sum()
 
 
+def test_patients_keep_their_folds_from_one_fit_to_the_next_and_a_new_one_joins_the_smallest(monkeypatch):
+    monkeypatch.setattr(quick, "_FOLDS_KEPT_FROM", 0)
+    data = make_crops(sides=(0,) * 12, cells_each=10)
+    is_new = (data.patients == data.patients.max()) | (np.arange(120) % 20 == 0)
+    last = LastFit()
+    before = quick._folds(replace(data, sides=np.where(is_new, 2, 0)), 0, last)
+    after = quick._folds(data, 1, last)
+    np.testing.assert_array_equal(after[~is_new], before)
+    assert all(len(set(after[data.patients == each])) == 1 for each in data.patients)
+    others = data.patients != data.patients.max()
+    assert after[~others][0] == np.bincount(after[others]).argmin()
+    assert not np.array_equal(quick._folds(data, 1, LastFit()), after)
+
+
 DAMAGE = {
     "empty": lambda content: b"",
     "cut short": lambda content: content[:-100],
