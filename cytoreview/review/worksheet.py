@@ -261,11 +261,6 @@ class Worksheets:
         self._benign = BenignCells(snapshot)
         self._groups = Groups(snapshot)
 
-    def forget_references(self, changed: Collection[int]) -> None:
-        """After these cells have changed."""
-        self._benign.forget(changed)
-        self._groups.forget(changed)
-
     def update_cells(self, changed: Collection[int], cells: Mapping[int, Cell]) -> None:
         """Updates the snapshot, as its own `update_cells` does. Most changes are labels, which outdate little."""
         are_labels = len(cells) == len(changed) <= _FEW_CELLS and all(map(self._is_only_relabelled, cells.values()))
@@ -273,7 +268,8 @@ class Worksheets:
         if are_labels:
             self._benign.forget_labels(changed)
         else:
-            self.forget_references(changed)
+            self._benign.forget(changed)
+            self._groups.forget(changed)
 
     def _is_only_relabelled(self, cell: Cell) -> bool:
         """A label can make a cell of another type urothelial, and so one of a group."""

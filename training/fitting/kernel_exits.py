@@ -94,7 +94,11 @@ def fit_kernel_exits(
         work = fit_exits(
             own, curvature, wanted.probabilities, folds[wanted.rows], recipe.focal_gamma, recipe.epochs, processor
         )
-        fits.append(finish(work) if fits else (yield from work))  # the curves are those of the classes
+        if fits:
+            fit = finish(work)  # without progress: the curves are those of the classes
+        else:
+            fit = yield from work
+        fits.append(fit)
 
     out_of_fold = np.concatenate(
         [_of_all_cells(fit, each.rows, len(keys)) for fit, each in zip(fits, targets, strict=True)], 2

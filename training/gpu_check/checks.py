@@ -62,15 +62,22 @@ def check_card(hardware: Hardware, workload: Workload | None = None) -> Work[Car
     results = []
     for done, (name, check) in enumerate(checks.items()):
         yield Progress(name, done, len(checks))
-        started = time.perf_counter()
-        try:
-            passed, found = True, check()
-        except CheckFailed as error:
-            passed, found = False, str(error)
-        except Exception as error:  # a card or its driver can raise anything
-            passed, found = False, f"{type(error).__name__}: {' '.join(str(error).split())[:300]}"
-        results.append(CheckResult(name, passed, found, time.perf_counter() - started))
+        results.append(_result_of(name, check))
     return CardReport(hardware.description, results)
+
+
+def _result_of(name: str, check: Callable[[], str]) -> CheckResult:
+    started = time.perf_counter()
+    passed = False
+    try:
+        found = check()
+        passed = True
+    except CheckFailed as error:
+        found = str(error)
+    except Exception as error:  # a card or its driver can raise anything
+        on_one_line = " ".join(str(error).split())
+        found = f"{type(error).__name__}: {on_one_line[:300]}"
+    return CheckResult(name, passed, found, time.perf_counter() - started)
 
 
 def _train_and_compare(recipe: Recipe, cells: int, hardware: Hardware) -> str:

@@ -214,7 +214,8 @@ class _DinoStage(_Stage):
 
     def _block(self, graph: Graph, block: str, tokens: str, width: int) -> str:
         def normalised(source: str, norm: str) -> str:
-            weight, bias = self._weight(f"{block}.{norm}.weight"), self._weight(f"{block}.{norm}.bias")
+            weight = self._weight(f"{block}.{norm}.weight")
+            bias = self._weight(f"{block}.{norm}.bias")
             return graph.add("LayerNormalization", source, weight, bias, epsilon=1e-6)
 
         def linear(source: str, layer: str, rows: slice = slice(None), gain: Array | float = 1.0) -> str:

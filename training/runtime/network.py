@@ -155,7 +155,8 @@ class Ensemble:
         *early, last = self.tuned.steps()
 
         def run_frozen_member(carry: Carry) -> Array:
-            answer = carry["frozen answer"] = self.frozen.logits(carry)[:, -1]
+            answer = self.frozen.logits(carry)[:, -1]
+            carry["frozen answer"] = answer
             return answer
 
         def run_last_and_combine(carry: Carry) -> Array:

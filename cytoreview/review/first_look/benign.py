@@ -124,7 +124,8 @@ class BenignCells:
 
         benign = self._benign.get(image.slide)
         if benign is None:
-            benign = self._benign[image.slide] = self._benign_among(self._measured_on(image))
+            benign = self._benign_among(self._measured_on(image))
+            self._benign[image.slide] = benign
         is_allowed = self._may_be_references(benign)
         if self._are_enough(benign, image) and is_allowed.any():
             return Reference(self._nearest_to_median(benign, is_allowed))
