@@ -127,6 +127,7 @@ class View(Generic[Page]):
     build: Callable[[Host], Page]
     tab: int  # its order among the tabs
     key: str = ""
+    is_for_reading: bool = False  # it has a tab of its own. The others, which teach and check the model, share one.
     shows_cells: bool = False  # label keys work in it, and it needs images
     hidden_when_blind: bool = False
     is_built_early: bool = False  # in idle moments after opening, since it is slow to build and often wanted
@@ -167,6 +168,7 @@ class Feature:
     scenes: Mapping[str, Scene] = field(default_factory=dict)
     project_commands: Callable[[Session], Sequence[Command]] | None = None  # that depend on the project's labels
     banner: Callable[[Host], QWidget] | None = None  # stands above every view
+    beside_cell: Callable[[Host], QWidget] | None = None  # stands in the inspector, under the selected cell
     on_start: Callable[[Host], object] = _nothing  # of a window that a person works in, and not for screenshots
     on_open: Callable[[Host], object] = _nothing
     on_quit: Callable[[Host], object] = _nothing

@@ -11,9 +11,10 @@ import msgspec
 from cytoreview.errors import UserError
 from cytoreview.outline import Outline
 from cytoreview.project.labels import FEATURES, LabelScheme
+from cytoreview.project.notebook import Content, Entry
 from cytoreview.project.paths import stored_path
 from cytoreview.project.records import ImageFile, ImageKind, ImageSearch, LabelOrigin, OutlineOrigin, Touched
-from cytoreview.project.storage import answers, outlines
+from cytoreview.project.storage import answers, notebook_rows, outlines
 from cytoreview.project.storage.database import Database, Value, moment_after, now
 from cytoreview.project.storage.journal import JournalEntry, reader_id
 from training.detector.cell_types import CELL_TYPES, CellType
@@ -306,6 +307,27 @@ class Edit:
         everywhere = all(feature in features for features in ticked.values())
         for cell_id, features in ticked.items():
             self.set_features(cell_id, features - {feature} if everywhere else features | {feature})
+
+    def add_entry(self, image_id: int, content: Content, cell_id: int | None = None) -> str:
+        """Draw a region, pin a note or star a cell. Returns the entry's uid."""
+        entry = Entry(str(uuid.uuid4()), image_id, cell_id, content, self._entry.reader, now())
+        self.copy_entry(entry)
+        self.set_entry_removed(entry.uid, False, entry.time)
+        return entry.uid
+
+    def remove_entry(self, uid: str) -> None:
+        (changed_at,) = self._database.execute("SELECT changed_at FROM notebook WHERE uid = ?", uid).fetchone()
+        if changed_at:  # a clock that runs behind must not let a merge bring it back
+            self.set_entry_removed(uid, True, max(now(), moment_after(changed_at)))
+
+    def copy_entry(self, entry: Entry[Content]) -> None:
+        """It stands only after `set_entry_removed`."""
+        notebook_rows.add_row(self._database, entry)
+
+    def set_entry_removed(self, uid: str, is_removed: bool, time: str) -> None:
+        (row_id,) = self._database.execute("SELECT id FROM notebook WHERE uid = ?", uid).fetchone()
+        self._entry.change("notebook.removed", row_id, int(is_removed))
+        self._entry.change("notebook.changed_at", row_id, time)
 
     def _features_of(self, cell_id: int) -> set[str]:
         (features,) = self._database.execute("SELECT features FROM cells WHERE id = ?", cell_id).fetchone()

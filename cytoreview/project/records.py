@@ -61,6 +61,8 @@ class ImageSearch:
     # Shares of the area, which do not overlap. None if they were not judged.
     obscured: float | None = None
     out_of_focus: float | None = None
+    regions: tuple[str, ...] = ()  # the uids of the drawn regions that it went by
+    left_out: float = 0  # the share of the area that those kept it from
 
 
 @dataclass(frozen=True, slots=True)
@@ -176,10 +178,11 @@ class EditSummary:
 
 @dataclass(frozen=True, slots=True)
 class Touched:
-    """What an edit changed. `project` is set when that is more than cells."""
+    """What an edit changed. `project` is set when that is more than cells and the notebook."""
 
     cell_ids: frozenset[int] = frozenset()
     project: bool = False
+    notebook: bool = False
 
 
 @dataclass(frozen=True, slots=True)

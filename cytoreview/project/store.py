@@ -18,6 +18,7 @@ from cytoreview.project.cases import CaseStore
 from cytoreview.project.early_signatures import has_early_signatures, upgrade_signatures
 from cytoreview.project.edit import CROP_FOLLOWS_THE_SCALE, Edit
 from cytoreview.project.labels import LabelScheme
+from cytoreview.project.notebook import Notebook
 from cytoreview.project.paths import full_path, reading_order, unique_names
 from cytoreview.project.records import (
     Answer,
@@ -33,7 +34,7 @@ from cytoreview.project.records import (
 )
 from cytoreview.project.reports import SignedReports
 from cytoreview.project.snapshot import Snapshot
-from cytoreview.project.storage import answers, cell_rows, journal, outlines
+from cytoreview.project.storage import answers, cell_rows, journal, notebook_rows, outlines
 from cytoreview.project.storage.backups import list_backups
 from cytoreview.project.storage.database import Database, now
 from cytoreview.project.storage.lock_owner import default_reader as default_reader
@@ -196,6 +197,10 @@ class Project:
     def cells(self, cell_ids: Collection[int]) -> dict[int, Cell]:
         with self.database.reading():
             return cell_rows.read_cells(self.database, cell_ids)
+
+    def notebook(self) -> Notebook:
+        with self.database.reading():
+            return notebook_rows.read_notebook(self.database)
 
     def masks(self, image_id: int, among: Collection[int] | None = None) -> dict[int, Mask]:
         """The outline that stands, for each of an image's cells that has one."""

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
 from cytoreview.errors import EXPECTED_ERRORS, explain
+from cytoreview.project.notebook import Notebook
 from cytoreview.project.records import Answer, Cell, EditSummary, StoredModel, Touched
 from cytoreview.project.snapshot import MANY_CELLS, Snapshot
 from cytoreview.project.store import Project
@@ -33,6 +34,7 @@ class Update:
     snapshot: Snapshot | None = None
     cells: dict[int, Cell] = field(default_factory=dict)
     score_table: ScoreTable | None = None  # comes with a snapshot
+    notebook: Notebook | None = None  # None if it has not changed
 
 
 class ProjectReader:
@@ -51,7 +53,8 @@ class ProjectReader:
         undo = self.project.next_edit("undo")
         redo = self.project.next_edit("redo")
         if not touched.project and revision == self._revision and len(touched.cell_ids) <= _FEW_CELLS:
-            return Update(touched, undo, redo, self._model, cells=self._cells(touched.cell_ids))
+            notebook = self._notebook() if touched.notebook else None
+            return Update(touched, undo, redo, self._model, cells=self._cells(touched.cell_ids), notebook=notebook)
 
         snapshot = self.project.snapshot()
         if self.blind_reader:
@@ -64,7 +67,11 @@ class ProjectReader:
         table = None
         if self._model.scores:
             table = ScoreTable(self._model.scores, snapshot, labelled_only=bool(self.blind_reader))
-        return Update(touched, undo, redo, self._model, snapshot=snapshot, score_table=table)
+        return Update(touched, undo, redo, self._model, snapshot=snapshot, score_table=table, notebook=self._notebook())
+
+    def _notebook(self) -> Notebook:
+        notebook = self.project.notebook()
+        return notebook.as_seen_blind_by(self.blind_reader) if self.blind_reader else notebook
 
     def _cells(self, cell_ids: Collection[int]) -> dict[int, Cell]:
         cells = self.project.cells(cell_ids)

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from cytoreview.gui.cells.inspector.panel import Inspector
 from cytoreview.gui.feature import Host, Page, View
-from cytoreview.gui.shell.catalogue import HOME_VIEW, VIEWS
+from cytoreview.gui.shell.catalogue import FEATURES, HOME_VIEW, VIEWS
 from cytoreview.gui.widgets.basic import ActionButton, EmptyState, row
 
 _FIRST_IMAGE_MS = 700
@@ -38,7 +38,8 @@ class Pages(QWidget):
         )
         self._stack.addWidget(self.no_images)
         self.page(HOME_VIEW)
-        self.inspector = Inspector(self._context)
+        beside_cell = [feature.beside_cell(host) for feature in FEATURES if feature.beside_cell]
+        self.inspector = Inspector(self._context, beside_cell)
         self.setLayout(row(self._stack, self.inspector, spacing=0))
         self._context.session.project_changed.connect(self.refresh)
         QTimer.singleShot(_FIRST_IMAGE_MS, self, self._build_early)

@@ -10,6 +10,7 @@ from cytoreview.gui.state.image_cache import Pictures
 from cytoreview.gui.state.jobs import Jobs
 from cytoreview.gui.state.outline_cache import Outlines
 from cytoreview.gui.state.overlay_settings import OverlaySettings
+from cytoreview.gui.state.panels import Panels
 from cytoreview.gui.state.preferences import Preferences
 from cytoreview.gui.state.selection import Selection
 from cytoreview.gui.state.session import Session
@@ -24,6 +25,7 @@ class Context:
         self.session = session
         self.preferences = preferences
         self.actions = actions
+        self.panels = Panels(preferences, session)
         self.selection = Selection(session)
         self.overlay = OverlaySettings(session, preferences)
         self.pictures = Pictures(session)

@@ -14,6 +14,7 @@ from cytoreview.gui.tasks.latest import ignore, latest
 from cytoreview.gui.tasks.worker import Worker, tell
 from cytoreview.project.edit import Edit
 from cytoreview.project.labels import LabelScheme
+from cytoreview.project.notebook import Notebook
 from cytoreview.project.records import Cell, EditSummary, Image, Touched
 from cytoreview.project.snapshot import Snapshot
 from cytoreview.project.store import Project
@@ -35,6 +36,7 @@ class Session(QObject):
     project_changed = Signal()
     cells_changed = Signal(object)  # their ids
     model_changed = Signal()
+    notebook_changed = Signal()
     saving_changed = Signal()
     reader_changed = Signal()  # who reads, or whether blind
     failed = Signal(str, str)  # what could not be done, and why
@@ -50,6 +52,7 @@ class Session(QObject):
         self.is_blind = False
         self.is_closing = False
         self.model = ModelState()
+        self.notebook = Notebook()
         self.score_table: ScoreTable | None = None
         self.next_undo: EditSummary | None = None
         self.next_redo: EditSummary | None = None
@@ -256,18 +259,22 @@ class Session(QObject):
         self.next_redo = update.redo
         new_model = update.model is not self.model
         self.model = update.model
+        notebook_before = self.notebook
+        self.notebook = update.notebook or notebook_before
         if update.snapshot is None:
             self.worksheets.update_cells(update.touched.cell_ids, update.cells)
             if self.score_table:
                 self.score_table.refresh(self.snapshot.present(update.cells))
             self.cells_changed.emit(update.touched.cell_ids)
-            return
-        self.snapshot = update.snapshot
-        self.worksheets = Worksheets(update.snapshot, self.rules)
-        self.score_table = update.score_table
-        self.project_changed.emit()
-        if new_model:
-            self.model_changed.emit()
+        else:
+            self.snapshot = update.snapshot
+            self.worksheets = Worksheets(update.snapshot, self.rules)
+            self.score_table = update.score_table
+            self.project_changed.emit()
+            if new_model:
+                self.model_changed.emit()
+        if self.notebook != notebook_before:
+            self.notebook_changed.emit()
 
 
 def _load_image_readers() -> None:

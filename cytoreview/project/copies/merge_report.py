@@ -15,11 +15,14 @@ class MergeReport:
     warnings: list[str] = field(default_factory=list)
     has_changed: bool = False
     problems: list[str] = field(default_factory=list)  # conflicts that a signer must settle
+    notebook_entries: int = 0  # regions, pinned notes and stars
 
     @property
     def summary(self) -> str:
         added = [(self.images, "image"), (self.cells, "cell"), (self.labels, "label"), (self.case_events, "case note")]
         parts = [counted(count, noun) for count, noun in added if count]
+        if self.notebook_entries:
+            parts.append(f"{self.notebook_entries:,} of its regions, pinned notes and stars")
         if not parts:
             return "Merged corrections to images or cells." if self.has_changed else "The other copy has nothing new."
         summary = f"Merged {listed(parts)}."

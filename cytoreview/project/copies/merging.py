@@ -10,6 +10,7 @@ from cytoreview.project.cases import CaseKey
 from cytoreview.project.copies.merge_history import History
 from cytoreview.project.copies.merge_report import MergeReport
 from cytoreview.project.copies.merging_cases import cases_signed_last_in, merge_cases
+from cytoreview.project.copies.merging_notebook import merge_notebook
 from cytoreview.project.edit import Edit
 from cytoreview.project.records import Cell, Image, ImageFile
 from cytoreview.project.storage.lock_owner import as_lock_owner
@@ -44,6 +45,7 @@ def merge(project: Project, other: Project, reader: str) -> Work[MergeReport]:
         for done, image in enumerate(merger.theirs.images.values()):
             yield Progress("Merging", done, len(merger.theirs.images))
             merger.take_image(image)
+        report.notebook_entries = merge_notebook(project, other, edit, merger.image_ids, merger.cell_ids)
         merge_cases(project.cases, other.cases, reader, report)
         report.has_changed = edit.id is not None or report.case_events > 0
     if merger.files_left_behind:
@@ -75,6 +77,9 @@ class _Merger:
         self._signed_there = cases_signed_last_in(their_cases, our_cases) - self._signed_here
         self.report = MergeReport()
         self.files_left_behind = 0
+        # Ours, by theirs.
+        self.image_ids: dict[int, int] = {}
+        self.cell_ids: dict[int, int] = {}
 
     def are_related(self) -> bool:
         if self._our_history.project_uid == self._their_history.project_uid:
@@ -93,6 +98,7 @@ class _Merger:
             image_id = self._add_image(image)
             if removed_id:  # it has come back, with the patient and the scale that it had
                 ours = self._project.images()[image_id]
+        self.image_ids[image.id] = image_id
         self._take_patient_and_scale(image, image_id, ours)
         if image.search and (ours is None or ours.search is None):
             self._edit.set_search(image_id, image.search)
@@ -175,9 +181,11 @@ class _Merger:
                 uid=uid,
                 found_type=theirs["found_type"],
             )
+            self.cell_ids[cell.id] = cell_id
             self.report.cells += 1
         else:
             cell_id = ours["id"]
+            self.cell_ids[cell.id] = cell_id
             if ours["removed"]:
                 if not new_labels and history.was_removed_on_purpose("cells.removed", cell_id):
                     return

@@ -22,6 +22,7 @@ _EDITABLE = {
         "own_type",
         "typed_at",
     ),
+    "notebook": ("removed", "changed_at"),
 }
 # Statements come from this table alone, so a field name read from a file never becomes SQL.
 _STATEMENTS = {
@@ -52,7 +53,7 @@ class JournalEntry:
     def __init__(self, database: Database, description: str, reader: str, kind: EditKind | None = None) -> None:
         self._database = database
         self._description = description
-        self._reader = reader
+        self.reader = reader
         self._kind = kind
         self.id: int | None = None
         self._changed: list[tuple[str, int]] = []
@@ -64,7 +65,7 @@ class JournalEntry:
             self.id = self._database.insert(
                 "INSERT INTO edits (description, reader_id, time, kind, state) VALUES (?, ?, ?, ?, 'done')",
                 self._description,
-                reader_id(self._database, self._reader),
+                reader_id(self._database, self.reader),
                 now(),
                 self._kind,
             )
@@ -132,5 +133,7 @@ def replay(database: Database, edit_id: int, direction: Direction) -> Touched:
 def _touched(changed: list[tuple[str, int]]) -> Touched:
     return Touched(
         cell_ids=frozenset(row_id for field, row_id in changed if field.startswith("cells.")),
-        project=any(not field.startswith("cells.") for field, _ in changed),
+        project=any(not field.startswith(("cells.", "notebook.")) for field, _ in changed),
+        # A cell's notes and stars come and go with it.
+        notebook=any(field in ("notebook.removed", "cells.removed") for field, _ in changed),
     )

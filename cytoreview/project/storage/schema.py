@@ -208,8 +208,23 @@ ALTER TABLE settings ADD COLUMN threshold REAL;  -- from which cells are flagged
 ALTER TABLE images ADD COLUMN camera_size REAL;  -- a typical nucleus in pixels, judged from all its camera's fields
 """
 
+_VERSION_6 = """
+-- Drawn regions, pinned notes and stars. Only the last two columns ever change.
+CREATE TABLE notebook (
+    id INTEGER PRIMARY KEY,
+    uid TEXT NOT NULL UNIQUE,
+    image_id INTEGER NOT NULL REFERENCES images,
+    cell_id INTEGER REFERENCES cells,
+    content TEXT NOT NULL,        -- JSON
+    author TEXT NOT NULL,
+    time TEXT NOT NULL,
+    changed_at TEXT NOT NULL,     -- when it was last added or removed, in whichever copy
+    removed INTEGER NOT NULL
+);
+"""
+
 CASE_EVENTS_NEVER_CHANGE = """CREATE TRIGGER case_events_never_change BEFORE UPDATE ON case_events
     BEGIN SELECT RAISE(ABORT, 'case events are append-only'); END"""
 
-MIGRATIONS = (_VERSION_1, _VERSION_2, _VERSION_3, _VERSION_4, _VERSION_5)
+MIGRATIONS = (_VERSION_1, _VERSION_2, _VERSION_3, _VERSION_4, _VERSION_5, _VERSION_6)
 FORMAT_VERSION = len(MIGRATIONS)

@@ -67,6 +67,7 @@ def check_project(folder: Path) -> Work[CheckReport]:
         with Project(folder) as project:
             snapshot = project.snapshot()  # reading every value shows damage that SQLite cannot see
             records = project.cases.records()
+            project.notebook()
             unmerged, merged = describe_conflicted_copies(project)
             lost_reports = _lost_reports(project, records)
     except DamagedStoreError as error:

@@ -1,7 +1,9 @@
 """The selected cell: its picture, the Paris criteria, the reader's label and the model's opinion."""
 
+from collections.abc import Sequence
+
 from PySide6.QtGui import QResizeEvent
-from PySide6.QtWidgets import QFrame
+from PySide6.QtWidgets import QFrame, QWidget
 
 from cytoreview.gui.cells.inspector.close_up import CloseUp
 from cytoreview.gui.cells.inspector.first_look import FirstLook
@@ -27,7 +29,7 @@ def _remark_on(cell: Cell) -> str:
 
 
 class Inspector(QFrame):
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, beside_cell: Sequence[QWidget] = ()) -> None:
         super().__init__()
         self._context = context
         self.setObjectName("rightPanel")
@@ -45,6 +47,7 @@ class Inspector(QFrame):
         layout = column(
             row(self.title, STRETCH, self._place),
             column(self._close_up, row(correct, STRETCH, self.reference), spacing=1),
+            *beside_cell,
             self.paris,
             column(row(section("Label"), self._who, STRETCH, history), self.labels, spacing=2),
             self.opinion,
