@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
 
 from PySide6.QtCore import QObject, Qt
-from PySide6.QtGui import QAction, QIcon
+from PySide6.QtGui import QAction, QIcon, QImage
 from PySide6.QtWidgets import QLineEdit, QWidget
 
 from cytoreview.gui.state.context import Context
@@ -51,6 +51,9 @@ class Host(Protocol):
     def show_selected_cell(self) -> None:
         """In its place on its image."""
 
+    def picture(self, *, with_marks: bool, then: Callable[[QImage], object]) -> None:
+        """What the view shows, with a scale bar and no patient id. It may take a moment to read."""
+
     def refresh(self) -> None:
         """Asks again which commands apply, and whether the view wants the inspector."""
 
@@ -83,6 +86,9 @@ class Need(Enum):
     MODEL = auto()
     NO_JOB = auto()
     JOB = auto()
+    READING = auto()  # the view is one for reading, and has images
+    PICTURE = auto()  # the view can give one
+    ZOOM = auto()  # the view has one
     CELLS_IN_VIEW = auto()
     LIST_IN_VIEW = auto()  # of images or of cases
     SELECTION = auto()
@@ -112,6 +118,10 @@ class Listing(Protocol):
     """A view's list of images or cases."""
 
     @property
+    def panel(self) -> str:
+        """Under this name it is folded and opened."""
+
+    @property
     def search(self) -> QLineEdit: ...
 
     def step(self, step: int) -> None: ...
@@ -133,6 +143,8 @@ class View(Generic[Page]):
     is_built_early: bool = False  # in idle moments after opening, since it is slow to build and often wanted
     shows_failed_jobs: bool = False  # so that they need no dialog
     wants_inspector: Callable[[Page], bool] | None = None
+    side_panel: Callable[[Page], QWidget] | None = None  # stands beyond the inspector. The view shows and hides it.
+    picture: Callable[[Page, bool, Callable[[QImage], object]], object] | None = None  # see `Host.picture`
     focus: Callable[[Page], QWidget] | None = None  # what takes the keys
     zoom: Callable[[Page, int], object] | None = None
     listing: Callable[[Page], Listing] | None = None

@@ -13,12 +13,12 @@ from cytoreview.project.records import Cell, Image, Settings
 from cytoreview.project.snapshot import Snapshot
 from cytoreview.project.store import DEFAULT_CROP_UM
 from training.card import Source
+from training.detector.design import TYPICAL_NUCLEUS_UM
 from training.stats.calibration import Floats
 
 # The room that a cell needs, in diameters. Few cells are round, and few nuclei lie in the middle.
-_ROOM_FOR_A_NUCLEUS = 2.0
-_ROOM_FOR_A_CELL = 1.4
-_MOST_ROOM_FOR_A_NUCLEUS = 3.0  # a squamous cell's wide cytoplasm is no reason to shrink its nucleus
+_ROOM_FOR_A_NUCLEUS = 2.2
+_ROOM_FOR_A_CELL = 1.6
 _ZOOM_OUT_STEP = 0.5  # of the crop's side. With few steps, tiles at different scales are easy to tell apart.
 
 
@@ -36,15 +36,26 @@ def crop_box(cell: Cell, image: Image, size: Settings | Source) -> Box:
 
 
 def tile_box(cell: Cell, image: Image, settings: Settings) -> Box:
-    """The crop, widened if a very large cell would not fit. A crop size that the user has chosen stands."""
+    """The crop, widened to hold the whole cell and a rim around it. A crop size that the user has chosen stands."""
     box = crop_box(cell, image, settings)
     measured = cell.measurements
     if measured is None or image.kind != "field" or not _has_standard_crop(image, settings):
         return box
     nucleus = measured.nucleus_diameter
-    needed = _ROOM_FOR_A_CELL * diameter_of(measured.cell_area)
-    needed = min(max(needed, _ROOM_FOR_A_NUCLEUS * nucleus), _MOST_ROOM_FOR_A_NUCLEUS * nucleus)
-    return _widened(box, needed)
+    return _widened(box, max(_ROOM_FOR_A_CELL * diameter_of(measured.cell_area), _ROOM_FOR_A_NUCLEUS * nucleus))
+
+
+def typical_nucleus(snapshot: Snapshot, image: Image) -> float:
+    """Its diameter in pixels, as well as that is known."""
+    if found := snapshot.found_size(image.id):
+        return found
+    return box_at(0, 0, image, snapshot.settings).side * TYPICAL_NUCLEUS_UM / DEFAULT_CROP_UM
+
+
+def nucleus_radii(snapshot: Snapshot, image: Image, ids: Ids) -> Floats:
+    """Of cells on this image, in pixels. One with no outline is taken for typical."""
+    areas = snapshot.columns.nucleus_area[ids].clip(min=0)
+    return np.where(areas > 0, np.sqrt(areas / np.pi), typical_nucleus(snapshot, image) / 2)
 
 
 def group_box(around: Rectangle, cell: Cell, image: Image, settings: Settings) -> Box:

@@ -19,7 +19,7 @@ os._exit(0)
 # The real entry point, which leaves as soon as the named widget has painted something.
 OURS = """
 import os, sys
-from cytoreview.gui.features.slide.markers import Markers
+from cytoreview.gui.features.slide.layers.markers import Markers
 from cytoreview.gui.shell.welcome import Welcome
 from cytoreview.cli.main import main
 if sys.argv[1:]:

@@ -1,4 +1,4 @@
-"""A grid of square tiles that knows only the rows in view. Qt's own list would lay out every one of a million."""
+"""A grid of tiles that knows only the rows in view. Qt's own list would lay out every one of a million."""
 
 import math
 from collections.abc import Callable
@@ -29,6 +29,8 @@ from cytoreview.gui.widgets.wheel import WheelNotches
 from cytoreview.project.cell_columns import Ids
 from cytoreview.project.snapshot import NO_IDS
 
+CAPTION_HEIGHT = 21  # under each tile's picture
+
 _SHIFT = Qt.KeyboardModifier.ShiftModifier
 _CONTROL = Qt.KeyboardModifier.ControlModifier
 _SIDES = (96, 120, 160, 220, 300, 400)  # the least side of a tile, for each step of the zoom
@@ -41,6 +43,7 @@ _LONGEST_SCROLL = 2**31 - 1  # Qt's limit
 class CellGrid(QAbstractScrollArea):
     picked = Signal(object)  # the ids that the user has selected, the current one last
     opened = Signal()
+    hovered = Signal(object)  # the id under the pointer, or None
 
     def __init__(
         self, name: str, preferences: Preferences, paint_tile: PaintRow, describe: Callable[[int], str]
@@ -58,10 +61,12 @@ class CellGrid(QAbstractScrollArea):
         self._before_drag = NO_IDS  # the positions that a drag adds to
         self._anchor = 0  # the position from which Shift extends the selection
         self._pressed: QPoint | None = None  # from the top of the whole grid
+        self._hovered: int | None = None  # a position
         self._band: QRect | None = None  # the rubber band of a drag
         self.setFrameShape(QFrame.Shape.NoFrame)
         self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self.viewport().setMouseTracking(True)
         self._ring = FocusRing(self)
 
     @property
@@ -71,12 +76,13 @@ class CellGrid(QAbstractScrollArea):
     @property
     def capacity(self) -> int:
         """How many tiles are in view at once."""
-        return self._across * max(self.viewport().height() // self._side, 1)
+        return self._across * max(self.viewport().height() // self._height, 1)
 
     def set_order(self, order: Order) -> None:
         """The selected cells stay selected, in their new positions."""
         self._selected = order.positions(self.selected_ids)
         self.order = order
+        self._hover(None)
         self._pressed = None
         self._band = None
         self._anchor = self._current_or(0)
@@ -99,9 +105,9 @@ class CellGrid(QAbstractScrollArea):
         if len(positions) > _FEW_TILES:
             self.viewport().update()
             return
-        first_row = self.verticalScrollBar().value() // self._side
+        first_row = self.verticalScrollBar().value() // self._height
         for position in positions.tolist():
-            if 0 <= position // self._across - first_row <= self.viewport().height() // self._side + 1:
+            if 0 <= position // self._across - first_row <= self.viewport().height() // self._height + 1:
                 self.viewport().update(self.tile_at(position))
 
     def zoom(self, steps: int) -> None:
@@ -114,7 +120,8 @@ class CellGrid(QAbstractScrollArea):
 
     def tile_at(self, position: int) -> QRect:
         row, column = divmod(position, self._across)
-        return QRect(column * self._side, row * self._side - self.verticalScrollBar().value(), self._side, self._side)
+        top = row * self._height - self.verticalScrollBar().value()
+        return QRect(column * self._side, top, self._side, self._height)
 
     def scroll_to(self, position: int) -> None:
         tile = self.tile_at(position)
@@ -122,8 +129,8 @@ class CellGrid(QAbstractScrollArea):
 
     def paintEvent(self, event: QPaintEvent) -> None:
         top = self.verticalScrollBar().value()
-        first_row = top // self._side
-        last_row = (top + self.viewport().height()) // self._side
+        first_row = top // self._height
+        last_row = (top + self.viewport().height()) // self._height
         start = first_row * self._across
         stop = min((last_row + 1) * self._across, len(self.order))
         selected = set(self._selected[(self._selected >= start) & (self._selected < stop)].tolist())
@@ -174,6 +181,7 @@ class CellGrid(QAbstractScrollArea):
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         if self._pressed is None:
+            self._hover(self._position_at(event.position().toPoint()))
             return
         point = self._in_grid(event)
         if not self._band and (point - self._pressed).manhattanLength() < QApplication.startDragDistance():
@@ -182,6 +190,9 @@ class CellGrid(QAbstractScrollArea):
         self._pick(np.union1d(self._before_drag, self._positions_under(self._band)))
         y = int(event.position().y())
         self._scroll_into_view(y, y)
+
+    def leaveEvent(self, event: QEvent) -> None:
+        self._hover(None)
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         self._pressed = None
@@ -229,6 +240,16 @@ class CellGrid(QAbstractScrollArea):
             return int(chosen)
         return _SIDES[2] if self.width() >= _WIDE else _SIDES[1]
 
+    @property
+    def _height(self) -> int:
+        return self._side + CAPTION_HEIGHT
+
+    def _hover(self, position: int | None) -> None:
+        if position != self._hovered:
+            self._repaint_tiles(np.array([each for each in (self._hovered, position) if each is not None]))
+            self._hovered = position
+            self.hovered.emit(None if position is None else int(self.order.ids[position]))
+
     def _current_or(self, fallback: int) -> int:
         return int(self._selected[-1]) if len(self._selected) else fallback
 
@@ -236,11 +257,11 @@ class CellGrid(QAbstractScrollArea):
         """Tiles grow to fill each row, but never past the height in view."""
         width = self.viewport().width() - 2
         height = self.viewport().height()
-        largest_side = max(height, _SIDES[0])
+        largest_side = max(height - CAPTION_HEIGHT, _SIDES[0])
         self._across = max(width // self._least_side, math.ceil(width / largest_side), 1)
         self._side = max(width // self._across, 1)
         rows = math.ceil(len(self.order) / self._across)
-        out_of_view = max(rows * self._side - height, 0)
+        out_of_view = max(rows * self._height - height, 0)
         bar = self.verticalScrollBar()
         bar.setRange(0, min(out_of_view, _LONGEST_SCROLL))
         bar.setEnabled(bar.maximum() > 0)  # unseen then, but it keeps its room, so that tiles keep their size
@@ -258,7 +279,7 @@ class CellGrid(QAbstractScrollArea):
         return event.position().toPoint() + QPoint(0, self.verticalScrollBar().value())
 
     def _position_at(self, point: QPoint) -> int | None:
-        row = (point.y() + self.verticalScrollBar().value()) // self._side
+        row = (point.y() + self.verticalScrollBar().value()) // self._height
         column = point.x() // self._side
         position = row * self._across + column
         if 0 <= column < self._across and 0 <= position < len(self.order):
@@ -266,7 +287,7 @@ class CellGrid(QAbstractScrollArea):
         return None
 
     def _positions_under(self, band: QRect) -> Ids:
-        rows = np.arange(max(band.top(), 0) // self._side, band.bottom() // self._side + 1)
+        rows = np.arange(max(band.top(), 0) // self._height, band.bottom() // self._height + 1)
         columns = np.arange(max(band.left(), 0) // self._side, min(band.right() // self._side + 1, self._across))
         positions: Ids = (rows[:, None] * self._across + columns).ravel()
         return positions[positions < len(self.order)]

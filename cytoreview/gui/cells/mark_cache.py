@@ -59,14 +59,13 @@ class MarkCache:
 
         self.draw(painter, text, (marks.tag_width(text), marks.TAG_HEIGHT), draw_tag, [[x, y]])
 
-    def brackets(self, painter: QPainter, reach: int, centres: list[list[int]], arm: float | None = None) -> None:
-        side = 2 * reach + 6
-        draw_brackets = partial(marks.draw_brackets, reach=reach, arm=arm)
-        self.draw(painter, ("flag", reach, arm), (side, side), draw_brackets, centres)
+    def pointer(self, painter: QPainter, sign: marks.Sign, direction: int, size: int, centres: list[list[int]]) -> None:
+        draw_pointer = partial(marks.draw_pointer, sign=sign, direction=direction, size=size)
+        self.draw(painter, (sign, direction, size), (size + 1, size + 1), draw_pointer, centres)
 
-    def diamond(self, painter: QPainter, reach: int, centres: list[list[int]]) -> None:
-        side = 2 * reach + 6
-        self.draw(painter, ("unfamiliar", reach), (side, side), partial(marks.draw_diamond, reach=reach), centres)
+    def ring(self, painter: QPainter, radius: int, centres: list[list[int]]) -> None:
+        side = 2 * radius + 4
+        self.draw(painter, ("ring", radius), (side, side), partial(marks.draw_ring, radius=radius), centres)
 
 
 def _render(draw_mark: _DrawMark, half_width: int, half_height: int, pixel_ratio: float) -> QPixmap:

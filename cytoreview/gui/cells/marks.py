@@ -6,6 +6,7 @@ are Okabe and Ito's for labels and viridis for scores, and neither carries any m
 
 from dataclasses import dataclass
 from functools import cache, lru_cache
+from typing import Literal
 
 import pyqtgraph as pg
 from PySide6.QtCore import QPointF, QRectF, Qt
@@ -19,6 +20,19 @@ TAG_HEIGHT = 16.0
 INK = QColor("#14181d")
 FLAG = QColor("#fde725")
 UNFAMILIAR = QColor("#5ee7ff")
+HALO = QColor(255, 255, 255, 200)
+POINTER = 15  # pixels across
+SMALL_POINTER = 9
+DIRECTIONS = 16  # in which a pointer can point, clockwise from the right
+UPWARDS = 12
+
+Sign = Literal["flagged", "unfamiliar", "note"]
+# The corners are those of a sign that points to the right.
+_SIGNS: dict[Sign, tuple[QColor, tuple[tuple[float, float], ...]]] = {
+    "flagged": (FLAG, ((1, 0), (-0.75, 0.66), (-0.35, 0), (-0.75, -0.66))),
+    "unfamiliar": (UNFAMILIAR, ((1, 0), (-0.3, 0.62), (-1, 0), (-0.3, -0.62))),
+    "note": (QColor("#ff9ad5"), ((1, 0), (0.25, 0.62), (-0.78, 0.62), (-0.78, -0.62), (0.25, -0.62))),
+}
 
 _PARIS = {
     "normal": ("#0072b2", "N"),
@@ -103,25 +117,24 @@ def draw_value(painter: QPainter, top_right: QPointF, text: str, *, reliable: bo
     painter.drawText(box, Qt.AlignmentFlag.AlignCenter, text)
 
 
-def draw_brackets(painter: QPainter, centre: QPointF, reach: float, arm: float | None = None) -> None:
-    """The four corners that flag a cell at or above the threshold."""
-    arm = arm or min(max(reach * 0.4, 3), 16)
-    corners = [(centre + QPointF(x * reach, y * reach), x, y) for x in (-1, 1) for y in (-1, 1)]
-    for colour, width in ((INK, 4.5), (FLAG, 2.5)):
-        painter.setPen(QPen(colour, width, c=Qt.PenCapStyle.RoundCap, j=Qt.PenJoinStyle.RoundJoin))
-        for corner, x, y in corners:
-            painter.drawPolyline([corner - QPointF(x * arm, 0), corner, corner - QPointF(0, y * arm)])
+def draw_pointer(painter: QPainter, centre: QPointF, sign: Sign, direction: int, size: float) -> None:
+    """Each sign has a shape of its own as well as a colour. It keeps within a circle that is `size` across."""
+    colour, corners = _SIGNS[sign]
+    painter.save()
+    painter.translate(centre)
+    painter.rotate(direction * 360 / DIRECTIONS)
+    painter.setPen(QPen(INK, 1, j=Qt.PenJoinStyle.RoundJoin))
+    painter.setBrush(colour)
+    painter.drawPolygon([QPointF(x, y) * size / 2 for x, y in corners])
+    painter.restore()
 
 
-def draw_diamond(painter: QPainter, centre: QPointF, reach: float) -> None:
-    """The four tips that mark a cell as unfamiliar. They lie between the corners of a flag, so both can show."""
-    arm = min(max(reach * 0.25, 3), 9)
-    for colour, width in ((INK, 4.5), (UNFAMILIAR, 2.5)):
-        painter.setPen(QPen(colour, width, c=Qt.PenCapStyle.RoundCap, j=Qt.PenJoinStyle.RoundJoin))
-        for x, y in ((1, 0), (-1, 0), (0, 1), (0, -1)):
-            tip = centre + QPointF(x, y) * reach
-            back = tip - QPointF(x, y) * arm
-            painter.drawPolyline([back + QPointF(y, x) * arm, tip, back - QPointF(y, x) * arm])
+def draw_ring(painter: QPainter, centre: QPointF, radius: float) -> None:
+    """Stands in for the outline of a cell that has none."""
+    painter.setBrush(Qt.BrushStyle.NoBrush)
+    for pen in (QPen(HALO, 2.9), QPen(INK, 1.3, Qt.PenStyle.DashLine)):
+        painter.setPen(pen)
+        painter.drawEllipse(centre, radius, radius)
 
 
 def badge_icon(style: LabelStyle) -> QIcon:

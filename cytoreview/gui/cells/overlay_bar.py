@@ -1,18 +1,20 @@
-"""The legend under the slide and the gallery, with the threshold and the overlay's switch."""
+"""The line under the slide and the gallery that counts the flags. It opens into the legend and the threshold."""
 
 from collections.abc import Sequence
 
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF, QSignalBlocker, QSize, Qt, QTimer
-from PySide6.QtGui import QColor, QLinearGradient, QPainter, QPaintEvent, QPen
+from PySide6.QtGui import QColor, QLinearGradient, QPainter, QPaintEvent
 from PySide6.QtWidgets import QCheckBox, QComboBox, QFrame, QSlider, QWidget
 
 from cytoreview.gui.cells import marks
 from cytoreview.gui.state.context import Context
+from cytoreview.gui.state.panels import LEGEND
 from cytoreview.gui.widgets.basic import (
     STRETCH,
     ActionButton,
     ElidedText,
+    FoldButton,
     button,
     column,
     described,
@@ -43,11 +45,10 @@ class _LabelLegend(QWidget):
         self.setFixedHeight(22)
         self.setFont(font(12))
         lines = [f"{marks.label_style(self._scheme, each.name).letters}: {each.title}" for each in self._scheme.labels]
-        self.setToolTip(tooltip("\n".join([*lines, "Dashed ring: unlabelled"])))
+        self.setToolTip(tooltip("\n".join(lines)))
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        entries: list[tuple[str | None, str]] = [(None, "Unlabelled")]
-        entries += [(label.name, label.title) for label in self._scheme.labels]
+        entries = [(label.name, label.title) for label in self._scheme.labels]
         widths = [self.fontMetrics().horizontalAdvance(title) for _, title in entries]
         gap = min((self.width() - sum(widths)) / len(entries) - _BADGE_ROOM, 14)
         has_room_for_names = gap >= 3
@@ -55,11 +56,7 @@ class _LabelLegend(QWidget):
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             x = 1.0
             for (name, title), width in zip(entries, widths, strict=True):
-                if name:
-                    marks.draw_badge(painter, QPointF(x + 9, 11), marks.label_style(self._scheme, name))
-                else:
-                    painter.setPen(QPen(QColor(colours().text), 1.2, Qt.PenStyle.DashLine))
-                    painter.drawEllipse(QPointF(x + 9, 11), 7.5, 7.5)
+                marks.draw_badge(painter, QPointF(x + 9, 11), marks.label_style(self._scheme, name))
                 x += _BADGE_ROOM
                 if has_room_for_names:
                     painter.setFont(self.font())
@@ -73,7 +70,7 @@ class _ScoreLegend(QWidget):
         super().__init__()
         self.setFixedSize(QSize(144, 22))
         self.setToolTip(
-            tooltip("Yellow corners: flagged\nLight blue, with ?: unlike any cell that the model learnt from")
+            tooltip("Yellow arrowhead: flagged\nLight blue kite: unlike any cell that the model learnt from")
         )
 
     def paintEvent(self, event: QPaintEvent) -> None:
@@ -88,16 +85,17 @@ class _ScoreLegend(QWidget):
             for caption, end, side in (("0%", 0, align.AlignLeft), ("100%", 1, align.AlignRight)):
                 painter.setPen(marks.readable_on(marks.score_colour(end)))
                 painter.drawText(ramp.adjusted(3, 0, -3, 0), side | align.AlignVCenter, caption)
-            marks.draw_brackets(painter, QPointF(112, 11), 7)
-            marks.draw_diamond(painter, QPointF(134, 11), 8)
+            marks.draw_pointer(painter, QPointF(112, 11), "flagged", marks.UPWARDS, marks.POINTER)
+            marks.draw_pointer(painter, QPointF(132, 11), "unfamiliar", marks.UPWARDS, marks.POINTER)
 
 
 class OverlayBar(QFrame):
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, beside_count: QWidget) -> None:
         super().__init__()
         self._session = context.session
         self._overlay = context.overlay
         self._later = context.later
+        self._panels = context.panels
         self.setObjectName("bottomBar")
         self.switch = QCheckBox("Model")
         shows = with_key("Show the model's calibrated probabilities", context.actions["overlay"])
@@ -122,18 +120,20 @@ class OverlayBar(QFrame):
                 self._flag_from,
                 self.threshold,
                 self.own_threshold,
-                self.flagged,
                 spacing=6,
             )
         )
-        self._no_model = ElidedText("No predictions yet. Label some cells, then press Train.", "small")
         reader = text("Reader")
         for heading in (reader, self.switch):
             heading.setFixedWidth(62)
         labels = row(reader, _LabelLegend(context))
         labels.setStretch(1, 1)
-        model = row(self.switch, self._controls, self._no_model, STRETCH, self._score_rest)
-        self.setLayout(column(labels, model, spacing=4, margins=(12, 7, 12, 7)))
+        self._legend = frame(column(labels, row(self.switch, self._controls, STRETCH), 4, spacing=4))
+        self.fold = FoldButton("Legend and threshold", context.actions["legend_panel"].trigger)
+        line = row(self.flagged, self._score_rest, beside_count, STRETCH, self.fold, spacing=12)
+        self.setLayout(column(line, self._legend, spacing=2, margins=(12, 1, 8, 0)))
+        self._panels.changed.connect(self._fold)
+        self._fold()
 
         self.switch.clicked.connect(context.actions["overlay"].trigger)
         self.threshold.valueChanged.connect(self._set_threshold)
@@ -150,6 +150,10 @@ class OverlayBar(QFrame):
         self._cell_ids = cell_ids
         self._count_soon()
 
+    def _fold(self) -> None:
+        self._legend.setVisible(self._panels.is_open(LEGEND))
+        self.fold.show_open(self._panels.is_open(LEGEND))
+
     def _set_threshold(self, value: int) -> None:
         self._overlay.set_threshold(value / 100)
 
@@ -163,8 +167,8 @@ class OverlayBar(QFrame):
         self.switch.setChecked(scores is not None and overlay.visible)
         self._controls.setVisible(scores is not None)
         self._controls.setEnabled(overlay.visible)
-        self._no_model.setVisible(scores is None)
         if scores is None:
+            self.flagged.setText("No model has scored these cells yet. Label some, then press Train.")
             self._score_rest.hide()
             return
         self._offer_classes(scores.columns)
@@ -215,6 +219,8 @@ class OverlayBar(QFrame):
             )
             if scores.prevalence:
                 caption += f", at {scores.prevalence * 100:g}% prevalence"
+        elif not overlay.visible:
+            caption = "The model's flags and scores are hidden."
         self.flagged.setText(caption)
         unscored = int(np.isnan(probabilities).sum())
         self._score_rest.setText(f"Score {unscored:,} new")

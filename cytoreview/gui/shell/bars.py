@@ -1,7 +1,8 @@
 """The header above an open project's views, and the status bar below them."""
 
 from PySide6.QtCore import QTimer
-from PySide6.QtWidgets import QButtonGroup, QFrame, QLabel, QProgressBar, QStatusBar
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import QLabel, QProgressBar, QStatusBar, QWidget
 
 from cytoreview import DISCLAIMER
 from cytoreview.gui.shell.catalogue import VIEWS
@@ -10,6 +11,7 @@ from cytoreview.gui.widgets.basic import (
     STRETCH,
     ActionButton,
     ElidedText,
+    button,
     column,
     frame,
     no_mnemonic,
@@ -23,33 +25,44 @@ from cytoreview.gui.widgets.theme import app_icon, colours, icon
 _MESSAGE_MS = 12_000
 
 
-class Header(QFrame):
+def _tab(action: QAction, tip: str) -> ActionButton:
+    tab = ActionButton(action, role="tab")
+    tab.setToolTip(with_key(tip, action))
+    tab.setCheckable(True)
+    tab.setAutoExclusive(True)  # among those of its row
+    return tab
+
+
+class Header(QWidget):
+    """The reading views have a tab each. The others share one, and get a second row while one of them is shown."""
+
     def __init__(self, context: Context) -> None:
         super().__init__()
         self._jobs = context.jobs
+        self._actions = context.actions
         actions = context.actions
         session = context.session
-        self.setObjectName("header")
         logo = QLabel()
-        logo.setPixmap(app_icon().pixmap(26, 26))
+        logo.setPixmap(app_icon().pixmap(24, 24))
         name = column(ElidedText(session.folder.name, "strong"), spacing=0)
         if session.snapshot.settings.synthetic:
             name.addWidget(text("Synthetic data", "muted"))
-        project = frame(row(logo, name, STRETCH, spacing=10, margins=(12, 4, 8, 4)))
+        project = frame(row(logo, name, STRETCH, spacing=10, margins=(12, 2, 8, 2)))
         project.setFixedWidth(236)
-        in_tab_order = sorted(VIEWS, key=lambda name: VIEWS[name].tab)
-        self.tabs = {view: ActionButton(actions[f"view:{view}"], role="tab") for view in in_tab_order}
-        group = QButtonGroup(self)
-        for view, tab in self.tabs.items():
-            tab.setToolTip(with_key(VIEWS[view].tip, actions[f"view:{view}"]))
-            tab.setCheckable(True)
-            group.addButton(tab)
+        views = sorted(VIEWS.values(), key=lambda view: view.tab)
+        self.tabs = {view.name: _tab(actions[f"view:{view.name}"], view.tip) for view in views}
+        self._model_views = [view.name for view in views if not view.is_for_reading]
+        self._last_model_view = self._model_views[0]
+        self.model_tab = button("Model", self._show_model_view, "tab")
+        self.model_tab.setToolTip("Train the model, and check how far it can be trusted")
+        self.model_tab.setCheckable(True)
+        self.model_tab.setAutoExclusive(True)
         self._status = ElidedText(role="muted")
         self._bar = QProgressBar()
         self._job = frame(column(STRETCH, self._status, self._bar, STRETCH, spacing=3))
         self._job.setMinimumWidth(60)
         self._job.setMaximumWidth(300)
-        self.train = ActionButton(actions["train"], role="primary")
+        self.train = ActionButton(actions["train"])
         self.cancel = ActionButton(actions["cancel"])
         self.train.setToolTip(with_key("Train a model on your labels, in the background", actions["train"]))
         self.find_cells = ActionButton(actions["find"], "Find cells")
@@ -67,11 +80,27 @@ class Header(QFrame):
             self.cancel,
             margins=(14, 0, 12, 0),
         )
-        layout = row(project, *self.tabs.values(), STRETCH, self._job, buttons, spacing=0)
-        layout.setStretchFactor(self._job, 100)
-        self.setLayout(layout)
+        reading = [self.tabs[view.name] for view in views if view.is_for_reading]
+        first_row = row(project, *reading, self.model_tab, STRETCH, self._job, buttons, spacing=0)
+        first_row.setStretchFactor(self._job, 100)
+        model_tabs = [self.tabs[name] for name in self._model_views]
+        self._second_row = frame(row(*model_tabs, STRETCH, spacing=0, margins=(236, 0, 0, 1)), "modelTabs")
+        self.setLayout(column(frame(first_row, "header"), self._second_row, spacing=0))
         self._jobs.changed.connect(self._show_job)
         self._show_job()
+
+    def show_view(self, name: str) -> None:
+        is_a_model_view = name in self._model_views
+        self.tabs[name].setChecked(True)
+        self._second_row.setVisible(is_a_model_view)
+        if is_a_model_view:
+            self.model_tab.setChecked(True)
+            self._last_model_view = name
+
+    def _show_model_view(self) -> None:
+        """The one that was shown last, unless a blind reader must not see that."""
+        actions = [self._actions[f"view:{name}"] for name in (self._last_model_view, *self._model_views)]
+        next(action for action in actions if action.isEnabled()).trigger()
 
     def _show_job(self) -> None:
         runner = self._jobs.runner

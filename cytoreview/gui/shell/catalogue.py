@@ -7,6 +7,7 @@ from cytoreview.gui.feature import Command, Menu, View
 from cytoreview.gui.features.backups import feature as backups
 from cytoreview.gui.features.calibration import feature as calibration
 from cytoreview.gui.features.cases import feature as cases
+from cytoreview.gui.features.compare import feature as compare
 from cytoreview.gui.features.detection import feature as detection
 from cytoreview.gui.features.files import feature as files
 from cytoreview.gui.features.gallery import feature as gallery
@@ -18,12 +19,15 @@ from cytoreview.gui.features.slide import feature as slide
 from cytoreview.gui.features.study import feature as study
 from cytoreview.gui.features.team import feature as team
 from cytoreview.gui.features.training import feature as training
+from cytoreview.gui.features.viewing import feature as viewing
 from cytoreview.gui.state.session import Session
 
 FEATURES = (
     files.FEATURE,
     slide.FEATURE,
     gallery.FEATURE,
+    compare.FEATURE,
+    viewing.FEATURE,
     labelling.FEATURE,
     detection.FEATURE,
     training.FEATURE,

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtGui import QAction, QCloseEvent, QDragEnterEvent, QDropEvent, QKeyEvent
+from PySide6.QtGui import QAction, QCloseEvent, QDragEnterEvent, QDropEvent, QImage, QKeyEvent, QResizeEvent
 from PySide6.QtWidgets import QMainWindow, QWidget
 
-from cytoreview.gui.feature import Command, Menu, Need, Page, View
+from cytoreview.gui.feature import Command, Host, Menu, Need, Page, View
 from cytoreview.gui.shell.bars import Header, StatusBar
 from cytoreview.gui.shell.catalogue import FEATURES, HOME_VIEW, VIEWS, commands_for
 from cytoreview.gui.shell.key_sheet import KeySheet
@@ -18,10 +18,12 @@ from cytoreview.gui.shell.recent import remember_project
 from cytoreview.gui.shell.text_size import TextSizeDialog
 from cytoreview.gui.shell.welcome import Welcome
 from cytoreview.gui.state.context import Context
+from cytoreview.gui.state.panels import IN_PLACE, INSPECTOR, LEGEND
 from cytoreview.gui.state.preferences import Preferences
 from cytoreview.gui.state.session import Session
 from cytoreview.gui.tasks.last_run import LastRun
 from cytoreview.gui.widgets.basic import column, frame
+from cytoreview.gui.widgets.keys import key_of
 from cytoreview.gui.widgets.messages import Message, confirm, show_error
 from cytoreview.gui.widgets.theme import app_icon, apply_theme
 from cytoreview.project.storage.sqlite_errors import DamagedStoreError
@@ -76,7 +78,9 @@ class MainWindow(QMainWindow):
 
     def show_view(self, name: str) -> None:
         self.view_name = name
-        self.header.tabs[name].setChecked(True)
+        self.header.show_view(name)
+        if not VIEWS[name].is_for_reading:
+            self.project.panels.show_picture_only(False)
         self.pages.show_view(VIEWS[name])
         self.commands.refresh()
         self.view_shown.emit()
@@ -91,6 +95,11 @@ class MainWindow(QMainWindow):
         assert HOME_VIEW.show_selected_cell is not None
         self.show_view(HOME_VIEW.name)
         HOME_VIEW.show_selected_cell(self.page(HOME_VIEW))
+
+    def picture(self, *, with_marks: bool, then: Callable[[QImage], object]) -> None:
+        view = VIEWS[self.view_name]
+        if view.picture:
+            view.picture(self.page(view), with_marks, then)
 
     def refresh(self) -> None:
         self.pages.refresh()
@@ -150,9 +159,14 @@ class MainWindow(QMainWindow):
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() == Qt.Key.Key_Escape and self.context:
+            self.context.panels.show_picture_only(False)
             self.pages.take_keys()
         else:
             super().keyPressEvent(event)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        if self.context:
+            self.context.panels.follow_width(self.width())
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if any(url.isLocalFile() for url in event.mimeData().urls()):
@@ -178,7 +192,7 @@ class MainWindow(QMainWindow):
 
     def _own_commands(self) -> list[Command]:
         in_a_list = [Need.LIST_IN_VIEW]
-        among_cells = [Need.CELLS_IN_VIEW]
+        with_zoom = [Need.ZOOM]
         # fmt: off
         return [
             Command("quit", Menu.FILE, 200, "Quit", lambda _: self.close(), "Ctrl+Q", needs=[]),
@@ -188,14 +202,40 @@ class MainWindow(QMainWindow):
                     "A PgUp", needs=in_a_list, repeats=True),
             Command("search", Menu.LABEL, 250, "Find an image or a case", lambda _: self.pages.focus_search(), "/",
                     needs=in_a_list),
-            Command("zoom_in", Menu.VIEW, 140, "Zoom in", lambda _: self.pages.zoom(+1), "+ =", needs=among_cells),
-            Command("zoom_out", Menu.VIEW, 145, "Zoom out", lambda _: self.pages.zoom(-1), "-", needs=among_cells),
+            Command("zoom_in", Menu.VIEW, 140, "Zoom in", lambda _: self.pages.zoom(+1), "+ =", needs=with_zoom),
+            Command("zoom_out", Menu.VIEW, 145, "Zoom out", lambda _: self.pages.zoom(-1), "-", needs=with_zoom),
+            Command("picture_only", Menu.VIEW, 250, "Give the picture the whole window",
+                    lambda _: self._toggle_panels(), "F11 Z", needs=[Need.READING]),
+            Command("list_panel", Menu.VIEW, 260, "Show or hide the list", lambda _: self.pages.toggle_list(), "[",
+                    needs=in_a_list, submenu="Panels"),
+            self._panel_command(INSPECTOR, "inspector_panel", "Show or hide the selected cell's panel", "]"),
+            self._panel_command(LEGEND, "legend_panel", "Show or hide the legend and the threshold", ""),
+            self._panel_command(IN_PLACE, "in_place", "Show the cell in its place, beside the tiles", "S"),
             Command("theme", Menu.VIEW, 300, "Switch between light and dark", lambda _: self._switch_theme(), needs=[]),
             Command("text_size", Menu.VIEW, 310, "Size of text and controls…",
                     lambda _: TextSizeDialog(self, self.preferences), needs=[]),
             Command("keys", Menu.HELP, 0, "Keys and mouse", lambda _: self._show_keys(), "F1", needs=[]),
         ]
         # fmt: on
+
+    def _panel_command(self, panel: str, name: str, title: str, keys: str) -> Command:
+        def toggle(_: Host) -> None:
+            self.project.panels.toggle(panel)
+
+        return Command(name, Menu.VIEW, 270, title, toggle, keys, needs=[Need.CELLS_IN_VIEW], submenu="Panels")
+
+    def _toggle_panels(self) -> None:
+        panels = self.project.panels
+        panels.show_picture_only(not panels.is_picture_only)
+        if panels.is_picture_only:
+            self.say(f"{key_of(self.action('picture_only'))} or Esc brings the panels back.")
+
+    def _follow_panels(self) -> None:
+        """The menus only shrink out of sight, since hidden ones would lose their keys."""
+        is_picture_only = self.context is not None and self.context.panels.is_picture_only
+        self.menuBar().setMaximumHeight(0 if is_picture_only else self.maximumHeight())
+        if self.context:
+            self.header.setVisible(not is_picture_only)
 
     def _switch_theme(self) -> None:
         self.preferences.set("theme", "light" if self.preferences.get("theme") == "dark" else "dark")
@@ -253,6 +293,8 @@ class MainWindow(QMainWindow):
         self.commands = self._build_menus(session)
         context = self.context = Context(session, self.preferences, self.commands.actions)
         remember_project(self.preferences, session.folder)
+        context.panels.follow_width(self.width())
+        context.panels.changed.connect(self._follow_panels)
         self.view_name = HOME_VIEW.name
         for feature in FEATURES:
             feature.on_open(self)
@@ -276,6 +318,7 @@ class MainWindow(QMainWindow):
             self.setWindowTitle("CytoReview")
             last_project = self.preferences.get("last_project")
             self.setCentralWidget(Welcome(self.commands.actions, last_project, self.open_project))
+            self._follow_panels()
             self.commands.refresh()
             return
         self.setWindowTitle(f"{context.session.folder.name} – CytoReview")
@@ -285,6 +328,7 @@ class MainWindow(QMainWindow):
         layout = column(self.header, *banners, self.pages, spacing=0)
         layout.setStretchFactor(self.pages, 1)
         self.setCentralWidget(frame(layout))
+        self._follow_panels()
         self.show_view(self.view_name)
 
     def _state_changed(self) -> None:

@@ -10,11 +10,12 @@ from PySide6.QtWidgets import QStackedWidget, QWidget
 from cytoreview.gui.cells.inspector.panel import Inspector
 from cytoreview.gui.feature import Host, Page, View
 from cytoreview.gui.shell.catalogue import FEATURES, HOME_VIEW, VIEWS
+from cytoreview.gui.state.panels import INSPECTOR
 from cytoreview.gui.widgets.basic import ActionButton, EmptyState, row
 
 _FIRST_IMAGE_MS = 700
 _NARROWEST_WINDOW = 1240
-_NARROWEST_INSPECTOR = 324
+_NARROWEST_INSPECTOR = 312
 _WIDEST_INSPECTOR = 520
 
 
@@ -26,8 +27,9 @@ class Pages(QWidget):
         self._view: View[Any] = HOME_VIEW
         self._built: dict[str, QWidget] = {}
         self._stack = QStackedWidget()
-        # Or the widest view plus the inspector, which it never shows, would push the window past a small screen.
-        self._stack.setMinimumWidth(_NARROWEST_WINDOW - _NARROWEST_INSPECTOR)
+        # Or the widest view plus the side panels, which it never shows, would push the window past a small screen.
+        self._stack.setMinimumWidth(_NARROWEST_WINDOW - 2 * _NARROWEST_INSPECTOR)
+        self.setMinimumWidth(_NARROWEST_WINDOW)
         self.no_images = EmptyState(
             "image-multiple-outline",
             "Add your microscope images",
@@ -37,10 +39,13 @@ class Pages(QWidget):
             ActionButton(host.action("import_folder"), "Choose a folder…"),
         )
         self._stack.addWidget(self.no_images)
+        self._row = row(self._stack, spacing=0)
+        self.setLayout(self._row)
         self.page(HOME_VIEW)
         beside_cell = [feature.beside_cell(host) for feature in FEATURES if feature.beside_cell]
         self.inspector = Inspector(self._context, beside_cell)
-        self.setLayout(row(self._stack, self.inspector, spacing=0))
+        self._row.addWidget(self.inspector)
+        self._context.panels.changed.connect(self.refresh)
         self._context.session.project_changed.connect(self.refresh)
         QTimer.singleShot(_FIRST_IMAGE_MS, self, self._build_early)
 
@@ -48,6 +53,8 @@ class Pages(QWidget):
         if view.name not in self._built:
             self._built[view.name] = view.build(self._host)
             self._stack.addWidget(self._built[view.name])
+            if view.side_panel:
+                self._row.addWidget(view.side_panel(cast(Page, self._built[view.name])))
         return cast(Page, self._built[view.name])
 
     def show_view(self, view: View[Any]) -> None:
@@ -61,7 +68,8 @@ class Pages(QWidget):
             self.inspector.hide()
         else:
             page = self.page(view)
-            self.inspector.setVisible(view.wants_inspector is not None and view.wants_inspector(page))
+            is_wanted = view.wants_inspector is not None and view.wants_inspector(page)
+            self.inspector.setVisible(is_wanted and self._context.panels.is_open(INSPECTOR))
         if page is not self._stack.currentWidget():
             self._stack.setCurrentWidget(page)
             self.take_keys()
@@ -85,9 +93,14 @@ class Pages(QWidget):
 
     def focus_search(self) -> None:
         if self._view.listing:
-            search = self._view.listing(self.page(self._view)).search
-            search.setFocus()
-            search.selectAll()
+            listing = self._view.listing(self.page(self._view))
+            self._context.panels.set_open(listing.panel, True)
+            listing.search.setFocus()
+            listing.search.selectAll()
+
+    def toggle_list(self) -> None:
+        if self._view.listing:
+            self._context.panels.toggle(self._view.listing(self.page(self._view)).panel)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         """A large screen shows the cell larger."""

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from PySide6.QtGui import QAction
 
+from cytoreview.gui.state.display import Display
 from cytoreview.gui.state.editor import Editor
 from cytoreview.gui.state.heat_maps import HeatMapSource
 from cytoreview.gui.state.image_cache import Pictures
@@ -15,6 +16,7 @@ from cytoreview.gui.state.preferences import Preferences
 from cytoreview.gui.state.selection import Selection
 from cytoreview.gui.state.session import Session
 from cytoreview.gui.state.signatures import Signatures
+from cytoreview.gui.state.tile_outlines import TileOutlines
 from cytoreview.gui.state.training_settings import TrainingSettings
 from cytoreview.gui.tasks.idle_steps import IdleSteps
 from cytoreview.gui.tasks.worker import Worker
@@ -28,7 +30,8 @@ class Context:
         self.panels = Panels(preferences, session)
         self.selection = Selection(session)
         self.overlay = OverlaySettings(session, preferences)
-        self.pictures = Pictures(session)
+        self.display = Display(session)
+        self.pictures = Pictures(self.display, session)
         self.jobs = Jobs(session)
         self.training = TrainingSettings(self.jobs, preferences)
         self.searches = Worker("searches", session)  # for whatever goes through all cells
@@ -37,6 +40,7 @@ class Context:
         self.editor = Editor(session, self.selection, self.pictures, self.signatures)
         self.heat_maps = HeatMapSource(session, self.selection, self.overlay)
         self.outlines = Outlines(session, self.selection, self.pictures, self.jobs)
+        self.tile_outlines = TileOutlines(session)
         self.later = IdleSteps(session)
 
     @property

@@ -12,7 +12,8 @@ from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QImage
 
 from cytoreview.errors import EXPECTED_ERRORS, explain
-from cytoreview.gui.tasks.latest import ignore, latest, withdraw
+from cytoreview.gui.state.display import Display
+from cytoreview.gui.tasks.latest import ignore, latest
 from cytoreview.gui.tasks.worker import Worker, tell
 from cytoreview.project.records import Image
 from cytoreview.review.crop_boxes import Box
@@ -51,8 +52,10 @@ def _weight_of(source: "ImageSource") -> int:
 class Pictures(QObject):
     crops_ready = Signal()
 
-    def __init__(self, parent: QObject) -> None:
+    def __init__(self, display: Display, parent: QObject) -> None:
         super().__init__(parent)
+        self._display = display
+        display.changed.connect(self.crops_ready)
         self.worker = Worker("pictures", self)
         # The sources are touched by the worker alone.
         self._sources: LRUCache[tuple[str, int], ImageSource] = LRUCache(_CACHED_IMAGE_PIXELS, _weight_of)
@@ -63,23 +66,26 @@ class Pictures(QObject):
         self.unreadable: set[int] = set()  # the images that failed to open when they were last tried
 
     def close(self) -> None:
-        withdraw(self)
         self.worker.close()
 
     def load_latest(
         self,
+        owner: QObject,
         image: Image,
         plane: int,
         prepare: Callable[["ImageSource"], _Result],
         on_load: Callable[[_Result], object],
         on_error: Callable[[str], object],
     ) -> None:
-        """Only the latest request is answered, so paging quickly never shows an earlier image."""
+        """Only the owner's latest request is answered, so paging quickly never shows an earlier image."""
 
         def failed(error: Exception) -> None:
             tell(on_error, explain(error))
 
-        latest(self, self.worker, lambda: prepare(self._source(image, plane)), partial(tell, on_load), failed)
+        def load() -> _Result:
+            return prepare(self._source(image, plane))
+
+        latest(owner, self.worker, load, partial(tell, on_load), failed, topic="picture")
 
     def load_source(
         self,
@@ -90,13 +96,29 @@ class Pictures(QObject):
     ) -> None:
         self.worker.run(lambda: self._source(image, plane), on_load, on_error)
 
+    def load_crop(
+        self,
+        image: Image,
+        plane: int,
+        box: Box,
+        size: int,
+        on_load: Callable[[QImage], object],
+        on_error: Callable[[Exception], object],
+    ) -> None:
+        """For one use, so it is not kept."""
+
+        def loaded(crop: QImage) -> None:
+            on_load(self._display.shown(crop))
+
+        self.worker.run(lambda: self._cut(image, plane, box, size), loaded, on_error)
+
     def crop(self, image: Image, plane: int, box: Box, size: int) -> QImage | None:
         """The crop if it is ready, or else None, with `crops_ready` to follow. It is null if unreadable."""
         key = (image, plane, box, size)
         crop = self._crops.get(key)
         is_due_again = key in self._failed_at and time.monotonic() - self._failed_at[key] >= _RETRY_SECONDS
         if crop is not None and not is_due_again:
-            return crop
+            return self._display.shown(crop)
         if key not in self._cutting:
             self._wanted.pop(key, None)
             self._wanted[key] = None
@@ -127,7 +149,9 @@ class Pictures(QObject):
             self._cut_next()
             self.crops_ready.emit()
 
-        self.worker.run(lambda: [self._cut(*key) for key in keys], store, lambda _: store([QImage()] * len(keys)))
+        self.worker.run(
+            lambda: [self._cut_or_null(key) for key in keys], store, lambda _: store([QImage()] * len(keys))
+        )
 
     # The rest runs on the worker, which also pays for importing OpenCV and Pillow.
 
@@ -148,8 +172,10 @@ class Pictures(QObject):
     def _cut(self, image: Image, plane: int, box: Box, size: int) -> QImage:
         from cytoreview.imaging.crops import cut_square
 
+        return to_qimage(cut_square(self._source(image, plane), *box, size, _BEYOND_THE_IMAGE))
+
+    def _cut_or_null(self, key: _CropKey) -> QImage:
         try:
-            pixels = cut_square(self._source(image, plane), *box, size, _BEYOND_THE_IMAGE)
+            return self._cut(*key)
         except EXPECTED_ERRORS:
             return QImage()
-        return to_qimage(pixels)

@@ -51,12 +51,14 @@ class _Loaded:
     shape: Shape
 
 
-def _version(cell: Cell) -> object:
+def version_of(cell: Cell) -> object:
+    """It changes whenever the cell's outline does."""
     return cell.x, cell.y, cell.outline_origin, cell.measurements
 
 
 class Outlines(QObject):
     changed = Signal()
+    toggled = Signal()
 
     def __init__(self, session: Session, selection: Selection, pictures: Pictures, jobs: Jobs) -> None:
         super().__init__(session)
@@ -65,7 +67,7 @@ class Outlines(QObject):
         self._pictures = pictures
         self._jobs = jobs
         self.worker = Worker("analysis", self)
-        self.visible = True
+        self.visible = False  # for every cell. The selected one always shows its own.
         self.problem = ""
         self.clusters: list[QPolygonF] = []
         self._loaded: dict[int, _Loaded] = {}
@@ -82,11 +84,15 @@ class Outlines(QObject):
 
     def toggle(self) -> None:
         self.visible = not self.visible
+        self.toggled.emit()
         self.changed.emit()
 
     def shape(self, cell_id: int) -> Shape | None:
         loaded = self._loaded.get(cell_id)
         return loaded.shape if loaded else None
+
+    def masks(self) -> dict[int, Mask]:
+        return {cell_id: loaded.mask for cell_id, loaded in self._loaded.items()}
 
     def absence(self, cell_id: int) -> str:
         """Why a cell has no outline."""
@@ -133,7 +139,7 @@ class Outlines(QObject):
     def _drop_stale(self, cell_ids: Collection[int]) -> None:
         snapshot = self._session.snapshot
         known = [each for each in cell_ids if each in self._loaded]
-        current = {cell.id: _version(cell) for cell in snapshot.cells.records(snapshot.present(known))}
+        current = {cell.id: version_of(cell) for cell in snapshot.cells.records(snapshot.present(known))}
         for key in known:
             if current.get(key) != self._loaded[key].version:
                 del self._loaded[key]
@@ -174,7 +180,7 @@ class Outlines(QObject):
     def _load(self, image: Image, wanted: set[int]) -> None:
         snapshot = self._session.snapshot
         kept = {key: each for key, each in self._loaded.items() if key in wanted}
-        new = {cell.id: _version(cell) for cell in snapshot.cells.records(snapshot.present(wanted - kept.keys()))}
+        new = {cell.id: version_of(cell) for cell in snapshot.cells.records(snapshot.present(wanted - kept.keys()))}
         ids = snapshot.present(wanted)
         worksheets = self._session.worksheets
 

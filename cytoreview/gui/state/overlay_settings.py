@@ -15,6 +15,7 @@ from cytoreview.wording import percent
 from training.stats.calibration import Floats
 from training.stats.flagging import EVEN_ODDS
 
+_ALL_NUMBERS = "all_numbers"
 _LONGEST_TITLE = 10  # letters
 _PAUSE_MS = 500  # after the slider's last move, until the threshold is saved
 
@@ -37,11 +38,14 @@ class ShownScore(NamedTuple):
 
 class OverlaySettings(QObject):
     changed = Signal()
+    flags_changed = Signal()  # by another threshold or class
 
     def __init__(self, session: Session, preferences: Preferences) -> None:
         super().__init__(session)
         self._session = session
+        self._preferences = preferences
         self.visible = True
+        self.shows_all_numbers = preferences.get(_ALL_NUMBERS) == "yes"  # and labels, on the slide
         self._chosen: str | None = None
         self._tried: float | None = None  # a threshold that is not saved yet
         self._pause = QTimer(self, singleShot=True, interval=_PAUSE_MS)
@@ -139,10 +143,16 @@ class OverlaySettings(QObject):
         self.visible = visible
         self.changed.emit()
 
+    def toggle_numbers(self) -> None:
+        self.shows_all_numbers = not self.shows_all_numbers
+        self._preferences.set(_ALL_NUMBERS, "yes" if self.shows_all_numbers else "no")
+        self.changed.emit()
+
     def set_threshold(self, threshold: float) -> None:
         """The views follow at once. It is saved in the project once the slider rests, and then holds everywhere."""
         self._tried = threshold
         self._pause.start()
+        self.flags_changed.emit()
         self.changed.emit()
 
     def use_own_threshold(self) -> None:
@@ -175,4 +185,5 @@ class OverlaySettings(QObject):
     def show_class(self, name: str) -> None:
         """A name that the model lacks, such as "", stands for the most likely class."""
         self._chosen = name
+        self.flags_changed.emit()
         self.changed.emit()

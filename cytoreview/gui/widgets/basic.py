@@ -245,10 +245,28 @@ class ElidedText(QLabel):
             painter.drawText(self.rect(), self.alignment(), shown)
 
 
-class Banner(QFrame):
-    """Warnings, or a plain note, that stay in view. It hides itself when it has none."""
+class FoldButton(QPushButton):
+    """A link that opens or folds a panel. Its arrow says which."""
 
-    def __init__(self, *extra: Part, warns: bool = True) -> None:
+    def __init__(self, title: str, toggle: Callable[[], object]) -> None:
+        super().__init__(title)
+        self.setProperty("role", "link")
+        self.setAutoDefault(False)
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.setCursor(Qt.CursorShape.PointingHandCursor)
+        self.setLayoutDirection(Qt.LayoutDirection.RightToLeft)  # which puts the arrow after the words
+        self.clicked.connect(lambda: toggle())
+        self.show_open(False)
+
+    def show_open(self, is_open: bool) -> None:
+        self.setIcon(icon("chevron-up" if is_open else "chevron-down", colours().accent_text))
+
+
+class Banner(QFrame):
+    """Warnings, or a plain note, as one line that opens. It hides itself when it has none."""
+
+    def __init__(self, *extra: Part, warns: bool = True, folds: bool = True) -> None:
+        """Unless it `folds`, it always shows all, as it should in a dialog."""
         super().__init__()
         if warns:
             self.setObjectName("banner")
@@ -258,16 +276,54 @@ class Banner(QFrame):
             symbol = icon("information-outline", colours().accent_text)
         sign = QLabel()
         sign.setPixmap(symbol.pixmap(16, 16))
-        sign.setAlignment(Qt.AlignmentFlag.AlignTop)
+        self._folds = folds
+        self._is_open = not folds
+        self._messages: list[str] = []
+        self._offered: list[QAction] = []
+        self.first_line = ElidedText(keep_end=False)
         self.label = text(wrap=True)
-        layout = row(sign, self.label, *extra, margins=(10, 7, 10, 7))
-        layout.setStretch(1, 1)
+        self.label.setContentsMargins(0, 4, 0, 4)
+        self.more = FoldButton("", self._toggle)
+        self.remedies = row(spacing=12)
+        layout = row(sign, self.first_line, self.label, self.remedies, *extra, self.more, margins=(10, 1, 8, 1))
+        layout.setStretchFactor(self.first_line, 1)
+        layout.setStretchFactor(self.label, 1)
         self.setLayout(layout)
         self.hide()
 
-    def show_messages(self, messages: Sequence[str]) -> None:
+    def show_messages(self, messages: Sequence[str], remedies: Sequence[QAction] = ()) -> None:
+        """The weightiest first. Each of the `remedies` becomes a button."""
+        self._messages = list(messages)
+        self.first_line.setText("".join(messages[:1]))
         self.label.setText("\n".join(messages))
+        offered = list(dict.fromkeys(remedies))
+        if offered != self._offered:
+            self._offered = offered
+            clear_layout(self.remedies)
+            for action in offered:
+                self.remedies.addWidget(ActionButton(action, role="link"))
+        self._lay_out()
         self.setVisible(bool(messages))
+
+    def resizeEvent(self, event: QEvent) -> None:
+        self._lay_out()
+
+    def _toggle(self) -> None:
+        self._is_open = not self._is_open
+        self.more.show_open(self._is_open)
+        self._lay_out()
+
+    def _lay_out(self) -> None:
+        self.first_line.setVisible(not self._is_open)
+        self.label.setVisible(self._is_open)
+        is_cut_short = len(self._messages) > 1 or self.sizeHint().width() > self.width()
+        self.more.setVisible(self._folds and (is_cut_short or self._is_open))
+        if self._is_open:
+            self.more.setText("Less")
+        elif len(self._messages) > 1:
+            self.more.setText(f"All {len(self._messages)}")
+        else:
+            self.more.setText("More")
 
 
 class EmptyState(QWidget):

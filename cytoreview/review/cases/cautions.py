@@ -18,6 +18,7 @@ Kind = Literal[
     "not screened",
     "blurred",
     "obscured",
+    "left out",
     "unfamiliar",
     "unfamiliar cells",
     "drawn model",
@@ -45,7 +46,7 @@ class Caution:
     @property
     def is_about_the_images(self) -> bool:
         """No work in the project mends it: an image is lacking, or cannot be judged."""
-        return self.doubts_the_scores or self.kind in ("no image", "not screened", "obscured", "unreadable")
+        return self.doubts_the_scores or self.kind in ("no image", "not screened", "obscured", "unreadable", "left out")
 
     @property
     def doubts_the_scores(self) -> bool:
@@ -81,6 +82,11 @@ def cautions_of(
     if obscured and obscured >= _OBSCURED_SHARE:
         sentence = f"{obscured:.0%} of the area is obscured, as by blood, inflammation or mucus, which may hide cells."
         cautions.append(Caution("obscured", "Mostly obscured", sentence))
+    searched_in_part = tuple(image for image in images if image.search and image.search.left_out)
+    if searched_in_part:
+        shares = [f"{each.search.left_out:.1%} of {each.name}" for each in searched_in_part if each.search]
+        sentence = f"Drawn regions left {listed(shares, 3)} out of the search for cells."
+        cautions.append(Caution("left out", "Searched in part", sentence, searched_in_part))
     if checks:
         cautions += _unfamiliar(images, checks.unlike)
         unreadable = tuple(image for image in images if image.id in checks.unreadable)

@@ -75,11 +75,8 @@ def findings_of(
     worksheets: Worksheets | None = None,
 ) -> CaseFindings:
     worksheets = worksheets or Worksheets(snapshot, rules)
-    ids = snapshot.present(case.ids)
-    scores = table.concern(ids) if table else np.full(len(ids), np.nan)
-    order = np.lexsort([-worksheets.priorities(ids), -scores])
-    ids = ids[order]
-    scores = scores[order]
+    ids = worst_first(worksheets, table, snapshot.present(case.ids))
+    scores = _concern(table, ids)
     is_flagged = table.are_flagged(ids) if table else np.zeros(len(ids), bool)
     is_unfamiliar = table.are_unfamiliar(ids) if table else np.zeros(len(ids), bool)
     unfamiliar = unfamiliar_cells(snapshot, ids[is_unfamiliar], notes)
@@ -119,6 +116,15 @@ def findings_of(
         uses_paris_labels=snapshot.settings.scheme.is_paris,
         unfamiliar=unfamiliar,
     )
+
+
+def worst_first(worksheets: Worksheets, table: ScoreTable | None, ids: Ids) -> Ids:
+    """By score, and then by priority."""
+    return ids[np.lexsort([-worksheets.priorities(ids), -_concern(table, ids)])]
+
+
+def _concern(table: ScoreTable | None, ids: Ids) -> Floats:
+    return table.concern(ids) if table else np.full(len(ids), np.nan)
 
 
 def _gravest_first(snapshot: Snapshot, ids: Ids) -> Ids:

@@ -27,6 +27,7 @@ _LARGEST_NEIGHBOUR = 2.0  # times a cell's own reach. A larger one counts as no 
 _PRESSED = 0.25  # of their diameter: the gap between two nuclei under which they crowd each other
 _FEW_CELLS = 20_000  # which are quick to go through
 _FEW_ASKED = 500
+MOST_SEEN_AT_ONCE = 20  # nuclei. In one picture of a larger group, they would be too small to judge.
 
 
 @dataclass(frozen=True)

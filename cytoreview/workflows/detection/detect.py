@@ -3,11 +3,13 @@
 import time
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple, TypeVar
 
 from cytoreview.analysis.detector import Detector
+from cytoreview.analysis.finding import Tile, tiles_of
 from cytoreview.analysis.obscured import Areas, judge_areas
 from cytoreview.analysis.scale import describe_estimates, estimate_typical, sample_of, typical_of
 from cytoreview.analysis.searching import COARSEST_MPP, Found, in_reading_order, middle_plane, search
@@ -15,7 +17,9 @@ from cytoreview.errors import UserError
 from cytoreview.imaging.source import ImageSource, describe_left_out
 from cytoreview.imaging.tiled import describe_damage
 from cytoreview.project.edit import Edit
+from cytoreview.project.notebook import Notebook
 from cytoreview.project.records import Cell, Image
+from cytoreview.project.search_area import SearchArea
 from cytoreview.project.snapshot import Snapshot
 from cytoreview.project.store import Project
 from cytoreview.spatial_index import SAME_AS_MARKED, CircleIndex
@@ -36,6 +40,7 @@ _SAME_AS_FOUND = 0.2  # typical diameters that an earlier detection may be off, 
 class _Searched(NamedTuple):
     found: Found
     areas: Areas
+    within: SearchArea
 
 
 @decoding_once
@@ -49,7 +54,7 @@ def detect(project: Project, request: DetectRequest) -> Work[DetectionOutcome]:
         raise UserError(f"{project.folder} has no images yet. Import some first.")
     outcome = DetectionOutcome()
     fields = _searchable(images, outcome)
-    found = yield from _search_fields(detector, snapshot, fields, request, outcome)
+    found = yield from _search_fields(detector, snapshot, project.notebook(), fields, request, outcome)
 
     unscaled = [image for image in fields if not known_typical(image, request.nucleus_px)]
     estimates = [found[image.id].found.typical for image in unscaled if image.id in found]
@@ -93,7 +98,12 @@ def _is_too_coarse(image: Image) -> bool:
 
 
 def _search_fields(
-    detector: Detector, snapshot: Snapshot, fields: Sequence[Image], request: DetectRequest, outcome: DetectionOutcome
+    detector: Detector,
+    snapshot: Snapshot,
+    notebook: Notebook,
+    fields: Sequence[Image],
+    request: DetectRequest,
+    outcome: DetectionOutcome,
 ) -> Work[dict[int, _Searched]]:
     """By image. One that cannot be read is left out, and becomes a problem of the outcome."""
     threshold = detector.file.card.threshold_at(request.sensitivity)
@@ -108,21 +118,38 @@ def _search_fields(
             continue
         outcome.warnings += describe_left_out(image.path, source.left_out)
         open_plane = partial(load_image, image)
+        within = SearchArea(image, notebook)
         try:
             typical = known_typical(image, request.nucleus_px)
             if typical is None:
                 typical = typical_of(detector, middle_plane(source, open_plane), of_specimens.get(_scale_group(image)))
-            work = search(detector, source, open_plane, typical, threshold, typed=is_typed)
+            tiles = _tiles_within(within, source, typical)
+            if not tiles:
+                raise UserError(f"{image.name} was not searched, since its regions leave all of it out. Remove one.")
+            work = search(detector, source, open_plane, typical, threshold, tiles, typed=is_typed)
             result = yield from as_part_of(work, "Finding cells", start=100 * done, share=100, total=100 * len(fields))
-            areas = judge_areas(source, open_plane, result)
+            areas = judge_areas(source, open_plane, result, tiles)
         except UserError as error:
             outcome.problems.append(str(error))
             continue
-        found[image.id] = _Searched(result, areas)
+        found[image.id] = _Searched(_kept_within(within, result), areas, within)
+        if within.left_out:
+            outcome.warnings.append(f"Drawn regions leave {within.left_out:.1%} of {image.name} out of the search.")
         if result.damaged:
             outcome.problems.append(f"{describe_damage(image.path, result.damaged)} The rest was searched.")
         outcome.megapixels += image.width * image.height / 1e6
     return found
+
+
+def _tiles_within(area: SearchArea, source: ImageSource, typical: float) -> list[Tile]:
+    tiles = [tile for row in tiles_of(source, typical) for tile in row]
+    return [(down, across) for down, across in tiles if area.meets(across.start, down.start, across.end, down.end)]
+
+
+def _kept_within(area: SearchArea, found: Found) -> Found:
+    nuclei = [each for each in found.nuclei if area.holds(each.x, each.y)]
+    carpets = [each for each in found.carpets if area.holds(each.x, each.y)]
+    return found._replace(nuclei=nuclei, carpets=carpets)
 
 
 def _save(project: Project, found: dict[int, _Searched], reader: str, outcome: DetectionOutcome) -> None:
@@ -130,8 +157,11 @@ def _save(project: Project, found: dict[int, _Searched], reader: str, outcome: D
         # Read under the lock, since the reader may have gone on labelling during the search.
         now = project.snapshot()
         dismissed = project.dismissed_places()
+        noted = project.notebook().cell_ids
         for image_id in found.keys() & now.images.keys():
             cells = list(now.cells_of(image_id).values())
+            # A note or a star is a person's work too, which no search may withdraw.
+            cells = [replace(cell, is_untouched=False) if cell.id in noted else cell for cell in cells]
             searched = found[image_id]
             decisions = _decisions_of_people(cells, dismissed.get(image_id, []), searched.found.typical)
             _reconcile(edit, image_id, searched.found, cells, decisions, outcome)
@@ -240,7 +270,8 @@ def _save_counts(
 ) -> None:
     """A cell of a carpet that a person has marked has its row, and must not count twice."""
     carpets = [each.cell_type for each in searched.found.carpets if decisions.nearest(each.x, each.y) is None]
-    edit.set_search(image_id, summarise_search(carpets, searched.areas))
+    summary = summarise_search(carpets, searched.areas)
+    edit.set_search(image_id, replace(summary, regions=searched.within.region_uids, left_out=searched.within.left_out))
     outcome.in_carpets += len(carpets)
     for cell_type in carpets:
         outcome.count(cell_type)

@@ -2,7 +2,7 @@
 
 import math
 
-from PySide6.QtCore import QPointF, QRectF, QSize, Qt
+from PySide6.QtCore import QEvent, QPointF, QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPainterPath, QPaintEvent, QPen, QResizeEvent
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
@@ -16,7 +16,7 @@ from cytoreview.project.records import Cell, Image
 from cytoreview.review.crop_boxes import Box, tile_box
 
 _PIXELS = 384
-_LEAST_HEIGHT = 100
+_LEAST_HEIGHT = 140
 _GAP = 6
 _NUCLEI_ACROSS = 5  # at most, so that a small cell in a large crop can still be judged
 _SMALLEST_NUCLEUS = 14  # pixels across. A smaller reference would enlarge too much.
@@ -53,6 +53,12 @@ class CloseUp(QWidget):
         self.setMaximumHeight(max(round(self.width() * 0.7), _LEAST_HEIGHT))
 
     def _repaint(self) -> None:
+        self.update()
+
+    def enterEvent(self, event: QEvent) -> None:
+        self.update()
+
+    def leaveEvent(self, event: QEvent) -> None:
         self.update()
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
@@ -137,7 +143,7 @@ class CloseUp(QWidget):
         if picture := heat_maps.picture():
             (x, y, side), heat = picture  # the model's crop, which may differ from the project's
             painter.drawImage(QRectF(x - side / 2, y - side / 2, side, side), heat)
-        elif outlines.visible:
+        elif outlines.visible or self.underMouse():
             shape = outlines.shape(cell.id)
             if shape and cell.measurements:
                 draw_shape(painter, shape, reliable=not cell.measurements.flags, width=1.2)

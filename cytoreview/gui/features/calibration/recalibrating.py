@@ -32,7 +32,7 @@ class RecalibrationPage(QWidget):
         super().__init__()
         self.heading = text(role="title")
         self.words = text(wrap=True)
-        self.warnings = Banner()
+        self.warnings = Banner(folds=False)
         self.before = ReliabilityChart("before", "recalibrating", names_cells=False)
         self.after = ReliabilityChart("after", "recalibrating", names_cells=False)
         page = column(

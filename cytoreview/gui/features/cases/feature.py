@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 def _build(host: Host) -> CaseView:
     view = CaseView(host.project)
     view.cell_opened.connect(host.show_selected_cell)
+    view.panel_switched.connect(host.refresh)
     return view
 
 
@@ -43,7 +44,11 @@ CASES = View(
     _build,
     tab=10,
     key="Ctrl+8",
+    is_for_reading=True,
     shows_cells=True,
+    wants_inspector=lambda view: view.wants_inspector,
+    side_panel=lambda view: view.form,
+    picture=CaseView.picture,
     hidden_when_blind=True,
     focus=lambda view: view.tiles,
     zoom=lambda view, steps: view.tiles.zoom(steps),
@@ -186,6 +191,7 @@ def save_report(host: Host) -> None:
 def _open_case(host: Host) -> Case | None:
     view = host.page(CASES)
     view.form.save()
+    view.show_form()  # which says what has come of it, or what is lacking
     view.tiles.setFocus()  # so that the key for the next case is not typed into the form
     return view.worklist.case
 
@@ -238,7 +244,7 @@ def _sample_new_specimen(host: Host) -> None:
 FEATURE = Feature(
     views=[CASES],
     commands=[
-        Command("edit_case", Menu.CASE, 0, "Go to the case's form", lambda host: host.page(CASES).form.setFocus(), "C",
+        Command("edit_case", Menu.CASE, 0, "Go to the case's form", lambda host: host.page(CASES).go_to_form(), "C",
                 view=CASES.name),
         Command("toggle_group", Menu.CASE, 5, "Open or close the group", lambda host: host.page(CASES).toggle_group(),
                 "J", view=CASES.name),

@@ -24,6 +24,7 @@ from cytoreview.gui.widgets.basic import (
 )
 from cytoreview.project.cases import CaseKey, Notes
 from cytoreview.project.store import Project
+from cytoreview.review.cases.contents import describe_contents
 from cytoreview.review.cases.suggestion import ADEQUACIES, FINDINGS, KINDS, SHORT_CATEGORIES, CaseFindings
 from cytoreview.review.cases.worklist import Case
 from cytoreview.wording import local_time
@@ -81,7 +82,7 @@ class CaseForm(QFrame):
         self._is_filling = False
         self._saving = 0
         self.setObjectName("rightPanel")
-        self.setFixedWidth(324)
+        self.setFixedWidth(312)
         self.kind = _Chooser("Type", "Not recorded", KINDS)
         self.adequacy = _Chooser("Adequacy", "Not recorded", ADEQUACIES)
         self.volume = described(DecimalBox(decimals=1, maximum=5000, suffix=" mL"), "Volume")
@@ -99,6 +100,7 @@ class CaseForm(QFrame):
         self.waiver.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.waiver.clicked.connect(self._save_waiver)
         self._unfamiliar_digest = ""
+        self.contents = text(role="small", wrap=True)
         self.status = text(role="small", wrap=True)
         for tick in self.findings.values():
             tick.setFocusPolicy(Qt.FocusPolicy.TabFocus)
@@ -111,7 +113,12 @@ class CaseForm(QFrame):
         )
         noted = column(section("Also noted"), *self.findings.values(), spacing=4)
         fields = column(
-            column(section("Specimen"), form, spacing=4), category, noted, self.comment, STRETCH, spacing=12
+            column(section("Specimen"), form, self.contents, spacing=4),
+            category,
+            noted,
+            self.comment,
+            STRETCH,
+            spacing=12,
         )
         fields.setStretchFactor(self.comment, 100)
         self._fields = frame(fields)
@@ -152,6 +159,7 @@ class CaseForm(QFrame):
         self.suggestion.setText(
             f"Suggests: {SHORT_CATEGORIES[suggestion.category]}" if suggestion.category else "No suggestion"
         )
+        self.contents.setText(describe_contents(case.counts, case.untyped, case.obscured, case.out_of_focus))
         self.reasons.setText(" ".join(suggestion.reasons))
         self._unfamiliar_digest = found.unfamiliar.digest
         self.waiver.setVisible(found.unfamiliar.undecided > 0)

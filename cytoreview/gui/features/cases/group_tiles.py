@@ -4,8 +4,7 @@ import numpy as np
 
 from cytoreview.project.cell_columns import Ids
 from cytoreview.project.snapshot import NO_IDS, Snapshot
-
-_MOST_IN_A_TILE = 20  # a group with more nuclei starts open, since they would be too small to judge
+from cytoreview.review.first_look.groups import MOST_SEEN_AT_ONCE
 
 
 class GroupTiles:
@@ -24,7 +23,7 @@ class GroupTiles:
         self._ranked = ranked
         self._groups = groups
         known, sizes = np.unique(groups[groups > 0], return_counts=True)
-        self._opened |= set(known[sizes > _MOST_IN_A_TILE].tolist()) - self._closed_by_reader
+        self._opened |= set(known[sizes > MOST_SEEN_AT_ONCE].tolist()) - self._closed_by_reader
         self._lay_out(snapshot)
 
     def start_again(self) -> None:

@@ -1,79 +1,79 @@
-"""The case view: the worklist, the open case's most suspicious cells and numbers, and its form."""
+"""The case view: the worklist, and the open case's cells, the most suspicious first."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-import pyqtgraph as pg
-from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
-from PySide6.QtGui import QPainter
-from PySide6.QtWidgets import QApplication, QWidget
+from PySide6.QtCore import QEvent, QRectF, Signal
+from PySide6.QtGui import QAction, QImage, QPainter
+from PySide6.QtWidgets import QApplication, QStackedWidget, QWidget
 
 from cytoreview.errors import explain
-from cytoreview.gui.cells import marks
-from cytoreview.gui.cells.cell_tiles import CellTiles, zoom_buttons
+from cytoreview.gui.cells.cell_tiles import CellTiles
 from cytoreview.gui.cells.grid import CellGrid
+from cytoreview.gui.cells.in_place import InPlace
 from cytoreview.gui.cells.other_types import OtherTypesLink
-from cytoreview.gui.cells.scale_bar import draw_scale_bar
+from cytoreview.gui.cells.saved_picture import picture_of_selected
+from cytoreview.gui.cells.tools import panel_switch, tile_tools
 from cytoreview.gui.features.cases.form import CaseForm
 from cytoreview.gui.features.cases.group_tiles import GroupTiles
 from cytoreview.gui.features.cases.image_checker import ImageChecker
+from cytoreview.gui.features.cases.summary import CaseSummary
 from cytoreview.gui.features.cases.worklist import Worklist
 from cytoreview.gui.state.context import Context
 from cytoreview.gui.state.order import Order
+from cytoreview.gui.state.panels import WORKLIST
 from cytoreview.gui.tasks.latest import latest
-from cytoreview.gui.widgets.basic import STRETCH, Banner, ElidedText, column, frame, row, text
-from cytoreview.gui.widgets.plots import PlotCard, dashed, percent_ticks
-from cytoreview.gui.widgets.theme import colours
+from cytoreview.gui.widgets.basic import (
+    STRETCH,
+    ActionButton,
+    Banner,
+    ElidedText,
+    EmptyState,
+    button,
+    column,
+    frame,
+    row,
+)
+from cytoreview.gui.widgets.keys import with_key
 from cytoreview.project.cases import CaseKey, CaseRecord
 from cytoreview.project.cell_columns import Ids
 from cytoreview.project.records import Cell
 from cytoreview.project.snapshot import NO_IDS
-from cytoreview.review.cases.cautions import ImageChecks
-from cytoreview.review.cases.contents import describe_contents, describe_unmeasured
+from cytoreview.review.cases.cautions import Caution, ImageChecks
+from cytoreview.review.cases.contents import describe_unmeasured
 from cytoreview.review.cases.suggestion import (
     CaseFindings,
-    describe_counts,
-    describe_remaining,
     describe_signatures,
     findings_of,
 )
 from cytoreview.review.cases.worklist import Case, worklist
-from cytoreview.review.crop_boxes import group_box, tile_box
+from cytoreview.review.crop_boxes import Box, group_box
 from cytoreview.review.first_look.priority import describe_rank
 from cytoreview.review.patients import describe_ids_like
 from cytoreview.review.project_view import ProjectView
 from cytoreview.review.scores import mismatch_warnings
 from cytoreview.review.trust import describe_other_threshold
 from cytoreview.wording import counted, not_across
-from training.stats.calibration import Floats
 
-_BINS = 20
+# The command that mends what a caution warns of.
+_REMEDIES = {
+    "unfamiliar": "recalibrate",
+    "unfamiliar cells": "recalibrate",
+    "drawn model": "train",
+    "not screened": "screen",
+    "unreadable": "import_files",
+    "no image": "import_files",
+    "no cells": "find",
+    "unscored": "score",
+    "left out": "notebook",
+}
+_MOST_REMEDIES = 2
 
 
-class _Spread(PlotCard):
-    """On a logarithmic scale, or the few cells that matter would not show beside the thousands that do not."""
-
-    def __init__(self, title: str, marks_at: list[float]) -> None:
-        super().__init__(title, "", "", f"How many of the case's cells have each {title}. Each step up is tenfold.")
-        self.marks_at = marks_at
-        self.setFixedHeight(176)
-        self.view.setMinimumHeight(150)
-
-    def show_values(self, values: Floats, noun: str) -> None:
-        counts = np.histogram(values, _BINS, (0, 1))[0]
-        heights = np.where(counts > 0, np.log10(np.maximum(counts, 1)) + 0.3, 0)
-        decades = len(str(counts.max()))
-        self.plot.clear()
-        self.plot.addItem(
-            pg.BarGraphItem(
-                x0=np.arange(_BINS) / _BINS, width=0.9 / _BINS, height=heights, brush=colours().series, pen=None
-            )
-        )
-        for mark in self.marks_at:
-            self.plot.addItem(pg.InfiniteLine(mark, pen=dashed(colours().muted)))
-        self.plot.getAxis("left").setTicks([[(power + 0.3, f"{10**power:,}") for power in range(decades + 1)]])
-        self.plot.setRange(xRange=(0, 1), yRange=(0, decades + 0.3), padding=0.02)
-        self.set_caption(counted(len(values), noun))
+def _weighty_cautions(case: Case) -> list[Caution]:
+    """The form already speaks of the other kinds."""
+    return [each for each in case.cautions if each.is_about_the_images or each.kind in _REMEDIES]
 
 
 class _Ranked(NamedTuple):
@@ -97,6 +97,7 @@ def _rank(
 
 class CaseView(QWidget):
     cell_opened = Signal()
+    panel_switched = Signal()  # between the inspector and the form
 
     def __init__(self, context: Context) -> None:
         super().__init__()
@@ -119,43 +120,34 @@ class CaseView(QWidget):
             self._describe_tile,
         )
         self.other_types = OtherTypesLink(context)
-        self.why = text(wrap=True)
-        self.why.setAlignment(Qt.AlignmentFlag.AlignTop)
-        self.why.setFixedHeight(2 * self.why.fontMetrics().lineSpacing() + 4)  # so that the tiles keep their room
-        self.contents = text(role="muted", wrap=True)
-        self.counts = text(wrap=True)
-        self.remaining = text(role="muted", wrap=True)
-        self._ratios = _Spread("N:C ratio", context.session.rules.nc_marks)
-        self._scores = _Spread("Probability", [])
-        self._scores.plot.getAxis("bottom").setTicks(percent_ticks(step=25))
-        top = frame(
-            column(
-                row(
-                    self.name,
-                    self._details,
-                    STRETCH,
-                    self.other_types.button,
-                    zoom_buttons(context.actions),
-                    spacing=12,
-                ),
-                self.banner,
-                spacing=6,
-                margins=(12, 6, 12, 6),
-            ),
-            "topBar",
+        self.summary = CaseSummary(context, self.other_types.button)
+        self._wants_form = False
+        self.to_form = button("", self._switch_panel, "slim")
+        heading = row(
+            panel_switch(context, "list_panel", WORKLIST, "dock-left"),
+            self.name,
+            self._details,
+            STRETCH,
+            tile_tools(context),
+            self.to_form,
+            margins=(6, 1, 6, 2),
         )
-        numbers = column(
-            self.why,
-            self.counts,
-            self.contents,
-            self.remaining,
-            row(self._ratios, self._scores),
-            spacing=4,
-            margins=(12, 8, 12, 10),
-        )
-        middle = column(top, frame(column(self.tiles, margins=(8, 8, 0, 4))), frame(numbers, "bottomBar"), spacing=0)
-        middle.setStretch(1, 1)
-        self.setLayout(row(self.worklist, middle, self.form, spacing=0))
+        self._top = frame(heading, "topBar")
+        advice = "Find the cells on its images. Or open one in the Slide view, and click its nuclei."
+        self._empty = EmptyState("target", "No cell to show", advice, ActionButton(context.actions["find"]))
+        self._pages = QStackedWidget()
+        self._pages.addWidget(frame(column(self.tiles, margins=(6, 6, 0, 0))))
+        self._pages.addWidget(self._empty)
+        self.in_place = InPlace(context)
+        pictures = row(self._pages, self.in_place, spacing=0)
+        pictures.setStretch(0, 1)
+        pictures.setStretch(1, 1)
+        middle = column(self._top, self.banner, pictures, self.summary, spacing=0)
+        middle.setStretchFactor(pictures, 1)
+        self.setLayout(row(self.worklist, middle, spacing=0))
+        self.tiles.hovered.connect(self._painter.hover)
+        self.tiles.picked.connect(self._show_cell)
+        context.panels.changed.connect(self._fold)
         self.tiles.picked.connect(context.selection.select)
         self.tiles.opened.connect(self._open_tile)
         for signal in (self.worklist.opened, self.form.saved, self.checker.progressed, context.session.cells_changed):
@@ -165,14 +157,68 @@ class CaseView(QWidget):
         context.session.project_changed.connect(self._start_again)
         context.selection.types_shown_changed.connect(self._start_again)
         context.selection.changed.connect(self._follow_selection)
-        context.pictures.crops_ready.connect(self._repaint)
+        for signal in (
+            context.pictures.crops_ready,
+            context.tile_outlines.loaded,
+            context.outlines.toggled,
+            context.overlay.changed,
+        ):
+            signal.connect(self._repaint)
 
     def showEvent(self, event: QEvent) -> None:
         self._context.selection.follow(self, lambda: self.tiles.order, self._groups.cells_of)
+        self._fold()
         self._start_again()
 
     def hideEvent(self, event: QEvent) -> None:
         self._context.selection.unfollow(self)
+        self.form.hide()
+
+    @property
+    def wants_inspector(self) -> bool:
+        """A small screen has room for that or for the form, and not for both."""
+        return self._context.panels.is_roomy or not self._wants_form
+
+    def show_form(self) -> None:
+        self._context.panels.show_picture_only(False)
+        self._want_form(True)
+
+    def go_to_form(self) -> None:
+        self.show_form()
+        self.form.setFocus()
+
+    def picture(self, with_marks: bool, then: Callable[[QImage], object]) -> None:
+        cell = self._context.selection.cell
+        picture_of_selected(self._context, with_marks, then, self._group_box(cell) if cell else None)
+
+    def _switch_panel(self) -> None:
+        if self._wants_form:
+            self._show_cell()
+            self._focus_tiles()
+        else:
+            self.go_to_form()
+
+    def _show_cell(self) -> None:
+        self._want_form(False)
+
+    def _want_form(self, is_wanted: bool) -> None:
+        if is_wanted != self._wants_form:
+            self._wants_form = is_wanted
+            self._fold()
+            self.panel_switched.emit()
+
+    def _fold(self) -> None:
+        panels = self._context.panels
+        self.worklist.setVisible(panels.is_open(WORKLIST))
+        self._top.setVisible(not panels.is_picture_only)
+        self.summary.setVisible(not panels.is_picture_only)
+        has_form = (self._wants_form or panels.is_roomy) and not panels.is_picture_only
+        self.form.setVisible(has_form and self.isVisible())
+        self.to_form.setVisible(not panels.is_roomy)
+        if self._wants_form:
+            self.to_form.setText("Back to the cell")
+        else:
+            self.to_form.setText(with_key("Diagnosis", self._context.actions["edit_case"]))
 
     def refresh(self) -> None:
         if not self.isVisible():
@@ -185,6 +231,7 @@ class CaseView(QWidget):
             self._ranked_for = None
             if self.form.isAncestorOf(QApplication.focusWidget() or self):
                 self._focus_tiles()
+            self._show_cell()
             self.tiles.set_order(Order(NO_IDS))
             context.selection.select([])
 
@@ -272,25 +319,15 @@ class CaseView(QWidget):
         self._is_new_list = False
         self._ranked_for = case.key
         self.name.setText(case.name)
-        self.banner.show_messages(self._warnings(case, cases))
+        self.banner.show_messages(self._warnings(case, cases), self._remedies(case))
+        self._pages.setCurrentIndex(0 if len(self.tiles.order) else 1)
         self.checker.check([image for each in (case, *cases) for image in each.images])
         order = "most suspicious first" if scores or not session.scheme.is_paris else "highest priority first"
         self._details.setText(
             f"{case.status} · {counted(len(case.images), 'image')} · {counted(len(self._cells_shown), 'cell')}, {order}"
         )
         self.other_types.show_count(len(found.set_aside))
-        contents = describe_contents(case.counts, case.untyped, case.obscured, case.out_of_focus)
-        self.contents.setText(" ".join([contents, *describe_unmeasured(session.snapshot, case.images)]).strip())
-        self.contents.setVisible(bool(self.contents.text()))
-        confirmed = describe_counts(found, session.scheme, " · ")
-        self.counts.setText(
-            f"Confirmed: {confirmed}" if confirmed else "No cell is confirmed yet. A label key labels the selected one."
-        )
-        self.remaining.setText(describe_remaining(found, scores.classes.positive_name if scores else ""))
-        self._ratios.show_values(found.nc_ratios, "reliable outline")
-        self._scores.marks_at = [self._context.overlay.threshold]
-        self._scores.show_values(found.probabilities, "scored cell")
-        self._scores.setVisible(scores is not None and case.can_be_judged)
+        self.summary.show_case(case, found)
         self.form.show_case(case, found)
         QApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)  # the new text may leave the tiles less room
         self._follow_selection()
@@ -303,8 +340,8 @@ class CaseView(QWidget):
             warnings.append(f"Signed differently in two copies: {signatures}.")
         if case.change:
             warnings.append(f"Changed since signing: {case.change.words}.")
-        # The form and the counts below already speak of the other kinds.
-        warnings += [each.sentence for each in case.cautions if each.is_about_the_images]
+        warnings += [each.sentence for each in _weighty_cautions(case)]
+        warnings += describe_unmeasured(self._context.session.snapshot, case.images)
         if scores:
             warnings += mismatch_warnings(scores.card, list(case.images))
             settings = self._context.session.snapshot.settings
@@ -313,6 +350,14 @@ class CaseView(QWidget):
             warnings.append("Only some of these images have a pixel size, so the cells are not all at one scale.")
         return warnings + describe_ids_like(case.key[0], (each.key[0] for each in cases))
 
+    def _remedies(self, case: Case) -> list[QAction]:
+        commands = [_REMEDIES[each.kind] for each in _weighty_cautions(case) if each.kind in _REMEDIES]
+        if case.needs_its_signer:
+            commands.insert(0, "amend")
+        if len({bool(image.mpp) for image in case.images}) > 1:
+            commands.append("pixel_size")
+        return [self._context.actions[name] for name in commands[:_MOST_REMEDIES]]
+
     def _focus_tiles(self) -> None:
         self.tiles.setFocus()
 
@@ -320,8 +365,7 @@ class CaseView(QWidget):
         if self.isVisible():
             self.tiles.show_selection(self._context.selection.ids)
             cell = self._context.selection.cell
-            self.why.setText(self._explain(cell) if cell else "")
-            self.why.setVisible(self._context.session.scheme.is_paris)
+            self.summary.why.setText(self._explain(cell) if cell and self._context.session.scheme.is_paris else "")
 
     def _explain(self, cell: Cell) -> str:
         if cell.measurements is None:
@@ -338,30 +382,32 @@ class CaseView(QWidget):
         if len(self._groups.members(cell_id)) and (group := session.worksheets.group_of(cell)):
             hint = "A label key labels all its nuclei. Double-click, or press Enter, to open it."
             return "\n".join(["A group", *group.findings, hint])
-        return self._painter.describe(cell_id, "The white number is its N:C. ? marks an unreliable outline.")
+        return self._painter.describe(cell_id, "? after its N:C marks an unreliable outline.")
 
     def _repaint(self) -> None:
         self.tiles.viewport().update()
 
-    def _paint_tile(self, painter: QPainter, area: QRectF, cell_id: int, selected: bool) -> None:
+    def _group_box(self, cell: Cell) -> Box | None:
+        """What the tile of a closed group shows."""
         session = self._context.session
-        settings = session.snapshot.settings
-        square = area.adjusted(4, 4, -4, -4)
-        cell = session.snapshot.cells[cell_id]
-        image = session.image_of(cell)
-        members = session.snapshot.present(self._groups.members(cell_id))
-        if len(members):
-            box = group_box(session.worksheets.box_around(members), cell, image, settings)
-        else:
-            box = tile_box(cell, image, settings)
-        self._painter.paint(painter, area, cell_id, selected, box)
-        if len(members):
-            marks.draw_value(painter, square.topRight() + QPointF(-7, 8), f"Group of {len(members):,}", reliable=True)
-        elif cell.measurements and (ratio := cell.measurements.nc_ratio) is not None:
-            shown = not_across(ratio, 2, session.rules.nc_marks)
-            marks.draw_value(painter, square.topRight() + QPointF(-7, 8), shown, reliable=not cell.measurements.flags)
-        if cell.label and not cell.is_disputed and not session.snapshot.are_reviewed(np.array([cell_id]))[0]:
-            marks.draw_value(painter, square.bottomRight() + QPointF(-7, -40), "Not confirmed", reliable=True)
-        if selected:
-            zoom = square.width() / box.side
-            draw_scale_bar(painter, square.bottomLeft() + QPointF(2, -2), zoom, image.mpp, square.width() / 4.5)
+        members = session.snapshot.present(self._groups.members(cell.id))
+        if not len(members):
+            return None
+        around = session.worksheets.box_around(members)
+        return group_box(around, cell, session.image_of(cell), session.snapshot.settings)
+
+    def _paint_tile(self, painter: QPainter, area: QRectF, cell_id: int, selected: bool) -> None:
+        cell = self._context.session.snapshot.cells[cell_id]
+        self._painter.paint(painter, area, cell_id, selected, self._group_box(cell), self._remark(cell, selected))
+
+    def _remark(self, cell: Cell, selected: bool) -> str:
+        session = self._context.session
+        if cell.label and not cell.is_disputed and not session.snapshot.are_reviewed(np.array([cell.id]))[0]:
+            return "Not confirmed"
+        if members := len(session.snapshot.present(self._groups.members(cell.id))):
+            return f"Group of {members:,}"
+        measured = cell.measurements
+        if measured is None or measured.nc_ratio is None or not self._painter.shows_numbers(cell.id, selected):
+            return ""
+        doubt = "?" if measured.flags else ""
+        return f"N:C {not_across(measured.nc_ratio, 2, session.rules.nc_marks)}{doubt}"

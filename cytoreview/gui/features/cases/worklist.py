@@ -4,6 +4,7 @@ from PySide6.QtCore import QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QColor, QFont, QPainter
 from PySide6.QtWidgets import QFrame, QLineEdit
 
+from cytoreview.gui.state.panels import WORKLIST
 from cytoreview.gui.widgets.basic import column, described, section, text
 from cytoreview.gui.widgets.id_list import IdList, draw_share
 from cytoreview.gui.widgets.theme import colours, font
@@ -39,6 +40,7 @@ def _caution(case: Case) -> str:
 
 class Worklist(QFrame):
     opened = Signal()
+    panel = WORKLIST
 
     def __init__(self) -> None:
         super().__init__()

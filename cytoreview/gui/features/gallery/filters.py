@@ -6,8 +6,8 @@ from PySide6.QtCore import QRegularExpression, Qt, Signal
 from PySide6.QtGui import QRegularExpressionValidator
 from PySide6.QtWidgets import QCheckBox, QComboBox, QLineEdit, QWidget
 
-from cytoreview.gui.cells.cell_tiles import zoom_buttons
 from cytoreview.gui.cells.other_types import OtherTypesLink
+from cytoreview.gui.cells.tools import inspector_switch, tile_tools
 from cytoreview.gui.features.gallery.query import OPINIONS, ORDERS, OUTLINES, UNLABELLED, Query
 from cytoreview.gui.state.context import Context
 from cytoreview.gui.widgets.basic import STRETCH, column, described, row, text
@@ -74,11 +74,9 @@ class Filters(QWidget):
         self.plot = QCheckBox("Scatter plot")
         self.plot.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.plot.toggled.connect(self.changed)
-        zoom = zoom_buttons(context.actions)
+        tools = row(tile_tools(context), inspector_switch(context), spacing=1)
         upper = row(self.label, self.patient, self.opinion, self.order, self.cell_type, STRETCH, self.count)
-        lower = row(
-            self.quantity, self.least, self.most, self.outline, self.plot, STRETCH, self.other_types.button, zoom
-        )
+        lower = row(self.quantity, self.least, self.most, self.outline, self.plot, STRETCH, tools)
         self.setLayout(column(upper, lower, spacing=6))
 
     def reset(self) -> None:

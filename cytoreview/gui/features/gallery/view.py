@@ -3,22 +3,24 @@
 from collections.abc import Callable, Collection
 
 import numpy as np
-from PySide6.QtCore import QEvent, QPointF, QRectF, Signal
-from PySide6.QtGui import QColor, QPainter, QPen
+from PySide6.QtCore import QEvent, QRectF, Signal
+from PySide6.QtGui import QColor, QImage, QPainter, QPen
 from PySide6.QtWidgets import QComboBox, QStackedWidget, QWidget
 
 from cytoreview.errors import explain
 from cytoreview.gui.cells import marks
-from cytoreview.gui.cells.cell_tiles import CellTiles
+from cytoreview.gui.cells.cell_tiles import CellTiles, picture_area
 from cytoreview.gui.cells.grid import CellGrid
+from cytoreview.gui.cells.in_place import InPlace
 from cytoreview.gui.cells.overlay_bar import OverlayBar
+from cytoreview.gui.cells.saved_picture import picture_of_selected
 from cytoreview.gui.features.gallery.filters import Filters
 from cytoreview.gui.features.gallery.query import Query
 from cytoreview.gui.features.gallery.scatter import Points, Scatter, points_of
 from cytoreview.gui.state.context import Context
 from cytoreview.gui.state.order import Order
 from cytoreview.gui.tasks.latest import latest, withdraw
-from cytoreview.gui.widgets.basic import ActionButton, Banner, EmptyState, button, column, frame
+from cytoreview.gui.widgets.basic import ActionButton, Banner, EmptyState, button, column, frame, row
 from cytoreview.measurements import MEASUREMENTS
 from cytoreview.project.cell_columns import Ids
 from cytoreview.project.snapshot import MANY_CELLS, NO_IDS
@@ -45,12 +47,17 @@ class GalleryView(QWidget):
         self.tiles = CellGrid("Cells", context.preferences, self._paint_tile, self._describe)
         self._empty = EmptyState("filter-off-outline", "", "", button("Show all cells", self.show_all))
         self._pages = QStackedWidget()
-        self._pages.addWidget(frame(column(self.tiles, margins=(8, 8, 0, 0))))
+        self._pages.addWidget(frame(column(self.tiles, margins=(6, 6, 0, 0))))
         self._pages.addWidget(self._empty)
-        self.overlay_bar = OverlayBar(context)
-        self._top = column(self.filters, self.unmeasured, self.subset, spacing=6, margins=(12, 7, 12, 7))
-        layout = column(frame(self._top, "topBar"), self._pages, self.overlay_bar, spacing=0)
-        layout.setStretch(1, 1)
+        self.overlay_bar = OverlayBar(context, self.filters.other_types.button)
+        self._top = column(self.filters, spacing=6, margins=(12, 6, 6, 6))
+        self._top_bar = frame(self._top, "topBar")
+        self.in_place = InPlace(context)
+        pictures = row(self._pages, self.in_place, spacing=0)
+        pictures.setStretch(0, 1)
+        pictures.setStretch(1, 1)
+        layout = column(self._top_bar, self.unmeasured, self.subset, pictures, self.overlay_bar, spacing=0)
+        layout.setStretchFactor(pictures, 1)
         self.setLayout(layout)
 
         self.filters.changed.connect(self._filters_changed)
@@ -64,13 +71,23 @@ class GalleryView(QWidget):
         context.session.project_changed.connect(self._project_changed)
         context.session.cells_changed.connect(self._cells_changed)
         context.overlay.changed.connect(self._overlay_changed)
-        context.pictures.crops_ready.connect(self._repaint)
+        for signal in (context.pictures.crops_ready, context.tile_outlines.loaded, context.outlines.toggled):
+            signal.connect(self._repaint)
+        context.panels.changed.connect(self._fold)
+        self.tiles.hovered.connect(self._painter.hover)
         context.session.reader_changed.connect(self._forget_choices_by_the_model)
 
     def show_only(self, cell_ids: Collection[int], description: str) -> None:
         self._limit(tuple(cell_ids), [description])
         self._back_to_top()
         self._run_query(lambda: self._context.selection.select(self.tiles.order.ids[:1]))
+
+    def picture(self, with_marks: bool, then: Callable[[QImage], object]) -> None:
+        picture_of_selected(self._context, with_marks, then)
+
+    def _fold(self) -> None:
+        self._top_bar.setVisible(not self._context.panels.is_picture_only)
+        self.overlay_bar.setVisible(not self._context.panels.is_picture_only)
 
     def _forget_choices_by_the_model(self) -> None:
         """A list that an aid has chosen would tell a blind reader what the model thinks."""
@@ -83,6 +100,7 @@ class GalleryView(QWidget):
 
     def showEvent(self, event: QEvent) -> None:
         self._context.selection.follow(self, lambda: self.tiles.order)
+        self._fold()
         self._drop_deleted()
         self._run_query(self._start_at_the_worst)
 
@@ -260,21 +278,21 @@ class GalleryView(QWidget):
         return self._painter.describe(cell_id)
 
     def _paint_tile(self, painter: QPainter, area: QRectF, cell_id: int, selected: bool) -> None:
-        self._painter.paint(painter, area, cell_id, selected)
-        square = area.adjusted(4, 4, -4, -4)
+        self._painter.paint(painter, area, cell_id, selected, remark=self._sorted_value(cell_id))
         if cell_id in self.struck:
+            square = picture_area(area)
             painter.fillRect(square, QColor(255, 255, 255, 120))
             painter.setPen(QPen(marks.INK, 3))
             painter.drawLines([square.topLeft(), square.bottomRight(), square.topRight(), square.bottomLeft()])
-        if self._query.uses_quantity:
-            self._paint_value(painter, square, cell_id)
 
-    def _paint_value(self, painter: QPainter, square: QRectF, cell_id: int) -> None:
+    def _sorted_value(self, cell_id: int) -> str:
+        """The measurement that the reader sorts or filters by."""
+        if not self._query.uses_quantity:
+            return ""
         session = self._context.session
         cell = session.snapshot.columns.cell(cell_id)
-        if cell.measurements is None:
-            return
-        value = session.worksheets.value_of(cell, self._query.quantity)
-        if value is not None:
-            shown = not_across(value, MEASUREMENTS[self._query.quantity].decimals, session.rules.nc_marks)
-            marks.draw_value(painter, square.topRight() + QPointF(-7, 8), shown, reliable=not cell.measurements.flags)
+        value = session.worksheets.value_of(cell, self._query.quantity) if cell.measurements else None
+        if cell.measurements is None or value is None:
+            return ""
+        doubt = "?" if cell.measurements.flags else ""
+        return not_across(value, MEASUREMENTS[self._query.quantity].decimals, session.rules.nc_marks) + doubt

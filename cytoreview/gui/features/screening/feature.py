@@ -21,7 +21,7 @@ SCREENING = View(
     "Screening",
     "Trade speed against misses, and screen slides in bulk",
     lambda host: ScreeningView(host.project),
-    tab=70,
+    tab=82,
     key="Ctrl+7",
 )
 

@@ -4,19 +4,23 @@ from collections import deque
 from functools import reduce
 
 import pyqtgraph as pg
-from PySide6.QtCore import QPointF, QRectF, Qt, QTimer, Signal
-from PySide6.QtGui import QFocusEvent, QKeyEvent, QMouseEvent, QPainter, QWheelEvent
+from PySide6.QtCore import QEvent, QPoint, QPointF, QRectF, Qt, QTimer, Signal
+from PySide6.QtGui import QFocusEvent, QHelpEvent, QKeyEvent, QMouseEvent, QPainter, QWheelEvent
+from PySide6.QtWidgets import QToolTip
 
-from cytoreview.gui.features.slide.dots import corners
+from cytoreview.gui.cells.image_tiles import Pyramid
+from cytoreview.gui.features.slide.layers.dots import corners
 from cytoreview.gui.features.slide.mouse import SlideBox
+from cytoreview.gui.features.slide.notes import describe_notes
 from cytoreview.gui.features.slide.overview import Overview
 from cytoreview.gui.features.slide.seen import NEAR_ENOUGH, SeenAreas
-from cytoreview.gui.features.slide.tiles import Pyramid
 from cytoreview.gui.state.context import Context
+from cytoreview.gui.widgets.basic import tooltip
 from cytoreview.gui.widgets.focus_ring import FocusRing
 from cytoreview.gui.widgets.theme import colours
 from cytoreview.gui.widgets.wheel import WheelNotches
-from cytoreview.project.records import Image
+from cytoreview.project.records import Cell, Image
+from cytoreview.review.crop_boxes import typical_nucleus
 
 _MOST_ZOOM = 16  # screen pixels for each of the image's
 _SMALLEST_ON_SCREEN = 200  # pixels, for the image's longer side
@@ -29,11 +33,12 @@ _REST_MS = 300
 _SAVE_MS = 5000
 _CLEAR_OF_EDGES = 45  # screen pixels
 _NUDGE = 5  # screen pixels
+_AROUND_AN_AREA = 0.04  # of its size
+_NUCLEI_AROUND_A_PLACE = 15
 
 
 class Canvas(pg.GraphicsView):  # type: ignore[misc]
     focus_turned = Signal(int)
-    ruler_dropped = Signal()
 
     def __init__(self, context: Context) -> None:
         super().__init__(background=colours().canvas)
@@ -51,6 +56,7 @@ class Canvas(pg.GraphicsView):  # type: ignore[misc]
         self._ring = FocusRing(self)
         self._fitted = True
         self._whole = QRectF()
+        self._wanted: tuple[int, QRectF] | None = None  # an area of the image with this id, which is still loading
         self._wheel = WheelNotches()
         self._recent_views: deque[QRectF] = deque(maxlen=_SAMPLES_TO_BE_SEEN)
         self.box.sigRangeChanged.connect(self._moved)
@@ -70,6 +76,12 @@ class Canvas(pg.GraphicsView):  # type: ignore[misc]
         mpp = self.markers.image.mpp if self.markers.image else None
         return _MPP_AT_1X * self.markers.zoom / (mpp or _UNKNOWN_MPP)
 
+    @property
+    def middle(self) -> QPointF:
+        """Of the part of the image that is in view."""
+        view: QRectF = self.box.viewRect()
+        return (view & self._whole).center()
+
     def show_image(self, image: Image | None, pyramid: Pyramid | None) -> None:
         """Another plane of the same image keeps the view."""
         is_same = bool(image and self.markers.image and image.id == self.markers.image.id)
@@ -79,15 +91,43 @@ class Canvas(pg.GraphicsView):  # type: ignore[misc]
         self._whole = QRectF(*pyramid.source.bounds) if pyramid else QRectF()
         if not is_same:
             self._recent_views.clear()
+            self.markers.ruler = None
+            self.markers.lasso = None
             self.fit()
+        if image and self._wanted:
+            image_id, area = self._wanted
+            self._wanted = None
+            if image_id == image.id:
+                self.show_area(area)
         self._moved()
 
     def fit(self) -> None:
         self._fitted = True
         if image := self.markers.image:
-            margin = self._longer_side * (0.012 if image.kind == "field" else 0.25)
+            margin = self._longer_side * (0.004 if image.kind == "field" else 0.25)
             self.box.setRange(self._whole.adjusted(-margin, -margin, margin, margin))
         self.markers.update()
+
+    def show_area(self, area: QRectF) -> None:
+        """Of the selected image, as soon as that is up."""
+        image = self._context.selection.image
+        if image and (self.markers.image is None or self.markers.image.id != image.id):
+            self._wanted = (image.id, area)
+        else:
+            self._leave_fit()
+            self.box.setRange(area, padding=_AROUND_AN_AREA)
+
+    def show_place(self, point: QPointF) -> None:
+        if image := self._context.selection.image:
+            side = _NUCLEI_AROUND_A_PLACE * typical_nucleus(self._context.session.snapshot, image)
+            self.show_area(QRectF(point.x() - side / 2, point.y() - side / 2, side, side))
+
+    def picture_area(self) -> QRectF:
+        """The part of the canvas that the image covers."""
+        whole = self._whole
+        on_screen = QRectF(self.markers.to_screen(whole.left(), whole.top()), whole.size() * self.markers.zoom)
+        shown: QRectF = self.box.rect()
+        return (on_screen & shown) or shown
 
     def zoom_by(self, factor: float) -> None:
         if self._may_zoom(closer=factor > 1):
@@ -152,8 +192,21 @@ class Canvas(pg.GraphicsView):  # type: ignore[misc]
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         super().mouseMoveEvent(event)
         if not event.buttons():
-            point = self.box.mapSceneToView(self.mapToScene(event.position().toPoint()))
-            self.setCursor(self._cursor_at(point))
+            point = self._on_image(event.position().toPoint())
+            cell = self.markers.cell_at(point)
+            self.setCursor(self._cursor_at(point, cell))
+            self._hover(None if self.box.tool else cell)
+
+    def leaveEvent(self, event: QEvent) -> None:
+        super().leaveEvent(event)
+        self._hover(None)
+
+    def viewportEvent(self, event: QEvent) -> bool:
+        if isinstance(event, QHelpEvent):
+            notes = describe_notes(self.markers.notes_at(self._on_image(event.pos())))
+            QToolTip.showText(event.globalPos(), tooltip("\n".join(notes)), self)
+            return True
+        return bool(super().viewportEvent(event))
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         self._hold(event, True)
@@ -185,14 +238,23 @@ class Canvas(pg.GraphicsView):  # type: ignore[misc]
             return QPointF(cell.x, cell.y)
         return view.center()
 
-    def _cursor_at(self, point: QPointF) -> Qt.CursorShape:
+    def _on_image(self, position: QPoint) -> QPointF:
+        point: QPointF = self.box.mapSceneToView(self.mapToScene(position))
+        return point
+
+    def _hover(self, cell: Cell | None) -> None:
+        cell_id = cell.id if cell else None
+        if cell_id != self.markers.hovered:
+            self.markers.hovered = cell_id
+            self.markers.update()
+
+    def _cursor_at(self, point: QPointF, cell: Cell | None) -> Qt.CursorShape:
         if self.box.panning_only:
             return Qt.CursorShape.OpenHandCursor
-        if self.box.measuring:
+        if self.box.tool:
             return Qt.CursorShape.CrossCursor
         if self.markers.is_on_handle(point):
             return Qt.CursorShape.SizeFDiagCursor
-        cell = self.markers.cell_at(point)
         if cell is None:
             return Qt.CursorShape.CrossCursor
         if cell == self._context.selection.cell:
@@ -207,8 +269,8 @@ class Canvas(pg.GraphicsView):  # type: ignore[misc]
             self.markers.update()
         elif event.key() == Qt.Key.Key_Space:
             self.box.panning_only = down
-        elif event.key() == Qt.Key.Key_Escape and self.box.measuring:
-            self.ruler_dropped.emit()
+        elif event.key() == Qt.Key.Key_Escape and self.box.tool:
+            self.box.take(None)
         else:
             event.ignore()
 

@@ -5,8 +5,12 @@ from collections.abc import Callable
 from cytoreview.gui.feature import Command, Feature, Host, Menu, Need, Scene, View
 from cytoreview.gui.features.slide import images
 from cytoreview.gui.features.slide.lens_bar import LENSES
+from cytoreview.gui.features.slide.notes import CellNotes, NotebookDialog, NoteDialog
 from cytoreview.gui.features.slide.view import SlideView
+from cytoreview.gui.state.cell_jobs import find_cells
+from cytoreview.project.notebook import Entry, Note, Region
 from cytoreview.project.records import Image
+from cytoreview.workflows.detection.spec import DetectRequest
 
 _ZOOM_STEP = 1.4
 _WAYS = {"left": (-1, 0), "right": (1, 0), "up": (0, -1), "down": (0, 1)}
@@ -15,7 +19,7 @@ _OF_A_SCREEN = 0.85  # so that screens overlap, and no cell falls between two
 
 def _build(host: Host) -> SlideView:
     view = SlideView(host.project)
-    view.measured.connect(lambda pixels: images.name_scale_bar(host, _selected(host), pixels))
+    view.canvas.box.measured.connect(lambda pixels: images.name_scale_bar(host, _selected(host), pixels))
     return view
 
 
@@ -26,7 +30,9 @@ SLIDE = View(
     _build,
     tab=20,
     key="Ctrl+1",
+    is_for_reading=True,
     shows_cells=True,
+    picture=SlideView.picture,
     wants_inspector=lambda view: True,
     focus=lambda view: view.canvas,
     zoom=lambda view, steps: view.canvas.zoom_by(_ZOOM_STEP**steps),
@@ -42,7 +48,33 @@ def _selected(host: Host) -> list[Image]:
 
 def _take_ruler(host: Host) -> None:
     host.show_view(SLIDE.name)
-    host.page(SLIDE).take_ruler()
+    host.page(SLIDE).take_tool("scale bar")
+
+
+def _pin_note(host: Host) -> None:
+    """To the selected cell, or else to the middle of the view."""
+    selection = host.project.selection
+    if selection.image:
+        NoteDialog(host.widget, host.project, selection.image, selection.cell or host.page(SLIDE).canvas.middle)
+
+
+def _list_notebook(host: Host) -> None:
+    def go_to(entry: Entry[Note] | Entry[Region]) -> None:
+        host.show_view(SLIDE.name)
+        host.page(SLIDE).go_to_entry(entry)
+
+    if image := host.project.selection.image:
+        NotebookDialog(host.widget, host.project, image).entry_wanted.connect(go_to)
+
+
+def _search_image(host: Host) -> None:
+    if image := host.project.selection.image:
+        find_cells(host.project, DetectRequest(images=(image.id,), measure=not image.layout.is_slide))
+
+
+def _sweep(host: Host, step: int) -> None:
+    host.show_view(SLIDE.name)
+    host.page(SLIDE).sweep.step(step)
 
 
 def _select_a_found_cell(host: Host) -> None:
@@ -109,11 +141,23 @@ _COMMANDS = [
     _on_slide("add", Menu.EDIT, 100, "Add a cell in the middle of the view", lambda view: view.canvas.add_in_middle(),
               "I"),
     *(_nudge(way) for way in _WAYS),
+    Command("note", Menu.EDIT, 200, "Pin a note…", _pin_note, "Shift+N", [Need.CELLS_IN_VIEW]),
+    Command("notebook", Menu.EDIT, 210, "Notes and regions…", _list_notebook, needs=[Need.IMAGES]),
+
+    _on_slide("draw_search_region", Menu.CELLS, 20, "Draw a region to search", lambda view: view.take_tool("search"),
+              "Shift+W"),
+    _on_slide("draw_left_out_region", Menu.CELLS, 30, "Draw a region to leave out",
+              lambda view: view.take_tool("leave out"), "Shift+X"),
+    Command("search_image", Menu.CELLS, 40, "Search this image", _search_image, needs=[Need.IMAGES, Need.NO_JOB]),
 
     Command("next_cell", Menu.LABEL, 200, "Next cell", lambda host: host.project.selection.step_cell(+1), "Right",
             view=SLIDE.name, repeats=True),
     Command("previous_cell", Menu.LABEL, 210, "Previous cell", lambda host: host.project.selection.step_cell(-1),
             "Left", view=SLIDE.name, repeats=True),
+    Command("sweep", Menu.LABEL, 260, "Sweep on to the next flagged cell or group", lambda host: _sweep(host, +1), "V",
+            [Need.IMAGES], hidden_when_blind=True),
+    Command("sweep_back", Menu.LABEL, 270, "Sweep back", lambda host: _sweep(host, -1), "Shift+V", view=SLIDE.name,
+            hidden_when_blind=True),
 
     Command("assign_patients", Menu.PROJECT, 0, "Assign patients…",
             lambda host: images.assign_patients(host, _selected(host)), needs=[Need.IMAGES]),
@@ -124,9 +168,12 @@ _COMMANDS = [
     Command("remove_images", Menu.PROJECT, 40, "Remove the selected images…",
             lambda host: images.remove_images(host, _selected(host)), view=SLIDE.name),
 
-    Command("overlay", Menu.VIEW, 100, "Show or hide the model's scores", _toggle_scores, "O", [Need.MODEL]),
-    Command("outlines", Menu.VIEW, 110, "Show or hide the outlines", lambda host: host.project.outlines.toggle(), "L",
-            [Need.IMAGES]),
+    Command("overlay", Menu.VIEW, 100, "Show or hide what the model says", _toggle_scores, "O", [Need.MODEL]),
+    Command("outlines", Menu.VIEW, 110, "Show or hide every cell's outline",
+            lambda host: host.project.outlines.toggle(), "L", [Need.IMAGES]),
+    Command("numbers", Menu.VIEW, 115, "Show or hide every cell's label and numbers",
+            lambda host: host.project.overlay.toggle_numbers(), "M", [Need.IMAGES]),
+    _on_slide("measure_length", Menu.VIEW, 136, "Ruler", lambda view: view.take_tool("ruler"), "U"),
     Command("heat_map", Menu.VIEW, 120, "Show or hide the heat map", lambda host: host.project.heat_maps.toggle(), "G",
             [Need.MODEL]),
     Command("next_exit", Menu.VIEW, 130, "The next exit's heat map", lambda host: host.project.heat_maps.next_exit(),
@@ -134,9 +181,9 @@ _COMMANDS = [
     _on_slide("fit", Menu.VIEW, 150, "Fit the image", lambda view: view.canvas.fit(), "F"),
     *(_lens(times, number) for number, times in enumerate(LENSES, start=1)),
     *(_pan(way) for way in _WAYS),
-    _on_slide("focus_down", Menu.VIEW, 200, "Previous focal plane", lambda view: view.lenses.turn_focus(-1), ",",
-              repeats=True),
-    _on_slide("focus_up", Menu.VIEW, 210, "Next focal plane", lambda view: view.lenses.turn_focus(+1), ".",
+    _on_slide("focus_down", Menu.VIEW, 200, "Previous focal plane", lambda view: view.top_bar.lenses.turn_focus(-1),
+              ",", repeats=True),
+    _on_slide("focus_up", Menu.VIEW, 210, "Next focal plane", lambda view: view.top_bar.lenses.turn_focus(+1), ".",
               repeats=True),
 ]
 # fmt: on
@@ -148,8 +195,11 @@ FEATURE = Feature(
         "patients": Scene.of_command("assign_patients"),
         "pixel-size": Scene.of_command("pixel_size"),
         "scale-bar": Scene([lambda host: images.name_scale_bar(host, _selected(host), 200)], "ruler"),
+        "note": Scene.of_command("note"),
+        "notes-and-regions": Scene.of_command("notebook"),
         "crop-size": Scene.of_command("crop_size"),
         "remove-images": Scene.of_command("remove_images"),
     },
+    beside_cell=lambda host: CellNotes(host.project),
     on_open=_select_a_found_cell,
 )

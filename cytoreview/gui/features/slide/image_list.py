@@ -8,6 +8,7 @@ from PySide6.QtGui import QColor, QFont, QPainter
 from PySide6.QtWidgets import QFrame, QLineEdit
 
 from cytoreview.gui.state.context import Context
+from cytoreview.gui.state.panels import LIST
 from cytoreview.gui.widgets.basic import Meter, column, section, text
 from cytoreview.gui.widgets.id_list import IdList, draw_share
 from cytoreview.gui.widgets.keys import with_key
@@ -23,6 +24,8 @@ def _searched_text(image: Image) -> str:
 
 
 class ImageList(QFrame):
+    panel = LIST
+
     def __init__(self, context: Context) -> None:
         super().__init__()
         self._session = context.session

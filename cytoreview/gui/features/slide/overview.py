@@ -5,9 +5,9 @@ from PySide6.QtCore import QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent, QPen, QPixmap
 from PySide6.QtWidgets import QWidget
 
+from cytoreview.gui.cells.image_tiles import Tiles
 from cytoreview.gui.cells.marks import INK
 from cytoreview.gui.features.slide.seen import NEAR_ENOUGH, SQUARE, SeenAreas
-from cytoreview.gui.features.slide.tiles import Tiles
 from cytoreview.gui.widgets.basic import described
 from cytoreview.gui.widgets.theme import colours, font
 

@@ -48,7 +48,7 @@ class PatientsDialog(Dialog):
         self._images = images
         self._signed = signed
         self.scope = _cautious_scope(images, selected)
-        self.risks = Banner()
+        self.risks = Banner(folds=False)
         private(self.risks.label)
         self.by_folder = QRadioButton("By folder")
         self.by_name = QRadioButton("By file name")

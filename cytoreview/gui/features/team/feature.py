@@ -113,7 +113,7 @@ AGREEMENT = View(
     "Agreement",
     "How well readers agree, and the cells on which they differ",
     _build,
-    tab=40,
+    tab=85,
     key="Ctrl+9",
     shows_cells=True,
     hidden_when_blind=True,

@@ -90,7 +90,7 @@ class SetupPanel(QFrame):
         self._advanced.hide()
         self.more = button("More settings", self._toggle_advanced, "link")
         self.hardware = text(wrap=True)
-        self.advice = Banner()
+        self.advice = Banner(folds=False)
         self.advice.label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.start = ActionButton(context.actions["train"], "Train", "primary")
         settings = column(

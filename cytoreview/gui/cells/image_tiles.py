@@ -1,4 +1,4 @@
-"""The picture of the open image, as tiles that load in the background from the level that suits the zoom."""
+"""The picture of an image, as tiles that load in the background from the level that suits the zoom."""
 
 import itertools
 import math
@@ -10,6 +10,7 @@ from PySide6.QtCore import QObject, QRect, QRectF, Qt, Signal
 from PySide6.QtGui import QBrush, QColor, QImage, QPainter
 
 from cytoreview.errors import explain
+from cytoreview.gui.state.display import Display
 from cytoreview.gui.state.image_cache import to_qimage
 from cytoreview.gui.tasks.latest import latest, withdraw
 from cytoreview.gui.tasks.worker import Worker
@@ -96,8 +97,11 @@ class Tiles(QObject):
     overview_changed = Signal()
     failed = Signal(str)
 
-    def __init__(self, worker: Worker, parent: QObject) -> None:
+    def __init__(self, worker: Worker, display: Display, parent: QObject) -> None:
         super().__init__(parent)
+        self._display = display
+        display.changed.connect(self.changed)
+        display.changed.connect(self.overview_changed)
         self._worker = worker
         self.pyramid: Pyramid | None = None
         self.is_sharp = False  # the last frame had every tile that it wanted
@@ -161,7 +165,7 @@ class Tiles(QObject):
                 tile = self._tile(candidate)
                 if tile is not None:
                     part = _part_of(tile, pyramid.area(candidate), area)
-                    painter.drawImage(QRectF(_on_screen(area, view, zoom)), tile, part)
+                    painter.drawImage(QRectF(_on_screen(area, view, zoom)), self._display.shown(tile), part)
                     break
         return missing
 

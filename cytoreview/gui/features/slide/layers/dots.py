@@ -54,6 +54,7 @@ class Dots(QObject):
         context.session.cells_changed.connect(self._expire_soon)
         for signal in (context.session.project_changed, context.overlay.changed, context.selection.types_shown_changed):
             signal.connect(self._expire)
+        context.outlines.toggled.connect(self._expire)
 
     def paint(self, painter: QPainter, image: Image, view: QRectF, zoom: float) -> None:
         if self._context.session.snapshot.map_of(image.id).most_within(corners(view)) <= _DRAWN_AT_ONCE:
@@ -103,6 +104,7 @@ class Dots(QObject):
         snapshot = self._context.session.snapshot
         cells = snapshot.map_of(image.id)
         columns = snapshot.columns
+        shows_every_cell = self._context.overlay.shows_all_numbers or self._context.outlines.visible
         shows_flags = self._context.overlay.visible
         are_flagged = self._context.overlay.flag_rule()
         are_unfamiliar = self._context.overlay.unfamiliar_rule()
@@ -123,8 +125,9 @@ class Dots(QObject):
             indices = np.minimum(columns.label[ids], _MOST_LABELS) + _UNLABELLED
             labelled = indices > _UNLABELLED
             picture = np.zeros((height, width), np.uint8)
-            _add_dots(picture, places[~labelled], _UNLABELLED, side=2, is_optional=True)
-            _add_dots(picture, places[labelled], indices[labelled], side=4)
+            if shows_every_cell:
+                _add_dots(picture, places[~labelled], _UNLABELLED, side=2, is_optional=True)
+                _add_dots(picture, places[labelled], indices[labelled], side=4)
             if shows_flags:
                 _add_dots(picture, places[are_unfamiliar(ids)], unfamiliar, side=4)
                 flagged = places[are_flagged(ids)]

@@ -1,0 +1,1 @@
+"""Cells, fields and specimens side by side."""

@@ -1,0 +1,1 @@
+"""Adjusting the display, and saving or copying what it shows."""
