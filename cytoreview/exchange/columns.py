@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -59,16 +59,21 @@ _CORNERS = (
     ("xtl", "ytl", "xbr", "ybr"),
     ("left", "top", "right", "bottom"),
 )
+_CORNERS_FROM_X_AND_Y = (("x", "y", "x2", "y2"), ("x", "y", "xmax", "ymax"))
 _TOP_LEFTS = (*(corners[:2] for corners in _CORNERS), ("bx", "by"), ("bboxx", "bboxy"), ("boxx", "boxy"))
 _SIZES = tuple(
     (prefix + width, prefix + height)
     for prefix in ("bbox", "box", "")
     for width, height in (("w", "h"), ("width", "height"))
 )
+_SIZE_NAMES = frozenset(name for names in _SIZES for name in names)
 
 _IMAGEJ_MEASUREMENTS = frozenset(
     {"Area", "Mean", "StdDev", "Min", "Max", "Perim.", "Circ.", "Feret", "IntDen", "Major", "Slice", "Counter"}
+    | {"Median", "Mode", "Skew", "Kurt", "%Area"}
 )
+_CELL_COUNTERS_COLUMNS = frozenset({"Type", "Slice", "X", "Y", "Value"})
+_QUPATH_CENTROID = re.compile(r"Centroid X (.{0,2}m|px)")
 _QUPATH_COLUMNS = frozenset({"objectid", "objecttype", "parent", "roi"})
 _EXPORTED = frozenset(
     {
@@ -112,6 +117,7 @@ class Position:
     shape: Shape
     places: tuple[int, ...]
     unit: Unit
+    unit_place: int | None = None  # of a column that names the unit
 
 
 @dataclass(frozen=True)
@@ -139,7 +145,12 @@ class Columns:
 
     @property
     def used(self) -> set[int]:
-        return {*self.places.values(), *(self.position.places if self.position else ())}
+        used = set(self.places.values())
+        if self.position:
+            used.update(self.position.places)
+            if self.position.unit_place is not None:
+                used.add(self.position.unit_place)
+        return used
 
     def find(self, *names: str) -> int | None:
         return _find([_packed(heading) for heading in self.headings], names)
@@ -179,7 +190,9 @@ def recognise(headings: Sequence[str]) -> Columns:
     program = _program(headings, packed, places)
     position = _position(headings, program)
     if program == "imagej":
-        take("slice", ["slice"])
+        take("slice", ["z_pos", "slice"])  # the Cell Counter's "Slice" counts channels too
+        if position and _CELL_COUNTERS_COLUMNS.issubset(headings):
+            position = replace(position, unit=Unit("pixels"))  # whatever the picture's scale
         if "image" not in places and "label" in places:
             places["image"] = places.pop("label")  # ImageJ's "Label" is the image's title
     if program == "qupath":
@@ -219,13 +232,22 @@ def _program(headings: Sequence[str], packed: Sequence[str], places: dict[str, i
     if _QUPATH_COLUMNS.intersection(packed) and any(name.startswith("centroidx") for name in packed):
         return "qupath"
     as_written = [heading.strip() for heading in headings if heading.strip()]
+    if "Image" in as_written and any(map(_QUPATH_CENTROID.fullmatch, as_written)):  # with only some columns ticked
+        return "qupath"
     if {"XM", "YM"}.issubset(as_written) or {"BX", "BY"}.issubset(as_written):
+        return "imagej"
+    if {"label", "area", "mean", "x", "y"}.issubset(packed) and "image" not in places:  # in any letter case
         return "imagej"
     if {"X", "Y"}.issubset(as_written):
         starts_with_title = as_written[0] == "Label" and "image" not in places
-        if starts_with_title or _IMAGEJ_MEASUREMENTS.intersection(as_written):
+        has_only_centroids = not headings[0].strip() and set(as_written) <= {"Image", "X", "Y"}  # after row numbers
+        if starts_with_title or has_only_centroids or _IMAGEJ_MEASUREMENTS.intersection(as_written):
             return "imagej"
     return ""
+
+
+def unit_named(text: str) -> Unit:
+    return _split_unit(f"x {text}")[1]
 
 
 def is_unit(text: str) -> bool:
@@ -236,7 +258,7 @@ def _split_unit(heading: str) -> tuple[str, Unit]:
     """`Centroid X µm` is `centroidx`, in micrometres."""
     words = _words(heading)
     if len(words) > 1:
-        name = "".join(words[:-1])
+        name = "".join(word for word in words[:-1] if word != "in")
         if words[-1] in _PIXELS:
             return name, Unit("pixels")
         if words[-1] in _MICROMETRES_IN:
@@ -253,7 +275,9 @@ def _position(headings: Sequence[str], program: Program) -> Position | None:
         if name not in ("bboxx", "bboxy", "boxx", "boxy"):
             name = re.sub(r"^b?box(?=[xy]|left|top|right|bottom)", "", name)
         by_unit.setdefault(unit, {}).setdefault(name, place)
-    candidates = [_position_among(places, unit, program) for unit, places in by_unit.items()]
+    # A unit is often written only once, so a width and a height without one share that of their position.
+    sizes = {name: place for name, place in by_unit[Unit()].items() if name in _SIZE_NAMES}
+    candidates = [_position_among(sizes | places, unit, program) for unit, places in by_unit.items()]
     found = [position for position in candidates if position]
     for position in found:
         if column_name(headings[position.places[0]]) == "x":
@@ -269,7 +293,10 @@ def _position_among(places: dict[str, int], unit: Unit, program: Program) -> Pos
         return ()
 
     is_polygon = "x3" in places or {"x0", "x1", "x2"} <= places.keys()
-    corners = () if is_polygon else first(_CORNERS)
+    is_multi_measure = "area1" in places or "mean1" in places  # ImageJ's, where X1 and X2 are of two selections
+    corners = () if is_polygon or is_multi_measure else first(_CORNERS)
+    if not corners and not is_polygon and "x1" not in places and (box := first(_CORNERS_FROM_X_AND_Y)):
+        return Position("corners", box, unit)
     size = () if corners else first(_SIZES)  # beside two corners, a width and a height are the picture's
     top_left = first(_TOP_LEFTS)
     if centre := first(_CENTRES):

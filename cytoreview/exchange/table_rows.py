@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cytoreview.errors import UserError
-from cytoreview.exchange import qupath_table
+from cytoreview.exchange import imagej_table, qupath_table
 from cytoreview.exchange.columns import Columns, Unit
 from cytoreview.exchange.escaping import is_spreadsheet_error, unescape
 from cytoreview.exchange.grid import COLUMNS, column_name
@@ -51,17 +51,21 @@ class RowReader:
         self._numbers = position.places if position else ()
         self._factor = (position.unit if position else Unit()).factor
         self._image_size: tuple[int, ...] = ()
-        width = columns.find("image_width", "width")
-        height = columns.find("image_height", "height")
-        if position and position.shape == "corners" and width is not None and height is not None:
+        width = columns.find("image_width", "img_width")
+        height = columns.find("image_height", "img_height")
+        if position and position.shape == "corners" and width is None:
+            width = columns.find("width")
+            height = columns.find("height")
+        if position and width is not None and height is not None:
             self._image_size = (width, height)
         numbers = [row[place] for row in body.values() for place in self._numbers]
         if columns.program == "imagej" and not any("," in cell for cell in numbers):
             delimiter = ","  # ImageJ writes three decimals after a point, whatever separator the file has by now
         self._notation = Notation(numbers, delimiter)
         self._file_names: dict[str, str] = {}
-        if columns.program == "qupath":
-            self._file_names = qupath_table.file_names(row[columns.places["image"]].strip() for row in body.values())
+        if columns.program in ("qupath", "imagej"):  # both take their titles from Bio-Formats
+            titles = (self._title(row[columns.places["image"]].strip()) for row in body.values())
+            self._file_names = qupath_table.file_names(titles)
         self.used = columns.used.union(self._image_size)
         self.predictions = 0
 
@@ -119,10 +123,12 @@ class RowReader:
             "and save the file."
         )
 
+    def _title(self, text: str) -> str:
+        return imagej_table.parts_of_label(text)[0] if self._columns.program == "imagej" else text
+
     def _image_name(self, text: str) -> str:
-        name = self._file_names.get(text, text).replace("\\", "/")
-        if self._columns.program == "imagej":
-            name = re.split(r":(?!/)", name)[0]  # the title, before the names of the selection and the slice
+        title = self._title(text)
+        name = self._file_names.get(title, title).replace("\\", "/")
         if not name:
             raise BadRow("it has no image name. Fill in the name of the image's file.")
         return name
@@ -155,10 +161,10 @@ class RowReader:
     def _stated_size(self, row: list[str], box: tuple[float, float] | None) -> tuple[float, float] | None:
         """Beside two corners, a width and a height are the picture's, unless they only repeat the box's."""
         cells = [row[place].strip() for place in self._image_size]
-        if not cells or not all(re.fullmatch(r"[0-9]{1,7}", cell) for cell in cells) or box is None:
+        if not cells or not all(re.fullmatch(r"[0-9]{1,7}", cell) for cell in cells):
             return None
         width, height = map(float, cells)
-        is_of_box = abs(width - box[0]) <= 1 and abs(height - box[1]) <= 1
+        is_of_box = box is not None and abs(width - box[0]) <= 1 and abs(height - box[1]) <= 1
         if is_of_box or width == 0 or height == 0:
             return None
         return width, height

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Literal
 
 from cytoreview.errors import UserError
-from cytoreview.exchange import qupath_table
-from cytoreview.exchange.columns import Columns, Position, Program, header_score, is_unit, recognise
+from cytoreview.exchange import imagej_table, qupath_table
+from cytoreview.exchange.columns import Columns, Position, Program, header_score, is_unit, recognise, unit_named
 from cytoreview.exchange.delimited import IMAGE_NAME, read_delimited
 from cytoreview.exchange.grid import (
     COLUMNS,
@@ -29,7 +29,7 @@ from cytoreview.wording import counted, flag_hint, listed
 
 __all__ = ["TABLE_SUFFIXES", "IncompleteTable", "NotATable", "Table", "TableRow", "read_table", "write_table"]
 
-TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".txt", ".xlsx"})
+TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".txt", ".xlsx", ".xls"})  # ImageJ gives text the name .xls
 
 _MAX_BYTES = 1 << 30
 _NEEDED = (
@@ -89,7 +89,8 @@ def read_grids(path: Path, score: HeaderScore = header_score, encoding: str | No
     if data.startswith(_ZIP_SIGNATURE):
         return sorted(read_workbook(path, data), key=lambda grid: grid.is_hidden)
     if data.startswith(_OLD_OFFICE_SIGNATURE):
-        raise UserError(f"{path} is an old Excel file (.xls) or has a password. Save it as .xlsx or CSV, without one.")
+        refusal = NotATable if path.suffix.lower() == ".xls" else UserError  # in a folder, the first is passed over
+        raise refusal(f"{path} is an old Excel file (.xls) or has a password. Save it as .xlsx or CSV, without one.")
     return [read_delimited(path, data, score, encoding)]
 
 
@@ -122,7 +123,8 @@ def _check_header(path: Path, number: int, columns: Columns) -> None:
         if columns.program == "imagej":
             raise IncompleteTable(
                 f'{path} is from ImageJ, but does not say which image was measured. Tick "Display label" in ImageJ\'s '
-                'Set Measurements and measure again, or add a column "image" with the name of the image\'s file.'
+                'Set Measurements and measure again, or add a column "image" with the name of the image\'s file. If '
+                "all rows are of one picture, put the table beside it, under the picture's name."
             )
         if columns.position:
             headings = listed([f'"{columns.headings[place].strip()}"' for place in columns.position.places])
@@ -164,12 +166,29 @@ def _like_positions(names: list[str]) -> list[str]:
 
 def _read_grid(path: Path, grid: Grid) -> Table:
     header_number, columns = _header(grid)
+    warnings = []
+    lacks_image = columns.program == "imagej" and columns.position and "image" not in columns.places
+    if lacks_image and (picture := imagej_table.picture_beside(path)):
+        grid = _with_image_column(grid, header_number, columns, picture)
+        columns = recognise(grid.rows[header_number - 1])
+        warnings.append(
+            f"{path} names no image, so all its rows went to {picture}, which lies beside it. If other pictures were "
+            'measured too, undo the import, tick "Display label" in ImageJ\'s Set Measurements and measure again.'
+        )
     _check_header(path, header_number, columns)
     body = dict(_body(grid, header_number, columns))
     columns = _without_titles_as_labels(columns, body)
     columns = _without_object_numbers_as_labels(columns, body)
     columns = _take_out_units(columns, body)
-    warnings = _encoding_warnings(path, grid, columns)
+    columns = _with_unit_of_column(path, columns, body)
+    columns = _with_imagejs_classes(columns, body)
+    warnings += _encoding_warnings(path, grid, columns)
+    if columns.position and columns.position.unit_place is not None:
+        heading = columns.headings[columns.position.unit_place].strip()
+        warnings.append(
+            f'{path}: the positions were taken to be in the unit that "{heading}" names. If that is the unit of '
+            'something else, undo the import and put theirs in the headings, as in "x (px)".'
+        )
     for name in ("image", "patient", "specimen"):
         if name in columns.places:
             cells = {number: row[columns.places[name]] for number, row in body.items()}
@@ -224,6 +243,53 @@ def _body(grid: Grid, header_number: int, columns: Columns) -> Iterator[tuple[in
         is_header_again = all(column_name(row[place]) == name for place, name in header.items())  # of a joined table
         if not is_header_again:
             yield number, row
+
+
+def _with_image_column(grid: Grid, header_number: int, columns: Columns, picture: str) -> Grid:
+    """It follows the last heading."""
+    end = len(columns.headings)
+    rows = [list(row) for row in grid.rows]
+    rows[header_number - 1].append("Image")
+    for row in rows[header_number:]:
+        if "".join(row).strip():
+            _insert(row, end, picture)
+    return replace(grid, rows=rows)
+
+
+def _insert(row: list[str], place: int, cell: str) -> None:
+    row.extend([""] * (place - len(row)))
+    row.insert(place, cell)
+
+
+def _with_imagejs_classes(columns: Columns, body: Body) -> Columns:
+    """In a further column. They are doubtful, since the name after a title may as well be a slice's."""
+    if columns.program != "imagej" or "label" in columns.places:
+        return columns
+    found = imagej_table.classes(columns, list(body.values()))
+    if found is None:
+        return columns
+    heading, names = found
+    end = len(columns.headings)
+    for row, name in zip(body.values(), names, strict=True):
+        _insert(row, end, name)
+    places = columns.places | {"label": end}
+    return replace(columns, headings=[*columns.headings, heading], places=places, has_doubtful_label=True)
+
+
+def _with_unit_of_column(path: Path, columns: Columns, body: Body) -> Columns:
+    """A column "unit" says what the headings do not. Without it, µm would pass for pixels."""
+    position = columns.position
+    place = columns.find("unit", "units")
+    if position is None or position.unit.kind != "unstated" or place is None:
+        return columns
+    units = {unit_named(row[place]) for row in body.values() if is_unit(row[place])}
+    if len(units) > 1:
+        raise UserError(
+            f'{path}: the column "{columns.headings[place].strip()}" names several units. Give all positions in one.'
+        )
+    if not units:
+        return columns
+    return replace(columns, position=replace(position, unit=units.pop(), unit_place=place))
 
 
 def _rows_above_header(path: Path, grid: Grid, header_number: int, columns: Columns) -> list[str]:

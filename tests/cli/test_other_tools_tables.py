@@ -10,7 +10,7 @@ import tifffile
 from PIL import Image
 
 from cytoreview.project.store import Project
-from tests.support.small_projects import marks, picture, table
+from tests.support.small_projects import bring_in, marks, picture, table
 
 CELLS = [(80, 60), (300, 90), (200, 220)]
 LABELS = ["normal", "abnormal", "abnormal"]
@@ -175,6 +175,8 @@ def test_rows_sorted_above_the_header_are_named(run):
         (" ,Label,Area,Mean,X,Y", "1,f.tif,38.5,84.2,{x},{y}"),
         (" ,Image,Area,Mean,X,Y", "1,f.tif,38.5,84.2,{x},{y}"),
         (" ,Image,Label,Area,X,Y", "1,f.tif,f.tif:0060-0080,38.5,{x},{y}"),
+        (" ,Image,X,Y", "1,f.tif,{x},{y}"),
+        (" ,label,area,mean,x,y", "1,f.tif - f.tif #1:0060-0080,38.5,84.2,{x},{y}"),
         ("Label,XM,YM,Slice", "f.tif:0001-0060:c:1/3,{x},{y},1"),
         (" ,Label,BX,BY,Width,Height", "1,f.tif,{left},{top},{side},{side}"),
     ],
@@ -202,6 +204,50 @@ def test_a_scale_that_was_set_or_removed_in_imagej_shows_in_the_picture(run, ima
     assert stored() == expected([None] * 3)
 
 
+@pytest.mark.parametrize("name", ["Results.xls", "f.txt", "Results of f.csv"])
+def test_imagejs_results_without_a_label_go_to_the_picture_beside_them(run, name):
+    imagej_tiff()
+    Path("in").mkdir()
+    Path("f.tif").rename("in/f.tif")
+    table(Path("in", name), " \tArea\tX\tY", *(f"1\t9\t{x / 4:.3f}\t{y / 4:.3f}" for x, y in CELLS))
+    result = run("import p in")
+    assert result.status == 0 and "all its rows went to f.tif" in result.err
+    assert stored() == expected([None] * 3)
+
+
+def test_imagejs_results_without_a_label_are_not_guessed_onto_one_of_two_pictures(run):
+    imagej_tiff()
+    table(Path("Results.csv"), " ,Area,X,Y", "1,9,20,15")
+    result = run("import p f.tif Results.csv")
+    assert result.status == 1 and "Display label" in result.err and stored() == []
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        (" ,Label,X,Y", "1,f.png:{label}-7,{x},{y}"),
+        (" ,Label,X,Y,Counter,Count", "1,f.png,{x},{y},{number},1"),
+        ("Image,Type,Slice,X,Y,Value,C-pos,Z-pos", "f.png,{number},2,{x},{y},80,2,1"),
+    ],
+    ids=["ROI Manager", "multi-point tool", "Cell Counter"],
+)
+def test_the_classes_in_imagejs_results(project, header, row):
+    path = cell_table(header, lambda x, y, label: row.format(x=x, y=y, label=label, number=LABELS.index(label)))
+    names = {"Counter 0": "normal", "Counter 1": "abnormal", "0": "normal", "1": "abnormal"}
+    assert bring_in(project, Path("f.png"), path, label_map=names).problems == []
+    assert [each[1:] for each in marks(project)] == expected()
+
+
+@pytest.mark.parametrize(("in_qupath", "in_project", "whose"), [(0.25, 0.26, "file's"), (0.5, 0.5, "project's")])
+def test_qupaths_micrometres_go_by_the_pixel_size_that_qupath_had(run, in_qupath, in_project, whose):
+    imagej_tiff()
+    header = "Image,Classification,Centroid X µm,Centroid Y µm"
+    cell_table(header, lambda x, y, label: f"f.tif - Series 0,{label},{x * in_qupath},{y * in_qupath}")
+    result = run(f"import p f.tif t.csv --mpp {in_project}")
+    assert result.status == 0 and f"converted with the {whose}" in result.err
+    assert stored() == expected()
+
+
 def test_imagejs_slices_count_from_one(run):
     stack = np.stack([field(), field() // 2])
     tifffile.imwrite("f.tif", stack, imagej=True, metadata={"axes": "ZYXS"})
@@ -226,6 +272,10 @@ def test_imagejs_slices_count_from_one(run):
         ("image,x,y,w,h", lambda x, y: (x / 400, y / 300, 0.07, 0.1)),
         ("image,x_center,y_center,width,height", lambda x, y: (x / 400, y / 300, 0.07, 0.1)),
         ("image,xmin,ymin,xmax,ymax", lambda x, y: (x / 400 - 0.03, y / 300 - 0.05, x / 400 + 0.03, y / 300 + 0.05)),
+        ("image,x,y,x2,y2", lambda x, y: (x - 14, y - 15, x + 14, y + 15)),
+        ("image,x (µm),y (µm),width,height", lambda x, y: (x / 4 - 4, y / 4 - 4, 8, 8)),
+        ("image,x in µm,y in µm", lambda x, y: (x / 4, y / 4)),
+        ("image,x,y,unit", lambda x, y: (x / 4, y / 4, "µm")),
         ("image,X (px),Y (px)", lambda x, y: (x, y)),
         ("image,x_um,y_um", lambda x, y: (x / 4, y / 4)),
         ("image,x [mm],y [mm]", lambda x, y: (x / 4000, y / 4000)),
@@ -244,6 +294,8 @@ def test_boxes_and_units_give_the_cells_centres(run, header, numbers):
         ("xmin,ymin,xmax,ymax", "5,5,390,290", "most of the picture"),
         ("xmin,ymin,xmax,ymax", "66,46,28,28", "a width and a height"),
         ("width,height,xmin,ymin,xmax,ymax", "800,600,66,46,94,74", "800 by 600"),
+        ("bbox_x,bbox_y,bbox_width,bbox_height,image_width,image_height", "66,46,28,28,800,600", "800 by 600"),
+        ("Area1,X1,Y1,Area2,X2,Y2", "9,80,60,9,300,90", "look like positions"),
         ("x1,y1,x2,y2,x3,y3", "66,46,94,46,80,74", "look like positions"),
         ("Centroid X µm,Centroid Y µm", "20,15", "pixel size of f.png is unknown"),
         ("x,y", "-80,-60", "outside"),
@@ -254,6 +306,12 @@ def test_inspect_and_import_agree_on_a_table_that_gives_no_cell(run, header, row
     for command in ("import p f.png t.csv", "inspect t.csv"):
         result = run(command)
         assert result.status == 1 and cause in result.err
+    assert stored() == []
+
+
+def test_a_column_of_several_units_stops_the_table(run):
+    table(Path("t.csv"), "image,x,y,unit", "f.png,80,60,px", "f.png,75,22.5,µm")
+    assert "several units" in run("import p f.png t.csv --mpp 0.25").err
     assert stored() == []
 
 

@@ -3,23 +3,26 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from itertools import islice
 from pathlib import Path
 
 from cytoreview.errors import EXPECTED_ERRORS
 from cytoreview.exchange.imagej_scale import Scale, scale_in_tiff
 from cytoreview.exchange.tables import Table, TableRow
+from cytoreview.imaging.opening import open_image
 from cytoreview.imaging.source import ImageSource
 from cytoreview.project.records import Image
 from cytoreview.wording import counted, flag_hint, listed
 from cytoreview.workflows.common.frames import Frame, Turn, describe_unknown_frame, turn_of
 from cytoreview.workflows.common.images import load_image, locate
 from cytoreview.workflows.importing.report import ImportReport
+from cytoreview.workflows.importing.scales import is_plausible
 
 _PIXELS = Scale("pixels", 1, 1)
 _WIDEST_CELL_UM = 150
 _MOST_OF_A_PICTURE = 0.5
+_WITHOUT_SCALE = (".jpg", ".jpeg", ".png", ".bmp")
 _IMAGES_SAMPLED = 3
 _ROWS_SAMPLED = 20  # of each image
 _CLEARLY_DARKER = 15  # grey levels
@@ -34,6 +37,7 @@ class _Reading:
 
     scale_of: Callable[[Image], Scale | None]
     from_corner: bool = False
+    pixel_size: str = ""  # whose it is, where the file's and the project's differ
 
 
 def in_pixels(path: Path, table: Table, rows: _Rows, frame: Frame | None, report: ImportReport) -> _Rows:
@@ -62,9 +66,27 @@ def in_pixels(path: Path, table: Table, rows: _Rows, frame: Frame | None, report
         report.warnings.append(_describe_imagej_unit(path, reading, placed))
     elif placed and table.may_give_corners and len(readings) > 1:
         report.warnings.append(_describe_corner(path, reading))
+    if placed and reading.pixel_size:
+        report.warnings.append(
+            f"{path} is in µm, and the project has another pixel size than the image's file. The positions were "
+            f"converted with {reading.pixel_size}. If the marks do not lie on the cells, undo the import and export "
+            "the cells from QuPath as GeoJSON, which is in pixels."
+        )
     if frames.unsure:
         report.warnings.append(describe_unknown_frame(f"The positions in {path.name}", frames.unsure))
     return _without_regions(path, placed, report)
+
+
+def mpp_in_file(image: Image) -> float | None:
+    """The pixel size that other programs find, whatever the project has been told since."""
+    path = locate(image)
+    if path is None or path.suffix.lower() in _WITHOUT_SCALE:
+        return None
+    try:
+        mpp = open_image(path).mpp
+    except EXPECTED_ERRORS:
+        return None
+    return mpp if mpp and is_plausible(mpp) else None
 
 
 def _without_size_of_picture(row: TableRow, image: Image) -> TableRow:
@@ -121,10 +143,7 @@ def _readings(table: Table, rows: _Rows, frames: _Frames) -> list[_Reading]:
         return _from_scanned_area(_PIXELS, image) if table.program == "qupath" else _PIXELS
 
     def micrometres(image: Image) -> Scale | None:
-        if not image.mpp:
-            return None
-        scale = Scale("µm", 1 / image.mpp, 1 / image.mpp)
-        return _from_scanned_area(scale, image) if table.program == "qupath" else scale
+        return Scale("µm", 1 / image.mpp, 1 / image.mpp) if image.mpp else None
 
     def fractions(image: Image) -> Scale:
         return Scale("fractions", *frames.size_of(image))
@@ -134,13 +153,14 @@ def _readings(table: Table, rows: _Rows, frames: _Frames) -> list[_Reading]:
         file = locate(image)
         if file and (scale := scale_in_tiff(file)):
             return scale
-        states_no_scale = image.path.suffix.lower() in (".jpg", ".jpeg", ".png", ".bmp")
-        if states_no_scale:
+        if image.path.suffix.lower() in _WITHOUT_SCALE:
             return _PIXELS
         return micrometres(image) or _PIXELS
 
     if table.program == "imagej" and table.unit == "unstated":
         return [_Reading(as_in_imagej), _Reading(pixels), _Reading(micrometres)]
+    if table.program == "qupath" and table.unit == "micrometres":
+        return _qupaths_micrometres(rows)
     scale_of = {"micrometres": micrometres, "fractions": fractions}.get(table.unit, pixels)
     if not table.may_give_corners or not any(row.size for row, _ in rows):
         return [_Reading(scale_of)]
@@ -148,6 +168,24 @@ def _readings(table: Table, rows: _Rows, frames: _Frames) -> list[_Reading]:
     as_corner = _Reading(scale_of, from_corner=True)
     # YOLO gives centres in fractions. COCO and OpenCV give corners in pixels.
     return [as_centre, as_corner] if table.unit == "fractions" else [as_corner, as_centre]
+
+
+def _qupaths_micrometres(rows: _Rows) -> list[_Reading]:
+    """QuPath goes by the file's pixel size, unless it was corrected there as it was here."""
+    images = {image.id: image for _, image in rows}
+    in_project = {key: image.mpp for key, image in images.items()}
+    in_file = {key: mpp_in_file(image) or image.mpp for key, image in images.items()}
+
+    def scale(sizes: dict[int, float | None], image: Image) -> Scale | None:
+        mpp = sizes[image.id]
+        return _from_scanned_area(Scale("µm", 1 / mpp, 1 / mpp), image) if mpp else None
+
+    if in_file == in_project:
+        return [_Reading(partial(scale, in_project))]
+    return [
+        _Reading(partial(scale, in_file), pixel_size="the file's"),
+        _Reading(partial(scale, in_project), pixel_size="the project's"),
+    ]
 
 
 def _from_scanned_area(scale: Scale, image: Image) -> Scale:

@@ -173,6 +173,10 @@ class TableImporter:
             )
         return kept
 
+    @property
+    def images(self) -> Iterable[Image]:
+        return self._before.images.values()
+
     def find_images(self, path: Path, names: Iterable[str]) -> dict[str, list[Image]]:
         """Those that fit each name in the file at `path`. Of very many, only some."""
         return {
