@@ -57,6 +57,7 @@ _OBJECT_MARKS = (
     b"<ndpviewstate",
 )
 _BYTES_TO_RECOGNISE = 20_000
+_STRUCTURED = ("{", "[", "<")  # how JSON and XML start
 
 
 def read_annotations(path: Path) -> AnnotationFile | None:
@@ -64,19 +65,36 @@ def read_annotations(path: Path) -> AnnotationFile | None:
     with path.open("rb") as file:
         first_bytes = file.read(_BYTES_TO_RECOGNISE)
     if imagej_roi.recognises(path, first_bytes):
-        return imagej_roi.read(path, _MOST_BYTES)
+        return imagej_roi.read(path, _MOST_BYTES) or _read_cvats_zip(path)
     start = decode_leniently(first_bytes).lstrip()
     if not start and yolo.is_empty_labels(path):
         return AnnotationFile(path, "yolo")
-    is_structured = start.startswith(("{", "[", "<"))
+    is_structured = start.startswith(_STRUCTURED)
     is_failed_export = not first_bytes and path.suffix.lower() in (".json", ".xml")
     if is_failed_export or (not is_structured and path.suffix.lower() in _ONLY_FOR_ANNOTATIONS):
         raise UserError(f"{path} is empty or damaged. Export it again.")
     if not is_structured and not yolo.recognises(start):
         return None
     if path.stat().st_size > _MOST_BYTES:
-        raise UserError(f"{path} is over the limit of 500 MB for annotations. Split it into smaller files.")
-    content = path.read_bytes()
+        raise _too_large(path)
+    return _parse(path, path.read_bytes(), start)
+
+
+def _read_cvats_zip(path: Path) -> AnnotationFile | None:
+    content = cvat.unzipped(path, _MOST_BYTES + 1)
+    if content is None:
+        return None
+    if len(content) > _MOST_BYTES:
+        raise _too_large(path)
+    return _parse(path, content, start="<")
+
+
+def _too_large(path: Path) -> UserError:
+    return UserError(f"{path} is over the limit of 500 MB for annotations. Split it into smaller files.")
+
+
+def _parse(path: Path, content: bytes, start: str) -> AnnotationFile | None:
+    is_structured = start.startswith(_STRUCTURED)
     # Counted in the bytes, since parsing so many would fill the memory first.
     marks = _OBJECT_MARKS if is_structured else (b"\n",)
     if any(content.count(mark) > MOST_OBJECTS for mark in marks):
@@ -98,6 +116,7 @@ def read_annotations(path: Path) -> AnnotationFile | None:
 
 
 def _read_xml(path: Path, content: bytes) -> AnnotationFile | None:
+    content = cell_counter.with_names_escaped(content)
     # An XML declaration names the encoding, but the parser takes nothing before it.
     is_wide = content[1:2] == b"\0"  # in UTF-16, stripping a byte would cut a character in two
     root = ElementTree.fromstring(content if is_wide else content.lstrip(b" \t\r\n"))

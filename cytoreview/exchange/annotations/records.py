@@ -75,6 +75,7 @@ class Annotation:
     uid: str = ""
     has_score: bool = False
     plane: int = 0
+    counts_channels: bool = False  # `plane` is a place in ImageJ's stack, where each channel has a slice of its own
     shape: tuple[Polygon, ...] = ()  # the area that was drawn, if any
     group: str = ""  # shared by the shapes of one cell
     is_whole_cell: bool = False  # the file says so, and where its nucleus is

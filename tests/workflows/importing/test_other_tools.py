@@ -71,6 +71,29 @@ def test_cvats_tracks_are_refused_with_the_way_out(project, tmp_path):
     assert "CVAT for images" in bring_in(project, path).problems[0]
 
 
+def test_cvats_zip(project, tmp_path):
+    field(tmp_path / "in/a.png")
+    with zipfile.ZipFile(tmp_path / "in/job_7.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("annotations.xml", cvat('<points label="abnormal" points="80,60"/>'))
+    assert bring_in(project, tmp_path / "in").problems == []
+    assert cells_of(project) == ONE_CELL
+
+
+def test_namesakes_in_cvats_subsets_keep_their_own_marks(project, tmp_path):
+    images = [
+        f'<image name="a.png" subset="{subset}"><points label="normal" points="{at}"/></image>'
+        for subset, at in (("Train", "80,60"), ("Test", "30,20"))
+    ]
+    path = written(tmp_path / "export/annotations.xml", f"<annotations>{''.join(images)}</annotations>")
+    assert "Train/a.png" in bring_in(project, field(tmp_path / "a.png"), path).problems[0]
+    assert cells_of(project) == []
+    field(tmp_path / "export/images/Train/a.png")
+    picture(tmp_path / "export/images/Test/a.png", 0)
+    assert bring_in(project, tmp_path / "export").problems == []
+    snapshot = project.snapshot()
+    assert {(snapshot.images[each.image_id].width, each.x) for each in snapshot.cells.values()} == {(400, 80), (60, 30)}
+
+
 def result(label="abnormal", id=None, **value):
     return {"id": id, "original_width": 400, "original_height": 300, "value": {"labels": [label], **value}}
 
@@ -99,8 +122,10 @@ def brushed(bitmap):
         [task(result(points=[[x / 4, y / 3] for x, y in circle(80, 60, 14)]), image="s3://lab/a b.png")],
         [task(result("cell", "r", x=20, y=20, width=0.3), {"id": "r", "value": {"choices": ["abnormal"]}})],
         [{"image": "a b.png", "id": 1, "kp": [{"x": 20, "y": 20, "keypointlabels": ["abnormal"], **result()}]}],
+        [task(result(x=20, y=20), image="/data/upload/1/0a1b2c3d-a_b.png")],
+        {"result": [result(x=20, y=20)], "task": {"data": {"image": "s3://lab/a b.png"}}},
     ],
-    ids=["rectangle", "turned", "ellipse", "polygon", "choice", "JSON-MIN"],
+    ids=["rectangle", "turned", "ellipse", "polygon", "choice", "JSON-MIN", "renamed on upload", "target storage"],
 )
 def test_label_studios_shapes(project, tmp_path, document):
     assert bring_in(project, field(tmp_path / "a b.png"), written(tmp_path / "project.json", document)).problems == []
@@ -128,6 +153,22 @@ def test_of_label_studios_readings_one_is_taken_and_a_prediction_is_no_label(pro
     assert says(report, "cancelled", "object 1") and says(report, "further annotation", "object 3")
 
 
+def test_json_min_gives_each_cell_once_although_two_readers_marked_it(project, tmp_path):
+    def reading(number, x, label):
+        point = {"x": x, "y": 20, "keypointlabels": [label], "original_width": 400, "original_height": 300}
+        return {"image": "a.png", "id": 1, "annotation_id": number, "kp": [point]}
+
+    path = written(tmp_path / "min.json", [reading(1, 20, "abnormal"), reading(2, 21, "normal")])
+    report = bring_in(project, field(tmp_path / "a.png"), path)
+    assert cells_of(project) == ONE_CELL and says(report, "further annotation", "object 2")
+
+
+def test_two_uploads_of_one_name_are_not_put_on_one_picture(project, tmp_path):
+    document = [task(result(x=20, y=20), image=f"/data/upload/1/{digit * 8}-a.png") for digit in "12"]
+    report = bring_in(project, field(tmp_path / "a.png"), written(tmp_path / "project.json", document))
+    assert cells_of(project) == [] and "11111111-a.png" in report.problems[0]
+
+
 def cell_counter(name, slice_number=1):
     marker = f"<Marker><MarkerX>80</MarkerX><MarkerY>60</MarkerY><MarkerZ>{slice_number}</MarkerZ></Marker>"
     return (
@@ -150,6 +191,25 @@ def test_imagejs_slices_count_from_one(project, tmp_path):
     report = bring_in(project, stack, counted, tmp_path / "one.roi", label_map={"Type 2": "abnormal"})
     cells = [(round(each.x), each.label, each.plane) for each in project.snapshot().cells.values()]
     assert (cells, report.problems) == ([(80, "abnormal", 2), (300, "normal", 1)], [])
+
+
+@pytest.mark.parametrize(("depth", "slice_number", "plane"), [(1, 2, 0), (4, 4, 1), (4, 12, 3)])
+def test_imagej_counts_each_channel_of_a_composite_as_a_slice(project, tmp_path, depth, slice_number, plane):
+    channels = np.stack([np.moveaxis(PIXELS, 2, 0)] * depth)
+    tifffile.imwrite(tmp_path / "a.tif", channels, imagej=True, metadata={"axes": "ZCYX", "mode": "composite"})
+    written(tmp_path / "counted.xml", cell_counter("a.tif", slice_number))
+    selection(circle(300, 90, 12), "normal", c=1, z=plane, t=0).tofile(tmp_path / "a.roi")
+    paths = [tmp_path / name for name in ("a.tif", "counted.xml", "a.roi")]
+    assert bring_in(project, *paths, label_map={"Type 2": "abnormal"}).problems == []
+    assert [each.plane for each in project.snapshot().cells.values()] == [plane, plane]
+
+
+@pytest.mark.parametrize("name", ["H&E.png", "H&amp;E.png"])
+def test_the_cell_counter_does_not_escape_names(project, tmp_path, name):
+    document = cell_counter(name).replace("<Type>2</Type>", "<Type>2</Type><Name>N/C <0.5</Name>")
+    path = written(tmp_path / "counted.xml", document)
+    report = bring_in(project, field(tmp_path / "H&E.png"), path, label_map={"N/C <0.5": "abnormal"})
+    assert (cells_of(project), report.problems) == (ONE_CELL, [])
 
 
 @pytest.mark.parametrize("name", ["RoiSet.zip", "a_RoiSet.zip", "a_rois.zip"])
@@ -239,7 +299,7 @@ def test_ndpa_on_a_real_ndpi(project, tmp_path, real_data):
         x, y = (int(opened.properties[f"hamamatsu.{axis}OffsetFromSlideCentre"]) for axis in "XY")
     pin = f'<annotation type="pin"><x>{x + 22818}</x><y>{y}</y></annotation>'
     path = written(tmp_path / "dapi.ndpi.ndpa", f"<annotations><ndpviewstate>{pin}</ndpviewstate></annotations>")
-    bring_in(project, slide, path)
+    bring_in(project, slide, path, mpp=0.25)  # which must not move the pin
     assert math.dist(cells_of(project)[0][:2], (3968 / 2 + 100, 4864 / 2)) < 1
 
 

@@ -1,12 +1,16 @@
 """CVAT's XML for images, which is only read: one file for many images."""
 
+import os
 import re
+import zipfile
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
 import numpy as np
 
+from cytoreview.errors import UserError
 from cytoreview.exchange.annotations.geometry import (
     Polygon,
     Ring,
@@ -31,6 +35,7 @@ from cytoreview.exchange.annotations.records import (
     text,
 )
 
+_IN_ZIP = "annotations.xml"
 _LARGEST_MASK = 100_000_000  # pixels
 
 
@@ -38,8 +43,23 @@ def recognises(root: Element) -> bool:
     return root.tag == "annotations" and any(each.tag in ("image", "track", "meta") for each in root)
 
 
+def unzipped(path: Path, most_bytes: int) -> bytes | None:
+    """The XML in a zip as CVAT hands it out, or the start of it. None for a zip of other things."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if _IN_ZIP not in archive.namelist():
+                return None
+            with archive.open(_IN_ZIP) as file:
+                return file.read(most_bytes)
+    except Exception as error:  # on bad bytes, each kind of compression raises a type of its own
+        raise UserError(f"{path} is damaged, cut short or locked with a password. Export it again.") from error
+
+
 def read(path: Path, root: Element) -> AnnotationFile:
-    shapes = ((image, shape) for image in root.iterfind("image") for shape in image)
+    images = root.findall("image")
+    uses = Counter(image.get("name") for image in images)
+    names = {image: _picture_name(path, image, is_unique=uses[image.get("name")] == 1) for image in images}
+    shapes = ((names[image], image, shape) for image in images for shape in image)
     file = AnnotationFile(path, "cvat").collect(shapes, lambda each: _read_shape(*each))
     if root.find("track") is not None:
         file.problems.append(
@@ -48,12 +68,23 @@ def read(path: Path, root: Element) -> AnnotationFile:
     return file
 
 
-def _read_shape(image: Element, shape: Element) -> Annotation:
+def _picture_name(path: Path, image: Element, *, is_unique: bool) -> str:
+    """An export keeps its pictures under "images". A project's has a folder there for each subset."""
+    name = text(image.get("name")).replace("\\", "/")
+    subset = text(image.get("subset"))
+    in_subset = f"{subset}/{name}" if subset else name
+    for exported in (f"images/{in_subset}", f"images/{name}"):
+        if os.path.isfile(path.parent / exported):  # noqa: PTH113
+            return exported
+    return name if is_unique else in_subset
+
+
+def _read_shape(name: str, image: Element, shape: Element) -> Annotation:
     group = text(shape.get("group_id"))
     attributes = {each.get("name", ""): each.text for each in shape.iterfind("attribute")}
     return replace(
         _drawn(text(shape.get("label")), shape),
-        image=text(image.get("name")).replace("\\", "/"),
+        image=name,
         image_size=stated_size(image.get("width"), image.get("height")),
         group="" if group == "0" else group,
         has_score=shape.get("source") == "auto",  # it becomes "semi-auto" once a person has touched it

@@ -88,6 +88,7 @@ def _by_counter(roi: ImagejRoi) -> list[ImagejRoi]:
             subpixel_coordinates=point[None],
             name=f"{_COUNTER}{counter}" if has_classes else roi.name,
             position=position or roi.position,
+            z_position=0 if position else roi.z_position,
         )
         for point, counter, position in zip(
             _points(roi), roi.counters.tolist(), roi.counter_positions.tolist(), strict=True
@@ -103,7 +104,8 @@ def _read_selection(roi: ImagejRoi | None) -> Annotation:
     if not label and roi.group:
         label = f"Group {roi.group}"
     slice_number = roi.z_position or roi.position  # from 1, and 0 for every slice
-    return replace(_drawn(label, roi), other_names=(name,), plane=max(slice_number - 1, 0))
+    plane = max(slice_number - 1, 0)
+    return replace(_drawn(label, roi), other_names=(name,), plane=plane, counts_channels=not roi.z_position)
 
 
 def _drawn(label: str, roi: ImagejRoi) -> Annotation:

@@ -1,6 +1,7 @@
 """Label Studio's JSON and JSON-MIN, which are only read. Positions are percent of the picture's sides."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
@@ -42,7 +43,15 @@ def recognises(document: Any) -> bool:
 
 
 def _tasks(document: Any) -> list[dict[str, Any]]:
-    return _records(document if isinstance(document, list) else [document])
+    return [_as_task(each) for each in _records(document if isinstance(document, list) else [document])]
+
+
+def _as_task(record: dict[str, Any]) -> dict[str, Any]:
+    """A target storage gets a file for each annotation, with its task inside."""
+    task = record.get("task")
+    if isinstance(task, dict) and "result" in record:
+        return {"data": task.get("data"), "annotations": [record]}
+    return record
 
 
 def _records(items: Any) -> list[dict[str, Any]]:
@@ -60,19 +69,37 @@ def _short_results(task: dict[str, Any]) -> list[dict[str, Any]]:
 
 
 def read(path: Path, document: Any) -> AnnotationFile:
-    regions = (region for task in _tasks(document) for region in _regions_of(task))
-    file = AnnotationFile(path, "labelstudio", unit="shares").collect(regions, _read_region)
-    for name in {each.image for each in file.objects.values()}:
-        if _UPLOAD_PREFIX.match(name):
-            file.original_names[name] = _UPLOAD_PREFIX.sub("", name)
+    file = AnnotationFile(path, "labelstudio", unit="shares").collect(_regions(_tasks(document)), _read_region)
+    names = {each.image for each in file.objects.values()}
+    originals = {name: _UPLOAD_PREFIX.sub("", name) for name in names if _UPLOAD_PREFIX.match(name)}
+    # Two uploads of one name, such as IMG_1.jpg, may be two patients' pictures.
+    uploads = Counter(originals.values())
+    file.original_names = {name: original for name, original in originals.items() if uploads[original] == 1}
     return file
 
 
-def _regions_of(task: dict[str, Any]) -> Iterator[_Region]:
+def name_on_upload(name: str) -> str:
+    """What Label Studio makes of a file's name, apart from the prefix."""
+    return re.sub(r"[^-\w.]", "", name.strip().replace(" ", "_"))
+
+
+def _regions(tasks: list[dict[str, Any]]) -> Iterator[_Region]:
     """Of several readings one is taken, or each cell would come in once for every reader."""
-    if not _is_full(task):
-        yield from (_Region(task, results=[each]) for each in _short_results(task))
-        return
+    taken = set()
+    for task in tasks:
+        if _is_full(task):
+            yield from _regions_of(task)
+            continue
+        # JSON-MIN lists a task once for each of its annotations.
+        task_id = str(task.get("id"))
+        left_out = NoCell.SECOND_READING if task_id in taken else None
+        if "id" in task and "annotation_id" in task:
+            taken.add(task_id)
+        for result in _short_results(task):
+            yield _Region(task, left_out=left_out, results=[result])
+
+
+def _regions_of(task: dict[str, Any]) -> Iterator[_Region]:
     annotations = _records(task.get("annotations") or task.get("completions"))
     annotations.sort(key=lambda each: not each.get("ground_truth"))
     readings = [(each, False) for each in annotations] + [(each, True) for each in _records(task.get("predictions"))]

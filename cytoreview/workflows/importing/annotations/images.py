@@ -3,7 +3,9 @@
 import io
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +14,7 @@ from PIL import Image as PillowImage
 from PIL import ImageOps
 
 from cytoreview.errors import EXPECTED_ERRORS
+from cytoreview.exchange.annotations.formats.label_studio import name_on_upload
 from cytoreview.exchange.annotations.records import AnnotationFile
 from cytoreview.imaging.opening import IMAGE_SUFFIXES
 from cytoreview.project.file_names import folded
@@ -48,7 +51,7 @@ class ImageFinder:
         found = self._tables.find_images(file.path, filter(None, names))
         originals = self._tables.find_images(file.path, file.original_names.values())
         for name, original in file.original_names.items():
-            found[name] = found.get(name) or originals[original]
+            found[name] = found.get(name) or originals[original] or self._by_name_on_upload[folded(original)]
         named = [name for name in names if name]
         if len(named) == 1 and not found[named[0]]:
             found[named[0]] = self._by_the_files_name(file)
@@ -84,6 +87,13 @@ class ImageFinder:
             f"right if both were renamed together: {counted(len(self._renamed), 'file')} ({listed(self._renamed, 3)}). "
             "If that is wrong, undo the import and give each file the name of its picture."
         ]
+
+    @cached_property
+    def _by_name_on_upload(self) -> dict[str, list[Image]]:
+        images = defaultdict(list)
+        for image in self._tables.images:
+            images[name_on_upload(folded(image.path.name))].append(image)
+        return images
 
     def _unless_renamed(self, file: AnnotationFile, named: Image) -> list[Image]:
         """Renaming a picture along with its file leaves the old name inside, which may be another picture's by now."""

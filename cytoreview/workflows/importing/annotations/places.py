@@ -1,6 +1,7 @@
 """Brings annotations from their file's unit, origin and frame into pixels of the upright picture."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,9 +12,11 @@ from cytoreview.exchange.annotations.records import Annotation, AnnotationFile
 from cytoreview.project.records import Image
 from cytoreview.wording import flag_hint, listed
 from cytoreview.workflows.common.frames import Frame, Turn, describe_unknown_frame, turn_of
-from cytoreview.workflows.common.images import locate
+from cytoreview.workflows.common.images import load_image, locate
+from cytoreview.workflows.importing.tables.positions import mpp_in_file
 
 _NDPI_OFFSET_TAGS = (65422, 65423)
+_HAMAMATSU_SUFFIXES = (".ndpi", ".vms", ".vmu")
 
 
 class Placer:
@@ -22,6 +25,7 @@ class Placer:
         self._turns: dict[int, Turn | None] = {}
         self._unknown_frames: dict[str, Turn] = {}
         self._overruled: dict[str, None] = {}
+        self._with_channels: dict[str, None] = {}
 
     def place(self, file: AnnotationFile, objects: Sequence[Annotation], image: Image) -> list[Annotation]:
         """Raises `UserError` where they cannot be placed rightly."""
@@ -35,6 +39,8 @@ class Placer:
                 moves[key] = self._move(file, each, image)
             move = moves[key]
             placed.append(each.moved(move) if move else each)
+        if any(each.counts_channels and each.plane for each in placed):
+            return self._on_focal_planes(file, placed, image)
         return placed
 
     def warnings(self) -> list[str]:
@@ -46,7 +52,22 @@ class Placer:
                 f"Your choice of frame was not applied to {listed(list(self._overruled), 3)}, whose format or stated "
                 "picture size shows that the marks were made in the other one."
             )
+        if self._with_channels:
+            warnings.append(
+                f"The slices in {listed(list(self._with_channels), 3)} were taken to count each colour channel, as "
+                "ImageJ does unless the picture was converted to RGB. Check that the cells are in focus."
+            )
         return warnings
+
+    def _on_focal_planes(self, file: AnnotationFile, objects: list[Annotation], image: Image) -> list[Annotation]:
+        """Channels that are shown as one colour picture are one plane here, and several slices in ImageJ."""
+        source = load_image(image)
+        channels = source.planes // source.depth
+        if channels < 2:
+            return objects
+        if source.depth > 1:
+            self._with_channels[file.path.name] = None
+        return [replace(each, plane=each.plane // channels) if each.counts_channels else each for each in objects]
 
     def _move(self, file: AnnotationFile, drawn: Annotation, image: Image) -> Callable[[Ring], Ring] | None:
         """None if they are in place already."""
@@ -87,12 +108,15 @@ def _scale_and_origin(file: AnnotationFile, image: Image, size: tuple[int, int])
     if file.unit == "shares":
         return sides, np.zeros(2)
     if file.unit == "nanometres":
-        if not image.mpp:
+        mpp = image.mpp
+        if image.path.suffix.lower() in _HAMAMATSU_SUFFIXES:  # NDP.view knows only the scanner's pixel size
+            mpp = mpp_in_file(image) or mpp
+        if not mpp:
             raise UserError(
                 f"{file.path} gives positions in nanometres, but the pixel size of {image.name} is unknown, so its "
                 f"objects were skipped. Set the pixel size{flag_hint('--mpp X')}, and import again."
             )
-        scale = np.full(2, 1 / (1000 * image.mpp))
+        scale = np.full(2, 1 / (1000 * mpp))
         return scale, sides / 2 - _offset_from_slide_centre(file, image) * scale
     if file.format == "qupath":  # it crops a slide to the scanned area
         return np.ones(2), np.array([image.layout.left, image.layout.top], np.float64)
