@@ -72,6 +72,7 @@ _IMAGEJ_MEASUREMENTS = frozenset(
     {"Area", "Mean", "StdDev", "Min", "Max", "Perim.", "Circ.", "Feret", "IntDen", "Major", "Slice", "Counter"}
     | {"Median", "Mode", "Skew", "Kurt", "%Area"}
 )
+_IMAGEJ_IN_ANY_CASE = ({"area", "mean", "x", "y"}, {"xm", "ym"}, {"bx", "by"})
 _CELL_COUNTERS_COLUMNS = frozenset({"Type", "Slice", "X", "Y", "Value"})
 _QUPATH_CENTROID = re.compile(r"Centroid X (.{0,2}m|px)")
 _QUPATH_COLUMNS = frozenset({"objectid", "objecttype", "parent", "roi"})
@@ -236,7 +237,8 @@ def _program(headings: Sequence[str], packed: Sequence[str], places: dict[str, i
         return "qupath"
     if {"XM", "YM"}.issubset(as_written) or {"BX", "BY"}.issubset(as_written):
         return "imagej"
-    if {"label", "area", "mean", "x", "y"}.issubset(packed) and "image" not in places:  # in any letter case
+    label_may_be_title = "label" in places and "image" not in places
+    if label_may_be_title and any(each.issubset(packed) for each in _IMAGEJ_IN_ANY_CASE):
         return "imagej"
     if {"X", "Y"}.issubset(as_written):
         starts_with_title = as_written[0] == "Label" and "image" not in places

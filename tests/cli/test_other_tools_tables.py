@@ -177,6 +177,7 @@ def test_rows_sorted_above_the_header_are_named(run):
         (" ,Image,Label,Area,X,Y", "1,f.tif,f.tif:0060-0080,38.5,{x},{y}"),
         (" ,Image,X,Y", "1,f.tif,{x},{y}"),
         (" ,label,area,mean,x,y", "1,f.tif - f.tif #1:0060-0080,38.5,84.2,{x},{y}"),
+        ("LABEL,xm,ym", "f.tif,{x},{y}"),
         ("Label,XM,YM,Slice", "f.tif:0001-0060:c:1/3,{x},{y},1"),
         (" ,Label,BX,BY,Width,Height", "1,f.tif,{left},{top},{side},{side}"),
     ],
