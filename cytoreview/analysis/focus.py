@@ -22,8 +22,11 @@ def in_focus(nuclei: Sequence[Nucleus], planes: Iterable[ImageSource], typical: 
 
 
 def _sharpness(plane: ImageSource, nucleus: Nucleus, typical: float) -> float:
-    """Tenengrad: the mean squared gradient."""
-    green = cut_square(plane, nucleus.x, nucleus.y, _WINDOW * typical, _SIZE)[..., 1]
-    across = cv2.Sobel(green, cv2.CV_32F, 1, 0)
-    down = cv2.Sobel(green, cv2.CV_32F, 0, 1)
+    return tenengrad(cut_square(plane, nucleus.x, nucleus.y, _WINDOW * typical, _SIZE)[..., 1])
+
+
+def tenengrad(grey: cv2.typing.MatLike) -> float:
+    """The mean squared gradient."""
+    across = cv2.Sobel(grey, cv2.CV_32F, 1, 0)
+    down = cv2.Sobel(grey, cv2.CV_32F, 0, 1)
     return float(np.square(down).mean() + np.square(across).mean())

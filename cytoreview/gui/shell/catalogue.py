@@ -6,6 +6,7 @@ from typing import Any
 from cytoreview.gui.feature import Command, Menu, View
 from cytoreview.gui.features.backups import feature as backups
 from cytoreview.gui.features.calibration import feature as calibration
+from cytoreview.gui.features.camera import feature as camera
 from cytoreview.gui.features.cases import feature as cases
 from cytoreview.gui.features.compare import feature as compare
 from cytoreview.gui.features.detection import feature as detection
@@ -35,6 +36,7 @@ FEATURES = (
     study.FEATURE,
     screening.FEATURE,
     cases.FEATURE,
+    camera.FEATURE,
     team.FEATURE,
     backups.FEATURE,
     pictures.FEATURE,

@@ -22,6 +22,7 @@ class Selection(QObject):
     outdated = Signal()  # it has changed, or some cells have. A label and the step after it give one, and not two.
     plane_changed = Signal()  # by focusing. Selecting a cell goes to its plane too.
     types_shown_changed = Signal()
+    case_wanted = Signal(object)  # the key of a case that the case view should open
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)

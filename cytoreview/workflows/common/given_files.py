@@ -65,13 +65,16 @@ def files_of(given: Path, own_folders: Collection[Path]) -> Iterator[GivenFile]:
         waiting += [each for each in reversed(folders) if each not in claimed]
 
 
+def is_litter(name: str) -> bool:
+    return name.lower() in _LITTER or name.lower().startswith(_LITTER_PREFIXES)
+
+
 def _entries(folder: Path) -> tuple[list[Path], list[Path]]:
     """Its files and its folders."""
     files: list[Path] = []
     folders: list[Path] = []
     for path in sorted(folder.iterdir(), key=lambda each: reading_order(each.name)):
-        name = path.name.lower()
-        if name not in _LITTER and not name.startswith(_LITTER_PREFIXES):
+        if not is_litter(path.name):
             if os.path.isdir(path):  # noqa: PTH112
                 folders.append(path)
             else:
@@ -118,6 +121,6 @@ def _is_text(path: Path) -> bool:
     return printable(path) == str(path)
 
 
-def printable(path: Path) -> str:
+def printable(path: Path | str) -> str:
     """Bytes of a name that are in no known encoding are written as numbers."""
     return str(path).encode("utf-8", "backslashreplace").decode()

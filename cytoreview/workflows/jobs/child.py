@@ -77,10 +77,10 @@ def _listen(incoming: BinaryIO, questions: "queue.Queue[Any]") -> None:
 def main() -> None:
     incoming, outgoing = _take_pipes()
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # a terminal's Ctrl-C comes here too, and is a cancel
-    if sys.platform != "win32":
-        os.nice(10)
     set_program("background job", is_command=False)
     start = protocol.decode(incoming.readline())
+    if sys.platform != "win32" and not any(job.is_urgent for job in JOBS if job.run == start.job):
+        os.nice(10)
     request = protocol.decode(incoming.readline())
     questions: queue.Queue[Any] = queue.Queue()
     threading.Thread(target=_listen, args=(incoming, questions), daemon=True).start()

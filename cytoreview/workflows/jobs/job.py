@@ -37,6 +37,7 @@ class Job(Generic[RequestT, OutcomeT]):
     # Whether its process stays alive after this request, to take the next with all that it has in memory.
     stays_warm: Callable[[Any], bool] = lambda request: False
     warm_imports: tuple[str, ...] = ()  # slow modules that the next request may need, loaded while it waits
+    is_urgent: bool = False  # a person waits for each of its answers, so it does not give way to other programs
 
 
 @dataclass(frozen=True)

@@ -46,16 +46,17 @@ def decode(line: bytes) -> Any:
 
 
 def start_child(job: Job[RequestT, Any], request: RequestT, project: Path | None = None) -> "subprocess.Popen[bytes]":
-    """Start the job at low priority. The child ends by itself as soon as its standard input closes."""
+    """At low priority, unless the job is urgent. The child ends by itself as soon as its standard input closes."""
     if job not in JOBS:
         raise ValueError(f'The job "{job.title}" is missing from the registry.')
+    priority = 0 if job.is_urgent else getattr(subprocess, "BELOW_NORMAL_PRIORITY_CLASS", 0)
     child = subprocess.Popen(
         module_command("cytoreview.workflows.jobs.child"),
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL if sys.__stderr__ is None else None,
         env=child_environment(),
-        creationflags=NO_CONSOLE | getattr(subprocess, "BELOW_NORMAL_PRIORITY_CLASS", 0),
+        creationflags=NO_CONSOLE | priority,
     )
     send_job(child, job, request, project)
     return child

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from cytoreview.workflows.camera import spec as camera
 from cytoreview.workflows.detection import spec as detection
 from cytoreview.workflows.jobs.job import Job
 from cytoreview.workflows.maintenance import spec as maintenance
@@ -9,6 +10,7 @@ from cytoreview.workflows.models import spec as models
 from cytoreview.workflows.screening import spec as screening
 
 JOBS: tuple[Job[Any, Any], ...] = (
+    camera.INTAKE,
     detection.DETECT,
     detection.MEASURE,
     detection.ADAPT,

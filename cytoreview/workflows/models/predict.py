@@ -89,6 +89,16 @@ def predict(
     return ScoringOutcome(len(scored.cells), seconds, warnings + unlike, problems, in_use)
 
 
+def add_missing_scores(project: Project, snapshot: Snapshot, model: Model, ids: Ids) -> Work[list[str]]:
+    """Scores those of these cells that the project's `model` has not, and keeps its other scores. Returns problems."""
+    stored = model_in_project(project, model.card.uid)
+    missing = np.intersect1d(ids, unscored_cells(snapshot, stored))
+    scored, problems = yield from score_cells(snapshot, model, missing)
+    if len(scored.cells):
+        _with_earlier_scores(scored, stored, snapshot, model.card).save(stored.predictions_path)
+    return problems
+
+
 def _warnings_for(card: ModelCard, model_file: Path, snapshot: Snapshot) -> list[str]:
     warnings = check_classes(card, model_file, snapshot)
     images_with_cells = [image for image in snapshot.images.values() if snapshot.cells_of(image.id)]

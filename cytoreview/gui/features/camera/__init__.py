@@ -1,0 +1,1 @@
+"""Fields straight from the microscope: a watched folder, and a USB camera's live view."""

@@ -1,0 +1,285 @@
+"""From the microscope's camera to a signed case."""
+
+import re
+import threading
+
+import numpy as np
+import pytest
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QApplication
+
+from cytoreview.gui.features.camera.banner import CameraBanner
+from cytoreview.gui.features.camera.capture_dialog import CaptureDialog
+from cytoreview.gui.features.camera.live_dialog import LiveDialog
+from cytoreview.gui.features.camera.objectives import ObjectiveDialog
+from cytoreview.gui.features.camera.station import station_of
+from cytoreview.gui.features.camera.waiting_dialog import WaitingDialog
+from cytoreview.gui.features.camera.watch_dialog import NextCaseDialog, WatchDialog
+from cytoreview.gui.features.team.reader_dialog import ReaderDialog
+from cytoreview.gui.qa.scenes import enter_state
+from cytoreview.gui.state.cameras import remember_camera, remembered_cameras
+from cytoreview.gui.widgets.messages import Dialog, FindingsDialog, Message
+from cytoreview.imaging.opening import open_image
+from cytoreview.project.store import Project
+from cytoreview.workflows.camera.folders import set_aside_folder
+from tests.gui.driver import child_processes
+from tests.support.camera_fields import MPP, blurred, encoded, field, video
+
+
+@pytest.fixture
+def camera(tmp_path):
+    folder = tmp_path / "camera"
+    folder.mkdir()
+    return folder
+
+
+@pytest.fixture
+def empty_project(tmp_path):
+    Project.create(tmp_path / "empty").close()
+    return tmp_path / "empty"
+
+
+def focused():
+    dialog = QApplication.activeModalWidget()
+    return (dialog.focusWidget() or dialog) if dialog else QApplication.focusWidget()
+
+
+def keys(app, *names):
+    """To whatever has the focus, in a dialog too."""
+    for name in names:
+        QTest.keySequence(focused(), name)
+    app.settle()
+
+
+def type_in(words):
+    QTest.keyClicks(focused(), words)
+
+
+def tab_to(app, widget):
+    for _ in range(30):
+        if focused() in (widget, widget.focusProxy()):
+            return
+        keys(app, "Tab")
+    pytest.fail(f"Tab does not reach {widget.accessibleName()}")
+
+
+def banner_of(app):
+    return app.window.centralWidget().findChild(CameraBanner)
+
+
+def fields_of(app, patient):
+    return [image for image in app.context.session.snapshot.images.values() if image.patient == patient]
+
+
+def wait_for_fields(app, patient, count):
+    app.wait(lambda: len(fields_of(app, patient)) == count and not station_of(app.window).coming)
+    app.settle()
+
+
+def start_watching(app, camera, patient=None):
+    remember_camera(app.window.preferences, "20x", MPP)
+    app.press("Ctrl+Shift+W")
+    dialog = app.dialog(WatchDialog)
+    type_in(str(camera))
+    if patient:
+        tab_to(app, dialog.patient)
+        type_in(patient)
+    app.choose(dialog.objective, "20x · 0.5 µm per pixel")
+    keys(app, "Return")
+    app.wait(banner_of(app).isVisible)
+
+
+def test_ten_fields_go_from_the_first_picture_to_a_signature_by_keyboard_alone(app, empty_project, camera):
+    (camera / "yesterday.png").write_bytes(encoded(99))
+    app.open(empty_project)
+    views = []
+    app.window.view_shown.connect(lambda: views.append(app.window.view_name))
+    banner = banner_of(app)
+    assert not banner.isVisible()
+    app.press("Ctrl+U")
+    app.dialog(ReaderDialog)
+    keys(app, *"Signer", "Tab", "Space", "Return")
+
+    app.press("Ctrl+Shift+W")
+    dialog = app.dialog(WatchDialog)
+    type_in(str(camera))
+    app.wait(lambda: dialog.about_folder.text() == "It holds 1 picture already, and none will join the case.")
+    assert not dialog.accept_button.isEnabled()
+    for line, words in ((dialog.patient, "P017"), (dialog.specimen, "U-204")):
+        tab_to(app, line)
+        type_in(words)
+    tab_to(app, dialog.objective.add_button)
+    keys(app, "Space")
+    app.dialog(ObjectiveDialog)
+    type_in("20x")
+    keys(app, "Tab")
+    type_in("0.5")
+    keys(app, "Return")
+    keys(app, "Return")
+    app.wait(banner.isVisible)
+    assert remembered_cameras(app.window.preferences) == {"20x": 0.5}
+
+    (camera / "field0.jpg").write_bytes(encoded(0, ".jpg", quality=95))
+    wait_for_fields(app, "P017", 1)
+    view = app.views.case
+    assert view.isVisible() and view.worklist.case.key == ("P017", "U-204")
+    first = app.cell.id
+    for number in range(1, 10):
+        (camera / f"field{number}.jpg").write_bytes(encoded(number, ".jpg", quality=95))
+    wait_for_fields(app, "P017", 10)
+    assert app.cell.id == first
+    assert banner.headline.text() == "Pictures join P017 (specimen U-204) · 10 fields"
+    snapshot = app.on_disk()
+    assert {image.mpp for image in snapshot.images.values()} == {0.5} and len(snapshot.images) == 10
+    tiles = snapshot.columns.cells(view.tiles.order.ids)
+    assert len({cell.image_id for cell in tiles}) == 10 and all(cell.measurements for cell in tiles)
+
+    app.press("4")
+    assert app.on_disk().cells[first].label == "suspicious"
+    app.press("C", "Down")
+    tab_to(app, view.form.adequacy)
+    keys(app, "Down")
+    tab_to(app, view.form.category)
+    keys(app, *["Down"] * 5)
+    app.press("Ctrl+Return")
+    assert "Sign P017" in app.dialog(Dialog).heading.text()
+    keys(app, "Return")
+    with Project(empty_project) as project:
+        signed = project.cases.record(("P017", "U-204")).signed
+    assert signed.notes.category == "shguc" and len(signed.fingerprint.images) == 10
+    assert set(views) == {"case"}
+
+    # The next patient's slide is under the microscope before anybody has said so.
+    assert banner.headline.text() == "Paused: P017 (specimen U-204) is signed"
+    (camera / "field10.jpg").write_bytes(encoded(10, ".jpg"))
+    app.wait(banner.waiting.isVisible)
+    app.press("Ctrl+Shift+W")
+    dialog = app.dialog(NextCaseDialog)
+    type_in("P017")
+    keys(app, "Tab")
+    type_in("U-204")
+    assert dialog.about_case.text().startswith("This case is signed") and not dialog.accept_button.isEnabled()
+    keys(app, "Backspace", "5", "Return")
+    assert app.dialog(WaitingDialog).accept_button.text() == "Add 1 picture"
+    keys(app, "Return")
+    wait_for_fields(app, "P017", 11)
+    assert [image.name for image in fields_of(app, "P017") if image.specimen == "U-205"] == ["field10.jpg"]
+    assert not app.context.signatures.changes
+
+
+def test_pictures_wait_while_another_case_is_open_and_outlast_the_sitting(app, labelled_project, camera):
+    app.open(labelled_project).press("Ctrl+8")
+    patient, _ = app.views.case.worklist.case.key
+    start_watching(app, camera)
+    banner = banner_of(app)
+    assert banner.headline.text() == f"Pictures join {patient} (specimen voided) · 2 fields"
+    app.press("D")
+    assert banner.headline.text() == f"Paused: the camera is set to {patient} (specimen voided)"
+    for seed in (0, 1):
+        (camera / f"{seed}.png").write_bytes(encoded(seed))
+    app.wait(lambda: banner.waiting.text() == "Place 2 waiting pictures…")
+    app.press("A")
+    (camera / "2.png").write_bytes(encoded(2))
+    (camera / "2 again.bmp").write_bytes(encoded(2, ".bmp"))
+    (camera / "notes.txt").write_text("exposure 3 ms")
+    app.wait(lambda: len(station_of(app.window).remarks) == 3)
+    wait_for_fields(app, patient, 3)
+    assert banner.remarks.text() == "1 warning…" and "earlier fields have 448 × 336" in banner.details.text()
+    app.click(banner.remarks)
+    findings = app.dialog(FindingsDialog).details.toPlainText()
+    assert "notes.txt is not a picture" in findings and "which the case has already" in findings
+    app.accept(FindingsDialog)
+    assert banner.remarks.text() == "3 notes…" and banner.details.text() == f"Watching {camera}"
+
+    app.press("Ctrl+Z")
+    assert "Add the field 2" in app.dialog(Message).message.text()
+    keys(app, "Esc")
+    app.click(banner.stop)
+
+    app.open(labelled_project)
+    app.wait(lambda: not [each for each in threading.enumerate() if each.name.startswith("camera's")])
+    banner = banner_of(app)
+    app.wait(banner.isVisible)
+    app.click(banner.waiting)
+    dialog = app.dialog(WaitingDialog)
+    assert not dialog.patient.text() and not dialog.accept_button.isEnabled()
+    app.click(dialog.set_aside)
+    app.wait(lambda: not banner.isVisible())
+    assert sorted(each.name for each in set_aside_folder(labelled_project).iterdir()) == ["0.png", "1.png"]
+    assert len(app.on_disk().images) == 17
+
+
+def test_a_field_does_not_wait_for_a_training_and_gets_the_scores_that_it_lacks(app, trained_project, camera):
+    def is_scored():
+        ids = session.snapshot.cells_of(fields_of(app, "P900")[0].id).ids
+        return len(ids) and session.score_table.are_scored(ids).all()
+
+    session = app.open(trained_project).context.session
+    predictions = session.snapshot.model_in_use.predictions_path
+    from_before = predictions.read_bytes()
+    enter_state(app.window, "training")
+    start_watching(app, camera, "P900")
+    (camera / "a.png").write_bytes(encoded(0))
+    wait_for_fields(app, "P900", 1)
+    assert is_scored() and app.context.jobs.runner.running
+
+    predictions.write_bytes(from_before)  # as a job leaves them that began before the field came
+    seen = []
+    session.project_changed.connect(lambda: seen.append(bool(is_scored())))
+    session.reload()
+    app.wait(lambda: seen[-1:] == [True] and False in seen)
+
+
+def test_no_picture_is_lost_with_its_folder_or_with_the_process_that_adds_it(app, empty_project, camera):
+    app.open(empty_project)
+    start_watching(app, camera, "P017")
+    banner = banner_of(app)
+    away = camera.rename(camera.with_name("away"))
+    app.wait(lambda: banner.headline.text().startswith("The camera's folder is out of reach"))
+    (child,) = child_processes()
+    child.suspend()
+    (away / "a.png").write_bytes(encoded(0))
+    away.rename(camera)
+    app.wait(lambda: banner.details.text() == "Finding the cells of 1 more field…")
+    child.kill()
+    app.wait(banner.waiting.isVisible)
+    app.click(banner.waiting)
+    assert app.dialog(WaitingDialog).patient.text() == "P017"
+    keys(app, "Return")
+    wait_for_fields(app, "P017", 1)
+
+    (camera / "b.png").write_bytes(encoded(1)[:5000])
+    app.wait(lambda: banner.details.text() == "Waiting for b.png to be saved whole…")
+    app.click(banner.stop)
+    (camera / "b.png").write_bytes(encoded(1))
+    wait_for_fields(app, "P017", 2)
+    app.wait(lambda: not banner.isVisible())
+
+
+def test_one_key_takes_a_field_from_the_live_view(app, empty_project, pick_file, tmp_path):
+    remember_camera(app.window.preferences, "20x", MPP)
+    sharp = field(0)
+    pick_file(video(tmp_path / "slide.avi", [sharp] * 10 + [blurred(sharp, 3)] * 10))
+    app.open(empty_project).press("Ctrl+Shift+K")
+    dialog = app.dialog(CaptureDialog)
+    app.click(dialog.video)
+    type_in("P017")
+    app.choose(dialog.objective, "20x · 0.5 µm per pixel")
+    keys(app, "Return")
+    live = app.dialog(LiveDialog)
+    live.activateWindow()
+    app.wait(live.isActiveWindow)
+    app.wait(lambda: live.focus_words.text() == "It has been sharper. Turn back to the mark.")
+    assert live.focus_bar.sharpness < 0.5 * live.focus_bar.best
+    app.wait(lambda: live.focus_words.text() == "As sharp as this field has been.")
+    QTest.keySequence(focused(), "Space")
+    QTest.keySequence(focused(), "Space")
+    app.wait(lambda: "which the case has already" in live.trouble.text())
+    wait_for_fields(app, "P017", 1)
+    assert live.count.text() == "1 field"
+    keys(app, "Esc")
+    (image,) = app.on_disk().images.values()
+    assert re.fullmatch(r"fields/[\d-]+/field_[\d_-]+\.png", image.path.relative_to(empty_project).as_posix())
+    np.testing.assert_array_equal(open_image(image.path).read_region(0, 0, 320, 240), sharp)
+    assert image.mpp == MPP and app.views.case.isVisible() and len(app.views.case.tiles.order) > 3
+    app.wait(lambda: not [each for each in threading.enumerate() if each.name.startswith("camera's")])
