@@ -129,10 +129,10 @@ def _shapes_and_ovals(mask: Mask, is_near: Mask) -> tuple[Mask, Mask]:
 
 
 def _is_oval(shape: Mask) -> bool:
-    _, _, width, height = cv2.boundingRect(shape.astype(np.uint8))
+    left, top, width, height = cv2.boundingRect(shape.astype(np.uint8))
     if width == shape.shape[1] or height == shape.shape[0]:
         return False
-    moments = cv2.moments(shape.astype(np.uint8), binaryImage=True)
+    moments = cv2.moments(shape[top : top + height, left : left + width].astype(np.uint8), binaryImage=True)
     area = moments["m00"]
     spread = math.sqrt(max(moments["mu20"] * moments["mu02"] - moments["mu11"] ** 2, 0)) / area
     ellipse_area = 4 * math.pi * spread

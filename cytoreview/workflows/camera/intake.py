@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from cytoreview.analysis.detector import Detector
@@ -55,6 +56,7 @@ def serve_intake(
 ) -> Generator[Answer, None, Done]:
     """Answers until it is stopped."""
     intake = FieldIntake(project)
+    cv2.setNumThreads(1)  # on the small windows around cells, its threads cost more than they gain
     with suppress(*EXPECTED_ERRORS):  # the first picture meets the same error, and reports it
         intake.warm_up()
     for question in questions:
@@ -68,6 +70,7 @@ def serve_intake(
 class FieldIntake:
     def __init__(self, project: Project) -> None:
         self._project = project
+        self._threads = cv2.getNumThreads()  # for the networks
         self._detector: Detector | None = None
         self._detector_uid: str | None = None
         self._model: Model | None = None
@@ -121,7 +124,7 @@ class FieldIntake:
     def _detector_in_use(self) -> Detector:
         uid = self._project.settings().detector
         if self._detector is None or uid != self._detector_uid:
-            self._detector = Detector(detector_file(self._project))
+            self._detector = Detector(detector_file(self._project), self._threads)
             self._detector_uid = uid
         return self._detector
 

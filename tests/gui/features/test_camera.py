@@ -192,7 +192,7 @@ def test_pictures_wait_while_another_case_is_open_and_outlast_the_sitting(app, l
     assert banner.remarks.text() == "3 notes…" and banner.details.text() == f"Watching {camera}"
 
     app.press("Ctrl+Z")
-    assert "Add the field 2" in app.dialog(Message).message.text()
+    assert "Add the field 2" in app.dialog(Message).heading.text()
     keys(app, "Esc")
     app.click(banner.stop)
 
