@@ -18,6 +18,7 @@ _SHARPEST = 0.6  # what a well-focused field of urine reaches, which fills the m
 _LIKENESS_SIZE = (24, 18)  # so coarse that focusing hardly changes it
 _SAME_FIELD = 0.85  # correlation
 _AS_SHARP = 0.95
+_SOFT = 0.5  # what is left of a field of urine at 40× after a blur of about half a micrometre
 
 
 class Focus(NamedTuple):
@@ -29,6 +30,10 @@ class Focus(NamedTuple):
     @property
     def is_at_its_best(self) -> bool:
         return self.sharpness >= _AS_SHARP * self.best
+
+    @property
+    def is_good(self) -> bool:
+        return self.is_at_its_best and self.sharpness >= _SOFT
 
 
 class FocusMeter:

@@ -107,6 +107,8 @@ class FieldIntake:
         except EXPECTED_ERRORS as error:
             warnings.append(f"The cells of {waiting.name} were not measured. {explain(error)}")
         warnings += self.score([image_id])
+        with suppress(OSError):  # what stays is offered again, and is then known as a repeat
+            waiting.unlink()
         return FieldAdded(question.file, image_id, len(found.nuclei), warnings)
 
     def score(self, image_ids: Sequence[int]) -> list[str]:
@@ -149,7 +151,6 @@ class FieldIntake:
         return found, judge_areas(source, open_plane, found)
 
     def _save(self, file: ImageFile, found: Found, areas: Areas, question: AddField) -> int:
-        """The picture leaves the waiting folder only once the store knows it."""
         kept = free_path(todays_folder(self._project.folder), file.path.name)
         with replacing(kept) as draft:
             shutil.copyfile(file.path, draft)
@@ -158,8 +159,6 @@ class FieldIntake:
         except EXPECTED_ERRORS:
             kept.unlink()
             raise
-        with suppress(OSError):  # what stays is offered again, and is then known as a repeat
-            file.path.unlink()
         return image_id
 
     def _store(self, file: ImageFile, found: Found, areas: Areas, question: AddField) -> int:

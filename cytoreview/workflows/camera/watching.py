@@ -47,7 +47,7 @@ class Listing:
 
     @property
     def pictures(self) -> list[Path]:
-        return [path for path in self.files if path.suffix.lower() in IMAGE_SUFFIXES]
+        return [path for path in self.files if _is_picture_name(path)]
 
 
 class NewPicture(NamedTuple):
@@ -120,7 +120,11 @@ def _state_of(file: os.DirEntry[str] | Path) -> FileState:
     return FileState(status.st_size, status.st_mtime_ns)
 
 
-def _has_temporary_name(path: Path) -> bool:
+def _is_picture_name(path: Path) -> bool:
+    return path.suffix.lower() in IMAGE_SUFFIXES
+
+
+def _is_temporary(path: Path) -> bool:
     return path.name.startswith((".", "~")) or path.name.lower().endswith(_TEMPORARY_SUFFIXES)
 
 
@@ -134,7 +138,9 @@ class FolderWatcher:
         # Nothing is forgotten, or the old files of a drive that was away would come back as new.
         self._known = dict(start.files)
         self._new: dict[Path, _NewFile] = {}
-        self._remarks: dict[Path, Remark] = {}
+        self._left_out: dict[Path, Remark] = {}
+        self._doubts: list[Remark] = []  # about pictures that have been taken
+        self._is_finishing = False
         self._last_look = clock()
         self._unread_folders = start.unreadable_folders
 
@@ -142,7 +148,7 @@ class FolderWatcher:
         started = self._clock()
         listing = self._list()
         if listing is None:
-            return Look(remarks=tuple(self._remarks.values()), is_reachable=False)
+            return Look(remarks=(*self._doubts, *self._left_out.values()), is_reachable=False)
         self._note_changes(listing.files)
         self._last_look = started
         self._unread_folders = listing.unreadable_folders
@@ -151,8 +157,13 @@ class FolderWatcher:
             if self._clock() >= file.next_try and (picture := self._try(path, file)):
                 pictures.append(picture)
         unreadable = [Remark(f"The folder {printable(each)} cannot be read.") for each in listing.unreadable_folders]
-        being_written = [printable(path.name) for path, file in self._new.items() if not file.is_overdue]
-        return Look(tuple(pictures), tuple(being_written), (*self._remarks.values(), *unreadable))
+        awaited = [path for path, file in self._new.items() if not file.is_overdue]
+        being_written = [printable(path.name) for path in awaited if _is_picture_name(path) or _is_temporary(path)]
+        return Look(tuple(pictures), tuple(being_written), (*self._doubts, *self._left_out.values(), *unreadable))
+
+    def finish(self) -> None:
+        """From now on, only the files that have been seen already are followed."""
+        self._is_finishing = True
 
     def _list(self) -> Listing | None:
         try:
@@ -175,16 +186,18 @@ class FolderWatcher:
                 self._known[path] = state
             elif gone:  # it has had another name so far
                 earlier_name, earlier = gone.popitem()
-                self._remarks.pop(earlier_name, None)
+                self._left_out.pop(earlier_name, None)
                 latest = now if earlier.is_overdue else earlier.taken.latest
                 self._new[path] = _NewFile(state, Span(earlier.taken.earliest, latest), now)
+            elif self._is_finishing:
+                continue
             elif any(path.is_relative_to(each) for each in self._unread_folders):  # it may be of any age
                 self._new[path] = _NewFile(state, Span(-math.inf, now), now)
             else:
                 self._new[path] = _NewFile(state, Span(self._last_look, now), now)
         for path, file in gone.items():
-            if file.state.size and path.suffix.lower() in IMAGE_SUFFIXES and not _has_temporary_name(path):
-                self._remark(path, f"Left out: {path.name} was deleted before it could be read.")
+            if file.state.size and _is_picture_name(path) and not _is_temporary(path):
+                self._leave_out(path, f"{path.name} was deleted before it could be read.")
 
     def _note_growth(self, file: _NewFile, state: FileState) -> None:
         if state != file.state:
@@ -201,12 +214,12 @@ class FolderWatcher:
         was_there_at_the_start = path in self._known and self._known[path] == self._start.files.get(path)
         self._known[path] = self._new.pop(path).state
         if copy is None:
-            self._remark(path, f"Left out: {path.name} is not a picture.", is_warning=False)
+            self._leave_out(path, f"{path.name} is not a picture.", is_warning=False)
             return None
-        self._remarks.pop(path, None)
+        self._left_out.pop(path, None)
         if was_there_at_the_start:
             doubt = "If it is an old picture that somebody has edited, and no new one, remove it from the case."
-            self._remark(path, f"{path.name} was in the folder at the start, and has been saved again. {doubt}")
+            self._doubts.append(Remark(f"{copy.name} was in the folder at the start, and was saved again. {doubt}"))
         if file.is_overdue:  # the camera may since have saved another picture under this name
             return NewPicture(copy, Span(file.taken.earliest, self._clock()))
         return NewPicture(copy, file.taken)
@@ -218,14 +231,14 @@ class FolderWatcher:
             return
         file.next_try = now + PATIENCE_SECONDS
         file.is_overdue = True
-        self._remark(path, f"Left out: {problem}")
+        self._leave_out(path, problem)
 
-    def _remark(self, path: Path, sentence: str, *, is_warning: bool = True) -> None:
-        self._remarks[path] = Remark(printable(sentence), is_warning)
+    def _leave_out(self, path: Path, reason: str, *, is_warning: bool = True) -> None:
+        self._left_out[path] = Remark(f"Left out: {printable(reason)}", is_warning)
 
     def _copy_if_picture(self, path: Path, state: FileState) -> Path | None:
         """It is the copy that is checked, since the camera's program cannot change that any more."""
-        if _has_temporary_name(path):
+        if _is_temporary(path):
             raise UserError(f"{path.name} still has a temporary name, so it may be unfinished.")
         kind = kind_of(path)
         if kind == OTHER:

@@ -173,6 +173,10 @@ def test_pictures_wait_while_another_case_is_open_and_outlast_the_sitting(app, l
     start_watching(app, camera)
     banner = banner_of(app)
     assert banner.headline.text() == f"Pictures join {patient} (specimen voided) · 2 fields"
+    app.window.rebuild_pages()
+    app.settle()
+    banner = banner_of(app)
+    assert banner.isVisible() and banner.height() <= 32
     app.press("D")
     assert banner.headline.text() == f"Paused: the camera is set to {patient} (specimen voided)"
     for seed in (0, 1):
@@ -228,6 +232,35 @@ def test_a_field_does_not_wait_for_a_training_and_gets_the_scores_that_it_lacks(
     session.project_changed.connect(lambda: seen.append(bool(is_scored())))
     session.reload()
     app.wait(lambda: seen[-1:] == [True] and False in seen)
+
+
+def test_a_new_case_does_not_open_under_the_keys_of_a_reader_who_is_labelling_another(app, labelled_project, camera):
+    app.open(labelled_project).press("Ctrl+8")
+    start_watching(app, camera, "P900")
+    app.press("1")
+    selected = app.cell.id
+    (camera / "a.png").write_bytes(encoded(0))
+    wait_for_fields(app, "P900", 1)
+    assert app.cell.id == selected and banner_of(app).show_case.isVisible()
+
+
+def test_old_pictures_join_only_when_they_are_chosen(app, empty_project, camera, pick_file):
+    for seed in (0, 1):
+        (camera / f"{seed}.png").write_bytes(encoded(seed))
+    app.open(empty_project).press("Ctrl+Shift+W")
+    dialog = app.dialog(WatchDialog)
+    QTest.keyClicks(dialog.patient, "P017")
+    type_in(str(camera / "absent"))
+    keys(app, "Return")
+    app.wait(lambda: dialog.about_folder.text().startswith("That folder cannot be read"))
+    keys(app, *["Backspace"] * len("absent"))
+    app.wait(dialog.choose_old.isVisible)
+    pick_file(camera / "1.png")
+    app.click(dialog.choose_old)
+    app.wait(lambda: dialog.about_folder.text() == "It holds 2 pictures already, and 1 will join the case.")
+    app.accept(WatchDialog)
+    wait_for_fields(app, "P017", 1)
+    assert [(image.name, image.mpp) for image in app.on_disk().images.values()] == [("1.png", None)]
 
 
 def test_no_picture_is_lost_with_its_folder_or_with_the_process_that_adds_it(app, empty_project, camera):

@@ -1,6 +1,6 @@
 """The line above every view that says where the camera's pictures are going."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from PySide6.QtWidgets import QFrame, QLabel, QWidget
 
@@ -21,10 +21,9 @@ _HEIGHT = 32
 class CameraBanner(QFrame):
     """It stays after the watch has ended, for as long as a picture waits or a warning is unread."""
 
-    def __init__(self, station: Station, place_waiting: Callable[[], object]) -> None:
-        super().__init__()
+    def __init__(self, parent: QWidget, station: Station, place_waiting: Callable[[], object]) -> None:
+        super().__init__(parent)
         self._station = station
-        self._read: set[Remark] = set()
         self._shown_objective: tuple[str, float | None] | None = None
         context = station.context
         self.setObjectName("cameraBanner")
@@ -51,14 +50,17 @@ class CameraBanner(QFrame):
         watch = station.watch
         waiting = len(station.arrivals.waiting)
         remarks = station.remarks
-        warnings = [each for each in remarks if each.is_warning and each not in self._read]
+        warnings = station.unread_warnings()
         self.setVisible(bool(watch or waiting or warnings or station.coming))
+        if self.isHidden():
+            return
         self.waiting.setVisible(waiting > 0)
         self.waiting.setText(f"Place {counted(waiting, 'waiting picture')}…")
         self.remarks.setVisible(bool(remarks))
-        self.remarks.setText(
-            f"{counted(len(warnings), 'warning')}…" if warnings else f"{counted(len(remarks), 'note')}…"
-        )
+        if warnings:
+            self.remarks.setText(f"{counted(len(warnings), 'warning')}…")
+        else:
+            self.remarks.setText(f"{counted(len(remarks), 'note')}…")
         for control in (self.objective, self.next_case, self.stop):
             control.setVisible(watch is not None)
         self.show_case.setVisible(watch is not None and self._is_out_of_sight(watch))
@@ -134,11 +136,6 @@ class CameraBanner(QFrame):
 
     def _show_remarks(self) -> None:
         remarks = sorted(self._station.remarks, key=lambda remark: not remark.is_warning)
-        self._read.update(remarks)
-        self._refresh()
-        show_remarks(self, remarks)
-
-
-def show_remarks(parent: QWidget, remarks: Sequence[Remark]) -> None:
-    summary = "These files were left out, or need a second look. Nothing in the camera's own folder was changed."
-    FindingsDialog(parent, "From the camera", summary, [each.sentence for each in remarks])
+        self._station.mark_remarks_as_read()
+        summary = "These files were left out, or need a second look. Nothing in the camera's own folder was changed."
+        FindingsDialog(self, "From the camera", summary, [each.sentence for each in remarks])

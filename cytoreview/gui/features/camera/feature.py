@@ -111,7 +111,7 @@ FEATURE = Feature(
         "capture": Scene([lambda host: CaptureDialog(host.widget, host.project, ignore)]),
         "live-view": Scene([samples.live_view]),
     },
-    banner=lambda host: CameraBanner(station_of(host), partial(place_waiting_pictures, host)),
+    banner=lambda host: CameraBanner(host.widget, station_of(host), partial(place_waiting_pictures, host)),
     on_open=open_station,
     on_quit=close_station,
 )

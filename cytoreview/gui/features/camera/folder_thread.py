@@ -67,8 +67,10 @@ class FolderThread(threading.Thread):
             self.last_looked = time.monotonic()
             if look != last or look.pictures:
                 self._post(partial(self._on_look, look))
-            if was_finishing and not look.being_written:
-                return
+            if was_finishing:
+                if not look.being_written:
+                    return
+                self._watcher.finish()
             last = look
             pause = _PAUSE_FOR_EACH_SECOND_OF_LOOKING * (self.last_looked - started)
             self._abandoned.wait(min(max(pause, _SHORTEST_PAUSE_SECONDS), _LONGEST_PAUSE_SECONDS))

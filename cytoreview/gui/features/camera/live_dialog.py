@@ -32,8 +32,10 @@ _SHARE_OF_THE_WINDOW = 0.85
 def _describe_focus(focus: "Focus") -> str:
     if not focus.sharpness:
         return "There is nothing to focus on."
-    if focus.is_at_its_best:
+    if focus.is_good:
         return "As sharp as this field has been."
+    if focus.is_at_its_best:
+        return "It looks soft. Turn the focus both ways."
     return "It has been sharper. Turn back to the mark."
 
 
@@ -119,7 +121,7 @@ class LiveDialog(Dialog):
         focus = newest.focus
         self.picture.mpp = self.objective.mpp
         self.picture.show_frame(newest.preview, width)
-        self.focus_bar.show_focus(focus.sharpness, focus.best, is_at_its_best=focus.is_at_its_best)
+        self.focus_bar.show_focus(focus.sharpness, focus.best, is_good=focus.is_good)
         self.focus_words.setText(_describe_focus(focus))
         self.resolution.setText(f"The camera gives {width} × {height} pixels.")
         self.take_button.setEnabled(True)
@@ -127,7 +129,7 @@ class LiveDialog(Dialog):
     def _show_no_frame(self, message: str) -> None:
         self._shown = None
         self.picture.show_message(message)
-        self.focus_bar.show_focus(0, 0, is_at_its_best=False)
+        self.focus_bar.show_focus(0, 0, is_good=False)
         self.focus_words.clear()
         self.take_button.setEnabled(False)
 

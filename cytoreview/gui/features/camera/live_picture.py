@@ -73,14 +73,14 @@ class FocusBar(QWidget):
         super().__init__()
         self.sharpness = 0.0
         self.best = 0.0
-        self._is_at_its_best = False
+        self._is_good = False
         self.setFixedHeight(24)
         self.setAccessibleName("Focus meter")
 
-    def show_focus(self, sharpness: float, best: float, *, is_at_its_best: bool) -> None:
+    def show_focus(self, sharpness: float, best: float, *, is_good: bool) -> None:
         self.sharpness = sharpness
         self.best = best
-        self._is_at_its_best = is_at_its_best
+        self._is_good = is_good
         self.update()
 
     def paintEvent(self, event: QPaintEvent) -> None:
@@ -92,7 +92,7 @@ class FocusBar(QWidget):
             painter.setPen(Qt.PenStyle.NoPen)
             painter.setBrush(QColor(theme.border))
             painter.drawRoundedRect(track, 4, 4)
-            painter.setBrush(QColor(theme.accent if self._is_at_its_best else theme.warning))
+            painter.setBrush(QColor(theme.accent if self._is_good else theme.warning))
             painter.drawRoundedRect(filled, 4, 4)
             if self.best:
                 painter.fillRect(QRectF(track.width() * self.best - 1, 0, 2, self.height()), QColor(theme.text))

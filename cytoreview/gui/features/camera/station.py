@@ -1,9 +1,10 @@
 """All that goes on between the microscope and one open project."""
 
+from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QObject, QTimer, Signal
+from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
 from cytoreview.errors import explain
 from cytoreview.gui.feature import Host, child_of
@@ -38,7 +39,10 @@ class Station(QObject):
         self.arrivals = Arrivals(self.context.session, self)
         self.watch: Watch | None = None
         self._watches: list[Watch] = []  # with those that are stopped, and still wait for a last picture
-        self._case_to_show: tuple[CaseKey, list[int]] | None = None  # once it has a field, and what is selected now
+        self._read_remarks = Counter[Remark]()
+        self._case_to_show: CaseKey | None = None  # once it has a field
+        self._selected_before: list[int] = []  # when that case was named
+        self._has_edited = False  # since then
         self._being_saved = 0  # frames of the live view
         self._idle = QTimer(self, singleShot=True, interval=_IDLE_MS)
         self._idle.timeout.connect(self._rest)
@@ -46,12 +50,23 @@ class Station(QObject):
         self.arrivals.added.connect(self._added)
         self.changed.connect(self._idle.start)
         self.context.session.project_changed.connect(self.changed)
+        self.context.session.saving_changed.connect(self._note_edit)
         self.context.session.destroyed.connect(self.close)
         self._find_waiting_pictures()
 
     @property
     def remarks(self) -> list[Remark]:
         return [*self.arrivals.remarks, *(remark for watch in self._watches for remark in watch.remarks)]
+
+    def unread_warnings(self) -> list[Remark]:
+        """One that has been read counts anew if it comes again."""
+        remarks = Counter(self.remarks)
+        self._read_remarks &= remarks
+        return [each for each in (remarks - self._read_remarks).elements() if each.is_warning]
+
+    def mark_remarks_as_read(self) -> None:
+        self._read_remarks = Counter(self.remarks)
+        self.changed.emit()
 
     @property
     def coming(self) -> int:
@@ -95,10 +110,12 @@ class Station(QObject):
         self.changed.emit()
 
     def show_case(self, key: CaseKey) -> None:
-        """A new case opens with its first field, unless the reader has gone on with other cells by then."""
+        """A new case opens with its first field, unless the reader has gone back to work on another by then."""
         fields = fields_of(self.context, key)
         if not fields:
-            self._case_to_show = (key, self.context.selection.ids.tolist())
+            self._case_to_show = key
+            self._selected_before = self.context.selection.ids.tolist()
+            self._has_edited = False
             return
         self._case_to_show = None
         self._host.action("view:case").trigger()  # which does nothing for a blind reader
@@ -129,12 +146,20 @@ class Station(QObject):
             return
         key = key_of(image)
         self._host.say(f"{image.path.name} has joined {describe_key(key)}, with {counted(field.cells, 'cell')}.")
-        if self._case_to_show is None:
-            return
-        wanted, selected = self._case_to_show
-        is_undisturbed = self.context.selection.ids.tolist() == selected or open_case(self.context) == key
-        if key == wanted and is_undisturbed:
-            self.show_case(key)
+        if key == self._case_to_show:
+            self._case_to_show = None
+            if open_case(self.context) == key or not self._is_reader_at_work():
+                self.show_case(key)
+
+    def _is_reader_at_work(self) -> bool:
+        """Then their next key would land on a cell of the new case."""
+        focus = self._host.widget.focusWidget()
+        is_typing = focus is not None and focus.testAttribute(Qt.WidgetAttribute.WA_InputMethodEnabled)
+        return is_typing or self._has_edited or self.context.selection.ids.tolist() != self._selected_before
+
+    def _note_edit(self) -> None:
+        if self.context.session.unsaved:
+            self._has_edited = True
 
     def _forget(self, watch: Watch) -> None:
         self._watches.remove(watch)
