@@ -132,3 +132,13 @@ def test_only_a_model_of_version_4_calls_a_black_picture_unfamiliar(version, nam
     unfamiliar = finish(model.examine(crops)).unfamiliar
     assert unfamiliar[-1] == (version == 4) and not unfamiliar[0]
     assert version == 4 or (model.card.flagged_from, model.card.source.divides_by_white) == (0.5, False)
+
+
+def test_a_project_of_version_6_keeps_its_regions_notes_and_stars(tmp_path):
+    with Project(shutil.copytree(FIXTURES / "project-v6", tmp_path / "project")) as project:
+        notebook = project.notebook()
+    assert [each.content.corners for each in notebook.regions] == [((0, 0), (40, 0), (40, 30))]
+    assert [(each.cell_id, each.content.text, each.author) for each in notebook.notes] == [
+        (2, "Degenerate?", "Reader A")
+    ]
+    assert [(each.cell_id, each.content.set_name) for each in notebook.stars] == [(3, "Decoy cells")]

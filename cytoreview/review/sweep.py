@@ -50,7 +50,7 @@ def sweep_stops(view: ProjectView, image: Image, is_flagged: NDArray[np.bool_] |
         stops.append(Stop(int(ids[worst]), ids[rows], int(is_flagged[rows].sum()), int(is_unfamiliar[rows].sum())))
 
     places = np.array([stop.cell_id for stop in stops], np.int64)
-    is_single = [not len(stop.members) for stop in stops]
+    is_single = np.array([not len(stop.members) for stop in stops])  # a group comes before its own worst cell
     bands = snapshot.columns.y[places] // (_BAND * typical_nucleus(snapshot, image))
     along = np.where(bands % 2 == 1, -snapshot.columns.x[places], snapshot.columns.x[places])
     return [stops[index] for index in np.lexsort([is_single, along, bands]).tolist()]

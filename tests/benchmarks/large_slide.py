@@ -97,6 +97,7 @@ def measure(folder):
     from cytoreview.gui.features.slide.feature import SLIDE
     from cytoreview.gui.shell.application import start_window
     from cytoreview.gui.state.preferences import Preferences
+    from cytoreview.imaging.adjustment import Adjustment
 
     def pause(seconds):  # unlike QTest.qWait, it lets the background threads run
         loop = QEventLoop()
@@ -147,6 +148,8 @@ def measure(folder):
     views = tour(image.width, canvas.width())
     canvas.zoom_by(1.01)
     ours = spread("pan and zoom", frames(canvas.box, canvas, views))
+    context.display.adjust(Adjustment(brightness=1.1, contrast=1.2, gamma=1.6, red=1.1, blue=0.9))
+    spread("the same, with the display adjusted", frames(canvas.box, canvas, views))
     window.activateWindow()
     window.show_selected_cell()
     canvas.setFocus()

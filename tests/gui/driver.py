@@ -114,12 +114,17 @@ class Driver:
             self.settle()
 
     def drag_slide(self, start, end):
-        viewport, first, last = self.canvas.viewport(), self.at(*start), self.at(*end)
+        middle = ((start[0] + end[0]) / 2, (start[1] + end[1]) / 2)
+        self.drag_through(start, middle, end)
+
+    def drag_through(self, *corners):
+        viewport = self.canvas.viewport()
+        first, *others = (self.at(*corner) for corner in corners)
         QTest.mousePress(viewport, LEFT, PLAIN, first)
-        for point in ((first + last) / 2, last):
+        for point in others:
             self.qtbot.wait(25)  # pyqtgraph drops moves that come faster than a hand makes them
             QTest.mouseMove(viewport, point)
-        QTest.mouseRelease(viewport, LEFT, PLAIN, last)
+        QTest.mouseRelease(viewport, LEFT, PLAIN, others[-1])
         self.settle()
 
     def wheel(self, x, y, notches):

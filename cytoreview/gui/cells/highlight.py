@@ -15,6 +15,7 @@ _SMALLEST_RING = 11
 _PLAIN_TO_SEE = 9  # the radius of a nucleus, from which its outline alone catches the eye
 _RING_SHARE = 1.7  # of the nucleus's radius
 _SLACK = 8
+_SMOOTHING = 0.7  # of the image's pixels, by which an outline may cut the corners of its mask
 
 
 class Nucleus(NamedTuple):
@@ -44,11 +45,13 @@ def draw_highlight(
     width: float = 2,
 ) -> None:
     """The lines go on a sheet of their own, from which the nuclei are then rubbed out."""
+    gap = _GAP + _SMOOTHING * to_screen.m11()
     own = to_screen.map(nucleus.path)
     ring = _ring(to_screen, nucleus)
     cell = to_screen.map(nucleus.shape.cell) if with_cell and nucleus.shape else QPainterPath()
     around = own.boundingRect() | ring.boundingRect() | cell.boundingRect()
-    area = (around.adjusted(-_SLACK, -_SLACK, _SLACK, _SLACK) & within).toAlignedRect()
+    slack = _SLACK + gap
+    area = (around.adjusted(-slack, -slack, slack, slack) & within).toAlignedRect()
     if area.isEmpty():
         return
     ratio = painter.device().devicePixelRatioF()
@@ -60,13 +63,13 @@ def draw_highlight(
         pen.translate(-area.topLeft())
         pen.strokePath(cell, _pen(CELL_COLOUR, 1.2))
         if ring.isEmpty():  # the inner half of these lines is rubbed out below
-            pen.strokePath(own, _pen(INK, 2 * (_GAP + width + 0.7)))
-            pen.strokePath(own, _pen(NUCLEUS_COLOUR, 2 * (_GAP + width)))
+            pen.strokePath(own, _pen(INK, 2 * (gap + width + 0.7)))
+            pen.strokePath(own, _pen(NUCLEUS_COLOUR, 2 * (gap + width)))
         else:
             pen.strokePath(ring, _pen(INK, width + 1.6))
             pen.strokePath(ring, _pen(NUCLEUS_COLOUR, width))
         pen.setCompositionMode(QPainter.CompositionMode.CompositionMode_Clear)
-        pen.setPen(_pen(INK, 2 * _GAP))
+        pen.setPen(_pen(INK, 2 * gap))
         pen.setBrush(INK)
         pen.drawPath(own)
         for neighbour in neighbours:

@@ -2,7 +2,7 @@
 
 from PySide6.QtCore import QTimer
 from PySide6.QtGui import QAction
-from PySide6.QtWidgets import QLabel, QProgressBar, QStatusBar, QWidget
+from PySide6.QtWidgets import QLabel, QMenu, QProgressBar, QStatusBar, QWidget
 
 from cytoreview import DISCLAIMER
 from cytoreview.gui.shell.catalogue import VIEWS
@@ -29,7 +29,6 @@ def _tab(action: QAction, tip: str) -> ActionButton:
     tab = ActionButton(action, role="tab")
     tab.setToolTip(with_key(tip, action))
     tab.setCheckable(True)
-    tab.setAutoExclusive(True)  # among those of its row
     return tab
 
 
@@ -56,7 +55,6 @@ class Header(QWidget):
         self.model_tab = button("Model", self._show_model_view, "tab")
         self.model_tab.setToolTip("Train the model, and check how far it can be trusted")
         self.model_tab.setCheckable(True)
-        self.model_tab.setAutoExclusive(True)
         self._status = ElidedText(role="muted")
         self._bar = QProgressBar()
         self._job = frame(column(STRETCH, self._status, self._bar, STRETCH, spacing=3))
@@ -67,13 +65,17 @@ class Header(QWidget):
         self.train.setToolTip(with_key("Train a model on your labels, in the background", actions["train"]))
         self.find_cells = ActionButton(actions["find"], "Find cells")
         importing = ActionButton(actions["import_files"], "Import…")
+        self.camera = button("Camera", self._offer_cameras)
+        self.camera.setToolTip("Take fields straight from the microscope's camera")
         for each, picture in (
+            (self.camera, "camera-outline"),
             (importing, "image-plus-outline"),
             (self.find_cells, "target"),
             (self.train, "school-outline"),
         ):
             each.setIcon(icon(picture, "white"))
         buttons = row(
+            self.camera,
             importing,
             self.find_cells,
             self.train,
@@ -91,11 +93,18 @@ class Header(QWidget):
 
     def show_view(self, name: str) -> None:
         is_a_model_view = name in self._model_views
-        self.tabs[name].setChecked(True)
+        for view, tab in self.tabs.items():
+            tab.setChecked(view == name)
+        self.model_tab.setChecked(is_a_model_view)
         self._second_row.setVisible(is_a_model_view)
         if is_a_model_view:
-            self.model_tab.setChecked(True)
             self._last_model_view = name
+
+    def _offer_cameras(self) -> None:
+        menu = QMenu(self)
+        menu.addActions([self._actions["watch_folder"], self._actions["capture"]])
+        menu.aboutToHide.connect(menu.deleteLater)
+        menu.popup(self.camera.mapToGlobal(self.camera.rect().bottomLeft()))
 
     def _show_model_view(self) -> None:
         """The one that was shown last, unless a blind reader must not see that."""

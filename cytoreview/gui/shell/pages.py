@@ -37,6 +37,7 @@ class Pages(QWidget):
             "with them. Your files stay where they are.",
             ActionButton(host.action("import_files"), "Choose images…", "primary"),
             ActionButton(host.action("import_folder"), "Choose a folder…"),
+            ActionButton(host.action("watch_folder"), "Use the camera…"),
         )
         self._stack.addWidget(self.no_images)
         self._row = row(self._stack, spacing=0)

@@ -283,7 +283,7 @@ class Banner(QFrame):
         self.first_line = ElidedText(keep_end=False)
         self.label = text(wrap=True)
         self.label.setContentsMargins(0, 4, 0, 4)
-        self.more = FoldButton("", self._toggle)
+        self.more = FoldButton("More", self._toggle)
         self.remedies = row(spacing=12)
         layout = row(sign, self.first_line, self.label, self.remedies, *extra, self.more, margins=(10, 1, 8, 1))
         layout.setStretchFactor(self.first_line, 1)

@@ -60,7 +60,7 @@ def test_a_case_goes_from_import_to_a_signed_report_by_keyboard_alone(app, train
         app.press("PgDown")
         assert view.worklist.case.key != before.key
     assert view.form.suggestion.text() == "No suggestion"
-    if "A group" in view.why.text():
+    if "A group" in view.summary.why.text():
         app.press("J")
     app.press("4")
     assert view.form.suggestion.text() == "Suggests: SHGUC"

@@ -46,6 +46,7 @@ def test_finishing_an_image_skips_to_the_next_unlabelled_cell(unlabelled):
 
 def test_undo_and_redo_cover_every_edit(unlabelled):
     app, (x, y) = unlabelled, free_spot(unlabelled)
+    app.press("L")  # which shows the crop box
     states = [app.on_disk()]
     for edit in (
         lambda: app.click_slide(x, y),
@@ -147,6 +148,7 @@ def test_marks_are_hidden_while_h_is_held(unlabelled):
 
 def test_keys_label_nothing_while_typing_or_away_from_the_cells(unlabelled):
     app, before = unlabelled, unlabelled.context.session.next_undo
+    app.press("[")
     app.click(app.views.slide.images.search)
     app.press("0", "2")
     assert len(app.views.slide.images.rows.ids) == 2

@@ -26,6 +26,7 @@ def test_the_slider_sets_the_projects_threshold_and_reset_gives_the_models_back(
     for case in app.views.case.worklist.cases:
         assert case.flagged == (table.positive(case.ids) >= 0.99).sum()
     app.press("Ctrl+1")
+    app.click(bar.fold)
     app.click(bar.own_threshold)
     assert app.on_disk().settings.threshold is None and bar.threshold.value() == round(own * 100)
     QTest.keyClick(bar.threshold, Qt.Key.Key_Home)
@@ -64,6 +65,7 @@ def test_an_unfamiliar_cell_shows_no_number_and_a_tick_waives_it(app, trained_pr
     row = next(row for row, case in enumerate(view.worklist.cases) if case.unfamiliar)
     app.click_row(view.worklist.rows, row)
     assert "1 unfamiliar" in view.worklist.lines_of(row)[2] and "unfamiliar cells" in view.form.reasons.text()
+    app.click(view.to_form)
     app.click(view.form.waiver)
     assert view.worklist.case.record.notes.waived_by == "Reader A" and "unfamiliar" not in view.form.reasons.text()
     app.click(view.form.waiver)

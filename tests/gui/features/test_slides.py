@@ -3,8 +3,8 @@ import pytest
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 
+from cytoreview.gui.cells import image_tiles as tiles
 from cytoreview.gui.features.gallery import view as gallery_view
-from cytoreview.gui.features.slide import tiles
 from cytoreview.gui.features.slide.sizes import PixelSizeDialog, ScaleBarDialog
 from cytoreview.project.store import Project
 from tests.support import drawn_slides as drawn
@@ -35,7 +35,7 @@ def test_lens_keys_load_the_fine_level_within_a_bounded_cache(request, monkeypat
     slide = request.getfixturevalue("slide")
     assert np.abs(shown(slide, 1100, 1100) - COLOURS[1] + 20).max() <= 2
     slide.press("Alt+4")
-    assert slide.canvas.markers.zoom == pytest.approx(2) and slide.views.slide.lenses.lens.text() == "40×"
+    assert slide.canvas.markers.zoom == pytest.approx(2) and slide.views.slide.top_bar.lenses.lens.text() == "40×"
     assert abs(shown(slide, 1100.5, 1100) - shown(slide, 1101.5, 1100)).min() > 15
     for key in ["Shift+Right"] * 5 + ["Shift+Down"] * 4 + ["Shift+Left"] * 5:
         slide.press(key)
@@ -51,7 +51,7 @@ def test_focusing_keeps_the_view_and_a_cell_keeps_its_plane(slide):
     slide.press("2", "Right")
     assert (slide.on_disk().cells[3].plane, slide.on_disk().cells[3].label) == (0, "abnormal")
     assert slide.cell.id == 2 and shown(slide, 2800, 2000).argmax() == 2
-    assert slide.views.slide.lenses.plane.text() == "Plane 3 of 3"
+    assert slide.views.slide.top_bar.lenses.plane.text() == "Plane 3 of 3"
 
 
 def test_the_map_goes_to_a_place_and_what_was_seen_closely_is_remembered_for_its_reader(slide):

@@ -56,7 +56,7 @@ def test_a_group_is_one_tile_and_one_key_labels_all_of_it(app, ids):
     app.press("Ctrl+8")
     view = app.views.case
     assert view.name.text() == "B" and len(tiles(view)) == 4 and app.cell.id in ids["group"]
-    assert view.why.text().startswith("A group of 4 nuclei") and "501 inflammatory" in view.contents.text()
+    assert view.summary.why.text().startswith("A group of 4 nuclei") and "501 inflammatory" in view.form.contents.text()
     app.press("5")
     labelled = {cell.id: cell.label for cell in app.on_disk().cells.values() if cell.label}
     assert labelled == dict.fromkeys(ids["group"], "high-grade")

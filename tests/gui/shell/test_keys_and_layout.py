@@ -17,6 +17,7 @@ from cytoreview.gui.shell.layout_memory import LayoutMemory
 from cytoreview.gui.shell.main_window import MainWindow
 from cytoreview.gui.shell.text_size import TextSizeDialog, apply_text_size
 from cytoreview.gui.state import preferences
+from cytoreview.gui.state.panels import CHARTS
 from cytoreview.gui.tasks.application import dispose
 from cytoreview.gui.widgets.messages import Message
 from cytoreview.gui.widgets.plots import PlotCard
@@ -69,20 +70,22 @@ def change(sheet, words, key):
 def test_a_changed_key_labels_shows_everywhere_and_outlasts_the_sitting(restart, labelled_project):
     app = restart().open(labelled_project)
     sheet = open_sheet(app)
-    change(sheet, "6", "Z")
+    change(sheet, "6", "F6")
     change(sheet, "ctrl+t", "Ctrl+Shift+T")
     app.accept(KeySheet)
-    name = next(name for name, keys in app.window.commands.keymap.keys.items() if keys == ["Z"])
-    assert app.context.actions[name].shortcut() == QKeySequence("Z")
+    name = next(name for name, keys in app.window.commands.keymap.keys.items() if keys == ["F6"])
+    assert app.context.actions[name].shortcut() == QKeySequence("F6")
     assert app.window.header.train.toolTip().endswith("(Ctrl+Shift+T)")
-    assert sum("(Z)" in each.toolTip() for each in app.views.inspector.findChildren(type(app.window.header.train))) == 1
+    assert (
+        sum("(F6)" in each.toolTip() for each in app.views.inspector.findChildren(type(app.window.header.train))) == 1
+    )
     for sitting in range(2):
         app = restart().open(labelled_project) if sitting else app
         app.press("Right")
         cell = app.cell
         app.press("6")
         assert app.on_disk().cells[cell.id].label == cell.label
-        app.press("Z")
+        app.press("F6")
         assert f"label:{app.on_disk().cells[cell.id].label}" == name
         app.press("Ctrl+Z")
 
@@ -211,6 +214,7 @@ def test_every_plot_lies_within_its_card_on_a_large_screen(app, trained_project,
     with Project(trained_project) as project:
         finish(predict(project, cascade_file))
     app.open(trained_project).window.resize(1920, 1400)
+    app.context.panels.set_open(CHARTS, True)
     for view in ("training", "screening", "case"):
         app.menu(f"view:{view}")
         cards = [each for each in app.window.findChildren(PlotCard) if each.isVisible()]

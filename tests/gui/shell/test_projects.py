@@ -74,6 +74,7 @@ def test_project_settings_and_removed_images_can_be_undone(app, labelled_project
     app.menu("crop_size")
     app.dialog(CropSizeDialog).microns.setValue(48)
     app.accept(CropSizeDialog)
+    app.press("L")
     assert app.canvas.markers.selected_box().side == 192
     app.menu("remove_images")
     app.accept(Message)

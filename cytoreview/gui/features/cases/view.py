@@ -231,7 +231,6 @@ class CaseView(QWidget):
             self._ranked_for = None
             if self.form.isAncestorOf(QApplication.focusWidget() or self):
                 self._focus_tiles()
-            self._show_cell()
             self.tiles.set_order(Order(NO_IDS))
             context.selection.select([])
 
@@ -316,6 +315,8 @@ class CaseView(QWidget):
         scores = self._context.session.model.scores
         self.worklist.show_cases(cases, keep_order=not self._is_new_list)
         self._show_tiles(case, found, groups)
+        if self._ranked_for != case.key and not self.form.isAncestorOf(QApplication.focusWidget() or self):
+            self._want_form(case.record.is_frozen)  # which shows its signature
         self._is_new_list = False
         self._ranked_for = case.key
         self.name.setText(case.name)

@@ -33,6 +33,7 @@ class Sweep(QWidget):
         self.setLayout(row(self.onwards, self.back, self.status, spacing=12))
         context.selection.changed.connect(self._end_if_elsewhere)
         context.session.project_changed.connect(self._outdate)
+        context.outlines.changed.connect(self._outdate_on_a_field)
         context.overlay.flags_changed.connect(self._outdate)
         self._end()
 
@@ -114,6 +115,12 @@ class Sweep(QWidget):
 
     def _outdate(self) -> None:
         self._is_outdated = True
+
+    def _outdate_on_a_field(self) -> None:
+        """New outlines can make new groups. A slide gets some at every stop, and is too large to plan that often."""
+        image = self._context.selection.image
+        if image and not image.layout.is_slide:
+            self._outdate()
 
     def _end_if_elsewhere(self) -> None:
         image = self._context.selection.image

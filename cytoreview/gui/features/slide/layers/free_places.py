@@ -22,7 +22,7 @@ CAPTION = (64, 22)  # the room for a label's badge and a score, in screen pixels
 
 # In screen pixels.
 _DISTANCES = np.concatenate([np.arange(0, 48, 3), np.geomspace(48, 200, 10)])  # tried beyond a nucleus's inner part
-_SLACK = 2.5  # for the coarseness of the map
+_SLACK = 2.5  # for the coarseness of the map. One of the image's own pixels is added.
 _WORTH_A_DETOUR = 45  # to get off something as dark as a nucleus, which may be one that was not found
 _CAPTION_REACH = 70  # a number that stood further off could be taken for another cell's
 _AS_DARK_AS = 75  # the percentile of the known nuclei's greys
@@ -68,7 +68,7 @@ def find_places(nuclei: Nuclei, region: "Region", grey: Map, zoom: float, pointe
     effort = _DISTANCES[:, None] + 2 * (1 - np.cos(angles - angles[UPWARDS]))
 
     def best(shape: int, size: tuple[float, float], furthest: float) -> tuple[Floats, Ids]:
-        sides = [2 * int(np.ceil((side / 2 + _SLACK) / POINT)) + 1 for side in size]
+        sides = [2 * int(np.ceil((side / 2 + _SLACK + zoom) / POINT)) + 1 for side in size]
         footprint = cv2.getStructuringElement(shape, sides)
         is_free = is_inside & (cv2.dilate(taken, footprint).ravel()[flat] == 0) & (_DISTANCES[:, None] <= furthest)
         is_dark = cv2.dilate(dark, footprint).ravel()[flat] > 0
