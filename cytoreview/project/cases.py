@@ -9,15 +9,16 @@ from typing import Literal
 import msgspec
 
 from cytoreview.errors import UserError
+from cytoreview.project.details import CaseKey as CaseKey
 from cytoreview.project.fingerprint import Fingerprint, fingerprint_of
 from cytoreview.project.reports import SignedReports
 from cytoreview.project.storage.case_cells import read_case
 from cytoreview.project.storage.cell_rows import read_scheme
 from cytoreview.project.storage.database import Database, moment_after, now
+from cytoreview.project.storage.detail_rows import read_details
 from cytoreview.project.storage.journal import reader_id
 from cytoreview.project.storage.sqlite_errors import decoding
 
-CaseKey = tuple[str, str]  # the patient and the specimen. An image with no patient has "" and its pixel hash.
 Action = Literal["screen", "note", "pass", "sign", "amend", "conflict"]
 _IMAGE_CASES = """SELECT pixel_hash, patients.name, coalesce(specimens.name, '') FROM images
     JOIN patients ON patients.id = images.patient_id LEFT JOIN specimens ON specimens.id = specimen_id """
@@ -27,6 +28,7 @@ _IN_ORDER = " ORDER BY time, case_events.rowid"
 _ADD_EVENT = (
     "INSERT INTO case_events (uid, patient, specimen, action, reader, time, notes) VALUES (?, ?, ?, ?, ?, ?, ?)"
 )
+_ADD_SIGNATURE = "INSERT INTO signatures (uid, fingerprint, report_checksum, report_data) VALUES (?, ?, ?, ?)"
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,7 @@ class Notes:
     unscreened: tuple[str, ...] = ()  # the files on which screening failed or never ran: paths, or else names
     waived_by: str = ""  # who has decided that the unfamiliar cells need no review
     waived_cells: str = ""  # the digest of those cells. The waiver lapses when they are others.
+    pictures: tuple[str, ...] = ()  # the uids of the cells that the reader has chosen for the report
 
     def concludes_as(self, other: "Notes") -> bool:
         """Whether a report would tell the clinician the same."""
@@ -220,8 +223,16 @@ class CaseStore:
         if action == "sign" and not (patient and notes.category and notes.adequacy):
             raise UserError("A signed report needs a patient id, the adequacy and a category. Record them first.")
 
-    def add(self, key: CaseKey, action: Action, reader: str, notes: Notes, report: bytes | None = None) -> None:
-        """A signing covers the case as the store has it at this moment."""
+    def add(
+        self,
+        key: CaseKey,
+        action: Action,
+        reader: str,
+        notes: Notes,
+        report: bytes | None = None,
+        report_data: str | None = None,
+    ) -> None:
+        """A signing covers the case as the store has it at this moment. `report_data` is its report as JSON."""
         with self._database.writing():
             record = self.record(key)
             self.check(key, action, reader, notes)
@@ -231,9 +242,11 @@ class CaseStore:
                 time = max(time, moment_after(record.events[-1].time))
             fingerprint = None
             if action == "sign":
-                fingerprint = replace(self.fingerprint(key), follows=_signings_and_conflicts(record.events))
+                details = read_details(self._database, key[0]).printed(key)
+                follows = _signings_and_conflicts(record.events)
+                fingerprint = replace(self.fingerprint(key), follows=follows, details=details)
             event = CaseEvent(str(uuid.uuid4()), action, reader, time, notes, fingerprint)
-            self._insert(key, event, report)
+            self._insert(key, event, report, report_data)
 
     def take(self, other: "CaseStore", keys: Collection[CaseKey] | None = None) -> int:
         """Adds the events of another copy that this one lacks, of these cases or of all. Returns how many."""
@@ -246,7 +259,7 @@ class CaseStore:
                 for event in record.events:
                     report = self._lacking_report(other, event)
                     if event.uid not in known:
-                        self._insert(key, event, report)
+                        self._insert(key, event, report, other.report_data(event))
                         count += 1
                     elif report and event.report_checksum:
                         self._reports.add(report)
@@ -264,13 +277,13 @@ class CaseStore:
     def has_report_file(self, signing: CaseEvent) -> bool:
         return bool(signing.report_checksum and self._reports.path(signing.report_checksum).is_file())
 
-    def _insert(self, key: CaseKey, event: CaseEvent, report: bytes | None) -> None:
+    def _insert(self, key: CaseKey, event: CaseEvent, report: bytes | None, report_data: str | None) -> None:
         notes = msgspec.json.encode(event.notes).decode()
         self._database.execute(_ADD_EVENT, event.uid, *key, event.action, event.reader, event.time, notes)
         if event.fingerprint:
             fingerprint = msgspec.json.encode(event.fingerprint).decode()
             checksum = event.report_checksum if report is None else self._reports.add(report)
-            self._database.execute("INSERT INTO signatures VALUES (?, ?, ?)", event.uid, fingerprint, checksum)
+            self._database.execute(_ADD_SIGNATURE, event.uid, fingerprint, checksum, report_data)
 
     def fingerprint(self, key: CaseKey) -> Fingerprint:
         with self._database.reading():
@@ -284,6 +297,12 @@ class CaseStore:
         with self._database.reading():  # a read-only project of format 3
             (content,) = self._database.execute("SELECT report FROM case_events WHERE uid = ?", signing.uid).fetchone()
         return bytes(content or b"")
+
+    def report_data(self, signing: CaseEvent) -> str | None:
+        """None for a report that was signed before project format 7."""
+        with self._database.reading():
+            row = self._database.execute("SELECT report_data FROM signatures WHERE uid = ?", signing.uid).fetchone()
+        return row[0] if row else None
 
     def readers(self) -> dict[str, bool]:
         """Whether each may sign."""

@@ -3,19 +3,22 @@
 import math
 import unicodedata
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import msgspec
 
 from cytoreview.errors import UserError
 from cytoreview.outline import Outline
+from cytoreview.project.details import CaseKey, Patient, Specimen
 from cytoreview.project.labels import FEATURES, LabelScheme
 from cytoreview.project.notebook import Content, Entry
 from cytoreview.project.paths import stored_path
 from cytoreview.project.records import ImageFile, ImageKind, ImageSearch, LabelOrigin, OutlineOrigin, Touched
-from cytoreview.project.storage import answers, notebook_rows, outlines
+from cytoreview.project.report_style import ReportStyle
+from cytoreview.project.storage import answers, detail_rows, notebook_rows, outlines
 from cytoreview.project.storage.database import Database, Value, moment_after, now
+from cytoreview.project.storage.detail_rows import DetailChange
 from cytoreview.project.storage.journal import JournalEntry, reader_id
 from training.detector.cell_types import CELL_TYPES, CellType
 
@@ -127,6 +130,37 @@ class Edit:
                 specimen_id = self._specimen_id(patient_id, specimen)
         self._entry.change("images.patient_id", image_id, patient_id)
         self._entry.change("images.specimen_id", image_id, specimen_id)
+
+    def set_patient_details(self, patient: str, **fields: object) -> None:
+        """Those of a `Patient`. Fields that are not named stay as they are."""
+        before = detail_rows.read_details(self._database, patient).patient(patient)
+        self._change_details(patient, None, before, fields)
+
+    def set_specimen_details(self, key: CaseKey, **fields: object) -> None:
+        """Those of a `Specimen`. Fields that are not named stay as they are."""
+        patient, specimen = key
+        before = detail_rows.read_details(self._database, patient).specimen(key)
+        self._change_details(patient, specimen, before, fields)
+
+    def _change_details(
+        self, patient: str, specimen: str | None, before: Patient | Specimen, fields: Mapping[str, object]
+    ) -> None:
+        changed = {name: value for name, value in fields.items() if value != getattr(before, name)}
+        if not changed:
+            return
+        stored = detail_rows.encoded(changed)
+        msgspec.json.decode(stored, type=type(before))  # a value of the wrong kind would make the project unreadable
+        time = now()
+        (latest,) = self._database.execute("SELECT max(time) FROM details WHERE patient = ?", patient).fetchone()
+        if latest:  # a clock that runs behind must not put this before what it replaces
+            time = max(time, moment_after(latest))
+        self.copy_details(DetailChange(str(uuid.uuid4()), patient, specimen, stored, self._entry.reader, time))
+
+    def copy_details(self, change: DetailChange) -> None:
+        self._entry.change("details.removed", detail_rows.add_row(self._database, change), 0)
+
+    def set_report_style(self, style: ReportStyle) -> None:
+        self._entry.change("settings.report_style", _SETTINGS_ROW, msgspec.json.encode(style).decode())
 
     def set_crop_um(self, side: float) -> None:
         smallest, largest = CROP_UM_RANGE

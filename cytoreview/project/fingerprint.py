@@ -32,6 +32,7 @@ class Fingerprint:
     is_unknown: bool = False  # for a signature of project format 3 whose labels no past state of the project has
     # The uids of the case's earlier signings and conflicts, in the signer's copy. Times cannot tell that after a merge.
     follows: tuple[str, ...] | None = None
+    details: dict[str, str] = field(default_factory=dict)  # of a signing: those that its report gives
 
     def has_other_ratios(self, now: "Fingerprint") -> bool:
         for cell, signed in self.nc_ratios.items():

@@ -178,11 +178,12 @@ class EditSummary:
 
 @dataclass(frozen=True, slots=True)
 class Touched:
-    """What an edit changed. `project` is set when that is more than cells and the notebook."""
+    """What an edit changed. `project` is set when that is more than cells, the notebook and the details."""
 
     cell_ids: frozenset[int] = frozenset()
     project: bool = False
     notebook: bool = False
+    details: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from cytoreview.project.cell_columns import BLOCK, CellColumns, Ids
 from cytoreview.project.cell_map import CellMap
+from cytoreview.project.details import Details
 from cytoreview.project.fingerprint import Fingerprint, fingerprint_of
 from cytoreview.project.labels import CANT_TELL, NOT_UROTHELIAL
 from cytoreview.project.records import Cell, Image, Settings, StoredModel
@@ -71,7 +72,9 @@ class Snapshot:
         columns: CellColumns,
         models: list[StoredModel],
         signers: frozenset[str] = frozenset(),
+        details: Details | None = None,
     ) -> None:
+        self.details = details or Details()
         self.settings = settings
         self.images = images
         self.columns = columns
@@ -90,7 +93,7 @@ class Snapshot:
         self._fingerprints: dict[int, Fingerprint] = {}
 
     def __eq__(self, other: object) -> bool:
-        names = ("settings", "images", "cells", "models")
+        names = ("settings", "images", "cells", "models", "details")
         return isinstance(other, Snapshot) and all(getattr(self, name) == getattr(other, name) for name in names)
 
     @property

@@ -15,6 +15,7 @@ import msgspec
 from cytoreview.errors import UserError
 from cytoreview.outline import Mask, Outline
 from cytoreview.project.cases import CaseStore
+from cytoreview.project.details import Details
 from cytoreview.project.early_signatures import has_early_signatures, upgrade_signatures
 from cytoreview.project.edit import CROP_FOLLOWS_THE_SCALE, Edit
 from cytoreview.project.labels import LabelScheme
@@ -32,9 +33,10 @@ from cytoreview.project.records import (
     StoredModel,
     Touched,
 )
+from cytoreview.project.report_style import ReportStyle
 from cytoreview.project.reports import SignedReports
 from cytoreview.project.snapshot import Snapshot
-from cytoreview.project.storage import answers, cell_rows, journal, notebook_rows, outlines
+from cytoreview.project.storage import answers, cell_rows, detail_rows, journal, notebook_rows, outlines
 from cytoreview.project.storage.backups import list_backups
 from cytoreview.project.storage.database import Database, now
 from cytoreview.project.storage.lock_owner import default_reader as default_reader
@@ -161,6 +163,7 @@ class Project:
         with self.database.reading():
             settings = self.settings()
             models = self.models()
+            details = self.details()
             revision = self.outside_revision()
             image_rows = self.database.execute(_IMAGES).fetchall()
             signers = frozenset(name for name, may_sign in self.cases.readers().items() if may_sign)
@@ -169,7 +172,7 @@ class Project:
             with suppress(UserError), self.database.writing(wait=False):  # only a shortcut for the next time
                 if self.outside_revision() == revision:
                     cell_rows.store_blocks(self.database, columns, unpacked)
-        return Snapshot(settings, self._images(image_rows), columns, models, signers)
+        return Snapshot(settings, self._images(image_rows), columns, models, signers, details)
 
     def images(self) -> dict[int, Image]:
         with self.database.reading():
@@ -197,6 +200,16 @@ class Project:
     def cells(self, cell_ids: Collection[int]) -> dict[int, Cell]:
         with self.database.reading():
             return cell_rows.read_cells(self.database, cell_ids)
+
+    def details(self, patient: str | None = None) -> Details:
+        """Of all patients, or of one."""
+        with self.database.reading():
+            return detail_rows.read_details(self.database, patient)
+
+    def report_style(self) -> ReportStyle:
+        with self.database.reading(), decoding(self.database.path):
+            (stored,) = self.database.execute("SELECT report_style FROM settings").fetchone()
+            return msgspec.json.decode(stored, type=ReportStyle) if stored else ReportStyle()
 
     def notebook(self) -> Notebook:
         with self.database.reading():

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
 from cytoreview.errors import EXPECTED_ERRORS, explain
+from cytoreview.project.details import Details
 from cytoreview.project.notebook import Notebook
 from cytoreview.project.records import Answer, Cell, EditSummary, StoredModel, Touched
 from cytoreview.project.snapshot import MANY_CELLS, Snapshot
@@ -34,7 +35,9 @@ class Update:
     snapshot: Snapshot | None = None
     cells: dict[int, Cell] = field(default_factory=dict)
     score_table: ScoreTable | None = None  # comes with a snapshot
-    notebook: Notebook | None = None  # None if it has not changed
+    # These two are None if they have not changed. A snapshot brings its own details.
+    notebook: Notebook | None = None
+    details: Details | None = None
 
 
 class ProjectReader:
@@ -54,7 +57,9 @@ class ProjectReader:
         redo = self.project.next_edit("redo")
         if not touched.project and revision == self._revision and len(touched.cell_ids) <= _FEW_CELLS:
             notebook = self._notebook() if touched.notebook else None
-            return Update(touched, undo, redo, self._model, cells=self._cells(touched.cell_ids), notebook=notebook)
+            details = self.project.details() if touched.details else None
+            cells = self._cells(touched.cell_ids)
+            return Update(touched, undo, redo, self._model, cells=cells, notebook=notebook, details=details)
 
         snapshot = self.project.snapshot()
         if self.blind_reader:
@@ -87,7 +92,9 @@ class ProjectReader:
         for column in (columns.label, columns.label_origin, columns.reader, columns.features, columns.is_disputed):
             column[:] = 0
         columns.put(answered)
-        return Snapshot(snapshot.settings, snapshot.images, columns, snapshot.models, snapshot.signers)
+        return Snapshot(
+            snapshot.settings, snapshot.images, columns, snapshot.models, snapshot.signers, snapshot.details
+        )
 
     def _load_model(self, model: StoredModel | None, prevalence: float | None) -> None:
         if model is None:

@@ -262,6 +262,7 @@ class Session(QObject):
         notebook_before = self.notebook
         self.notebook = update.notebook or notebook_before
         if update.snapshot is None:
+            self.snapshot.details = update.details or self.snapshot.details
             self.worksheets.update_cells(update.touched.cell_ids, update.cells)
             if self.score_table:
                 self.score_table.refresh(self.snapshot.present(update.cells))

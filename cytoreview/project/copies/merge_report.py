@@ -16,6 +16,7 @@ class MergeReport:
     has_changed: bool = False
     problems: list[str] = field(default_factory=list)  # conflicts that a signer must settle
     notebook_entries: int = 0  # regions, pinned notes and stars
+    details: int = 0  # changes to those of patients and specimens
 
     @property
     def summary(self) -> str:
@@ -23,6 +24,8 @@ class MergeReport:
         parts = [counted(count, noun) for count, noun in added if count]
         if self.notebook_entries:
             parts.append(f"{self.notebook_entries:,} of its regions, pinned notes and stars")
+        if self.details:
+            parts.append(f"{counted(self.details, 'change')} to the details of patients and specimens")
         if not parts:
             return "Merged corrections to images or cells." if self.has_changed else "The other copy has nothing new."
         summary = f"Merged {listed(parts)}."

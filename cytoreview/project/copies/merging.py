@@ -10,6 +10,7 @@ from cytoreview.project.cases import CaseKey
 from cytoreview.project.copies.merge_history import History
 from cytoreview.project.copies.merge_report import MergeReport
 from cytoreview.project.copies.merging_cases import cases_signed_last_in, merge_cases
+from cytoreview.project.copies.merging_details import merge_details
 from cytoreview.project.copies.merging_notebook import merge_notebook
 from cytoreview.project.edit import Edit
 from cytoreview.project.records import Cell, Image, ImageFile
@@ -46,6 +47,7 @@ def merge(project: Project, other: Project, reader: str) -> Work[MergeReport]:
             yield Progress("Merging", done, len(merger.theirs.images))
             merger.take_image(image)
         report.notebook_entries = merge_notebook(project, other, edit, merger.image_ids, merger.cell_ids)
+        merge_details(project, other, edit, report)
         merge_cases(project.cases, other.cases, reader, report)
         report.has_changed = edit.id is not None or report.case_events > 0
     if merger.files_left_behind:

@@ -20,6 +20,8 @@ _KINDS_OF_WORK = {
         "SELECT coalesce(first_uid, uid) FROM labels JOIN edits ON edits.id = edit_id WHERE state = 'done'",
     ),
     "case note": ("SELECT uid FROM case_events", "SELECT uid FROM case_events"),
+    "drawn or pinned mark": ("SELECT uid FROM notebook", "SELECT uid FROM notebook WHERE NOT removed"),
+    "recorded detail": ("SELECT uid FROM details", "SELECT uid FROM details WHERE NOT removed"),
     "image": ("SELECT pixel_hash FROM images", "SELECT pixel_hash FROM images WHERE NOT removed"),
 }
 

@@ -6,7 +6,7 @@ from cytoreview.project.records import EditSummary, Touched
 from cytoreview.project.storage.database import Database, Value, now
 
 _EDITABLE = {
-    "settings": ("crop_um", "crop_px", "prevalence", "threshold"),
+    "settings": ("crop_um", "crop_px", "prevalence", "threshold", "report_style"),
     "images": ("mpp", "kind", "patient_id", "specimen_id", "removed", "search"),
     "cells": (
         "x",
@@ -22,6 +22,7 @@ _EDITABLE = {
         "own_type",
         "typed_at",
     ),
+    "details": ("removed",),
     "notebook": ("removed", "changed_at"),
 }
 # Statements come from this table alone, so a field name read from a file never becomes SQL.
@@ -133,7 +134,8 @@ def replay(database: Database, edit_id: int, direction: Direction) -> Touched:
 def _touched(changed: list[tuple[str, int]]) -> Touched:
     return Touched(
         cell_ids=frozenset(row_id for field, row_id in changed if field.startswith("cells.")),
-        project=any(not field.startswith(("cells.", "notebook.")) for field, _ in changed),
+        project=any(not field.startswith(("cells.", "notebook.", "details.")) for field, _ in changed),
+        details=any(field == "details.removed" for field, _ in changed),
         # A cell's notes and stars come and go with it.
         notebook=any(field in ("notebook.removed", "cells.removed") for field, _ in changed),
     )

@@ -223,8 +223,25 @@ CREATE TABLE notebook (
 );
 """
 
+_VERSION_7 = """
+-- Patients' and specimens' details. Only the last column ever changes, and for each field the latest row stands.
+CREATE TABLE details (
+    id INTEGER PRIMARY KEY,
+    uid TEXT NOT NULL UNIQUE,
+    patient TEXT NOT NULL,
+    specimen TEXT,                -- NULL for the patient's own
+    fields TEXT NOT NULL,         -- JSON: those that were changed
+    author TEXT NOT NULL,
+    time TEXT NOT NULL,
+    removed INTEGER NOT NULL
+);
+CREATE INDEX details_by_patient ON details (patient);
+ALTER TABLE settings ADD COLUMN report_style TEXT;  -- JSON; NULL for the standard one
+ALTER TABLE signatures ADD COLUMN report_data TEXT;  -- JSON: what the signed report says, for the lab's own system
+"""
+
 CASE_EVENTS_NEVER_CHANGE = """CREATE TRIGGER case_events_never_change BEFORE UPDATE ON case_events
     BEGIN SELECT RAISE(ABORT, 'case events are append-only'); END"""
 
-MIGRATIONS = (_VERSION_1, _VERSION_2, _VERSION_3, _VERSION_4, _VERSION_5, _VERSION_6)
+MIGRATIONS = (_VERSION_1, _VERSION_2, _VERSION_3, _VERSION_4, _VERSION_5, _VERSION_6, _VERSION_7)
 FORMAT_VERSION = len(MIGRATIONS)

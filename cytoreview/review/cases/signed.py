@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from cytoreview.project.cases import CaseKey, CaseRecord
+from cytoreview.project.details import DETAIL_TITLES
 from cytoreview.project.fingerprint import Fingerprint
 from cytoreview.project.records import Image
 from cytoreview.project.snapshot import Snapshot
@@ -61,11 +62,19 @@ def change_since_signing(snapshot: Snapshot, images: Sequence[Image], record: Ca
         clauses.append(f"cells, labels or outlines have changed on {listed(altered, 3)}")
     elif signed.has_other_ratios(now):
         clauses.append("an abnormal cell has another outline")
+    if images and (corrected := _corrected_details(snapshot, key_of(images[0]), signed)):
+        clauses.append(f"its report gives another {listed(corrected, len(corrected))}")
     if unscreened:
         clauses.append(f"screening failed or did not finish on {listed(names_of_unscreened(unscreened, images), 3)}")
     if not clauses:
         return None
     return Change(tuple(clauses), tuple(added), now)
+
+
+def _corrected_details(snapshot: Snapshot, key: CaseKey, signed: Fingerprint) -> list[str]:
+    """Their titles, and never their values. A detail that is only added makes no report wrong."""
+    now = snapshot.details.printed(key) if signed.details else {}
+    return [DETAIL_TITLES[name] for name, value in signed.details.items() if now.get(name) != value]
 
 
 def changed_cases(snapshot: Snapshot, records: Mapping[CaseKey, CaseRecord]) -> dict[CaseKey, Change]:
