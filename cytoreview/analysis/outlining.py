@@ -5,7 +5,7 @@ and a cell that does not fit gets a wider window.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -37,6 +37,8 @@ _COVERED_SHARE = 0.2  # of a cell under its neighbours, from which it counts as 
 
 _NO_NUCLEUS = -0.5  # the highest logit of a picture that shows none, such as one of debris
 _LEAST_OTHER_NUCLEUS = 0.15  # of the main one's area
+
+_FILLED = 2  # in a map of 0 and 1
 
 _BARE_GLASS = 232  # in every channel
 _BARE_GLASS_SHARE = 0.1
@@ -201,7 +203,8 @@ def _nucleus_in(window: _Window, *, whole: bool) -> Mask:
     off_centre = np.hypot(*(centres[1:] / (width, height) - 0.5).T)
     leeway = 0.3 if whole else 0.03
     merits = np.sqrt(stats[1:, cv2.CC_STAT_AREA]) / (off_centre + leeway)
-    return _filled_piece(window, pieces, stats, 1 + int(merits.argmax()))
+    best = 1 + int(merits.argmax())
+    return _filled_piece(window, pieces, stats[best, :4], best)
 
 
 def _with_close_ups(
@@ -255,12 +258,14 @@ def _body_in(window: _Window, nucleus: Mask) -> Mask:
     core = nucleus.within(*window.region).pixels
     if not core.any():
         return nucleus
-    _, pieces, stats, _ = cv2.connectedComponentsWithStats(window.above(0.0, CELL) | core)
-    return _filled_piece(window, pieces, stats, int(pieces.flat[core.argmax()]))
+    # Filling that one piece is many times quicker than numbering all, in the wide windows of a fine camera.
+    row, column = divmod(int(core.argmax()), core.shape[1])
+    _, pieces, _, box = cv2.floodFill(window.above(0.0, CELL) | core, None, (column, row), (_FILLED,), flags=8)
+    return _filled_piece(window, pieces, box, _FILLED)
 
 
-def _filled_piece(window: _Window, pieces: Array, stats: Array, piece: int) -> Mask:
-    left, top, width, height = map(int, stats[piece, :4])
+def _filled_piece(window: _Window, pieces: Array, box: Iterable[int], piece: int) -> Mask:
+    left, top, width, height = map(int, box)
     pixels = without_holes(pieces[top : top + height, left : left + width] == piece)
     return Mask(window.region.left + left, window.region.top + top, pixels)
 

@@ -71,7 +71,7 @@ def _is_ink_colour(colour: NDArray[np.float64]) -> bool:
 
 def _drawn_in(colour: NDArray[np.float64], pixels: Pixels, is_near: Mask) -> Mask | None:
     """The pixels of this colour, if those near the place belong to something drawn."""
-    red, green, blue = cv2.split(cv2.absdiff(pixels, np.full_like(pixels, colour.round().astype(np.uint8))))
+    red, green, blue = cv2.split(cv2.absdiff(pixels, np.append(colour.round(), 0)))
     distance = cv2.max(cv2.max(red, green), blue)
     farthest = cv2.dilate(distance, _square(7))
     nearest = cv2.erode(distance, _square(7))

@@ -3,6 +3,7 @@
 import shutil
 from collections import defaultdict
 from collections.abc import Generator, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -13,7 +14,7 @@ import numpy as np
 
 from cytoreview.analysis.detector import Detector
 from cytoreview.analysis.obscured import Areas, judge_areas
-from cytoreview.analysis.outlining import outline_nuclei
+from cytoreview.analysis.outlining import Drawing, outline_nuclei
 from cytoreview.analysis.scale import typical_of
 from cytoreview.analysis.searching import COARSEST_MPP, Found, in_reading_order, middle_plane, search
 from cytoreview.errors import EXPECTED_ERRORS, UserError, explain
@@ -38,7 +39,7 @@ from cytoreview.workflows.camera.spec import (
 )
 from cytoreview.workflows.common.images import describe_source
 from cytoreview.workflows.detection.detectors import detector_file
-from cytoreview.workflows.detection.measure import USUAL_TYPICAL, needs_outlining, outline_cells
+from cytoreview.workflows.detection.measure import USUAL_TYPICAL, measure_drawings, needs_outlining
 from cytoreview.workflows.detection.search_summary import summarise_search
 from cytoreview.workflows.detection.spec import DetectRequest
 from cytoreview.workflows.importing.scales import describe_overridden, is_plausible
@@ -49,6 +50,8 @@ from training.detector.design import TYPICAL_NUCLEUS_UM
 from training.events import finish
 from training.io.atomic import replacing
 from training.model import Model
+
+_CELLS_AT_ONCE = 4
 
 
 def serve_intake(
@@ -103,7 +106,7 @@ class FieldIntake:
         warnings = [each.replace(str(waiting), waiting.name) for each in (*file.flaws, *file.warnings)]
         warnings += _doubts_about_the_scale(file, destination, images)
         try:
-            self._measure(image_id, source)
+            self._measure(image_id, source, found.typical)
         except EXPECTED_ERRORS as error:
             warnings.append(f"The cells of {waiting.name} were not measured. {explain(error)}")
         warnings += self.score([image_id])
@@ -189,22 +192,31 @@ class FieldIntake:
             edit.set_search(image_id, summarise_search((each.cell_type for each in found.carpets), areas))
         return image_id
 
-    def _measure(self, image_id: int, first_plane: ImageSource) -> None:
+    def _measure(self, image_id: int, first_plane: ImageSource, typical: float) -> None:
         snapshot = self._project.snapshot()
         if image_id not in snapshot.images:  # undone already
             return
         image = snapshot.images[image_id]
         detector = self._detector_in_use()
-        is_typed = snapshot.settings.scheme.is_paris
         for plane, cells in _cells_by_plane(snapshot, image_id).items():
             source = open_image(image.path, plane).tolerant() if plane else first_plane
-            drawn = finish(outline_cells(detector, source, image, cells, {}, typed=is_typed))
-            self._project.store_model_outlines(drawn, detector.file.card.uid)
+            drawings = self._draw(detector, source, cells, typical)
+            outlines = measure_drawings(source, image, cells, drawings, {}, typical, {})
+            self._project.store_model_outlines(outlines, detector.file.card.uid)
+
+    def _draw(self, detector: Detector, source: ImageSource, cells: Sequence[Cell], typical: float) -> list[Drawing]:
+        """On every core, since a person is waiting for this one field."""
+        points = [(cell.x, cell.y) for cell in cells]
+        batches = [points[start : start + _CELLS_AT_ONCE] for start in range(0, len(points), _CELLS_AT_ONCE)]
+        with ThreadPoolExecutor(self._threads) as pool:
+            drawn = pool.map(partial(outline_nuclei, detector, source, typical=typical), batches)
+            return [drawing for batch in drawn for drawing in batch]
 
 
 def _cells_by_plane(snapshot: Snapshot, image_id: int) -> dict[int, list[Cell]]:
-    """Those that need an outline."""
+    """Those that need an outline, and have none."""
     ids = snapshot.cells_of(image_id).ids
+    ids = ids[snapshot.columns.outline_origin[ids] == 0]
     cells = defaultdict(list)
     for cell in snapshot.cells.records(ids[needs_outlining(snapshot, ids)]):
         cells[cell.plane].append(cell)
