@@ -7,7 +7,7 @@ import math
 import os
 import shutil
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -85,7 +85,7 @@ def list_folder(folder: Path, project_folder: Path) -> Listing:
     while waiting:
         inner = waiting.pop()
         try:
-            entries = [entry for entry in os.scandir(inner) if not is_litter(entry.name)]
+            entries = [entry for entry in os.scandir(inner) if not (is_litter(entry.name) or entry.name == ".DS_Store")]
         except OSError:
             if inner == folder:
                 raise
@@ -126,6 +126,13 @@ def _is_picture_name(path: Path) -> bool:
 
 def _is_temporary(path: Path) -> bool:
     return path.name.startswith((".", "~")) or path.name.lower().endswith(_TEMPORARY_SUFFIXES)
+
+
+def _span_of_all(files: Collection[_NewFile], now: float) -> Span:
+    earliest = min(file.taken.earliest for file in files)
+    if any(file.is_overdue for file in files):  # the camera may since have saved another picture under its name
+        return Span(earliest, now)
+    return Span(earliest, max(file.taken.latest for file in files))
 
 
 class FolderWatcher:
@@ -177,6 +184,7 @@ class FolderWatcher:
         now = self._clock()
         gone = {path: self._new.pop(path) for path in list(self._new) if path not in files}
         moved_away = {state for path, state in self._known.items() if path not in files}
+        were_renamed = False
         for path, state in files.items():
             if self._known.get(path) == state:
                 self._new.pop(path, None)
@@ -184,11 +192,9 @@ class FolderWatcher:
                 self._note_growth(self._new[path], state)
             elif state in moved_away:  # an old picture, which somebody has renamed or tidied into a folder
                 self._known[path] = state
-            elif gone:  # it has had another name so far
-                earlier_name, earlier = gone.popitem()
-                self._left_out.pop(earlier_name, None)
-                latest = now if earlier.is_overdue else earlier.taken.latest
-                self._new[path] = _NewFile(state, Span(earlier.taken.earliest, latest), now)
+            elif gone:  # it may be any of those, under its final name
+                were_renamed = True
+                self._new[path] = _NewFile(state, _span_of_all(gone.values(), now), now)
             elif self._is_finishing:
                 continue
             elif any(path.is_relative_to(each) for each in self._unread_folders):  # it may be of any age
@@ -196,7 +202,9 @@ class FolderWatcher:
             else:
                 self._new[path] = _NewFile(state, Span(self._last_look, now), now)
         for path, file in gone.items():
-            if file.state.size and _is_picture_name(path) and not _is_temporary(path):
+            if were_renamed:
+                self._left_out.pop(path, None)
+            elif file.state.size and _is_picture_name(path) and not _is_temporary(path):
                 self._leave_out(path, f"{path.name} was deleted before it could be read.")
 
     def _note_growth(self, file: _NewFile, state: FileState) -> None:
@@ -220,9 +228,7 @@ class FolderWatcher:
         if was_there_at_the_start:
             doubt = "If it is an old picture that somebody has edited, and no new one, remove it from the case."
             self._doubts.append(Remark(f"{copy.name} was in the folder at the start, and was saved again. {doubt}"))
-        if file.is_overdue:  # the camera may since have saved another picture under this name
-            return NewPicture(copy, Span(file.taken.earliest, self._clock()))
-        return NewPicture(copy, file.taken)
+        return NewPicture(copy, _span_of_all([file], self._clock()))
 
     def _try_later(self, path: Path, file: _NewFile, problem: str) -> None:
         now = self._clock()

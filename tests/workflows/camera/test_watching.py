@@ -131,9 +131,11 @@ def test_a_temporary_name_waits_for_the_real_one_and_keeps_its_time(bench, tempo
     bench.write(temporary, encoded(0))
     assert not bench.wait(5)
     (bench.folder / temporary).rename(bench.folder / "a.png")
+    for name in ("0.xml", "a.xml", "z.xml"):
+        bench.write(name, b"<exposure>3</exposure>")
     (picture,) = bench.wait()
     assert picture.copy.name == "a.png" and picture.taken.latest < 1
-    assert not bench.look.remarks
+    assert not bench.warnings
 
 
 def test_pictures_saved_under_one_name_are_all_kept(bench):
@@ -161,6 +163,7 @@ def test_subfolders_are_watched_and_other_files_are_listed(bench):
     bench.write("today/a.png", encoded(0))
     bench.write("today/a.xml", b"<exposure>3</exposure>")
     bench.write("Thumbs.db", b"\0")
+    bench.write(".DS_Store", b"\0")
     bench.write("scan.svs", tiff())
     assert bench.contents(PATIENCE_SECONDS + 1) == [encoded(0)]
     assert sorted(bench.look.remarks) == [
