@@ -1,7 +1,7 @@
 """Shows the pictures that have joined no case, and asks whose they are."""
 
 from collections.abc import Callable, Mapping
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from cytoreview.gui.features.camera.station import Station
 from cytoreview.gui.tasks.latest import latest
 from cytoreview.gui.widgets.basic import private, set_column_widths, table, text, tooltip
 from cytoreview.gui.widgets.theme import colours
-from cytoreview.wording import counted
+from cytoreview.wording import counted, local_time
 from cytoreview.workflows.camera.spec import Destination
 
 _THUMBNAIL = QSize(88, 66)
@@ -26,8 +26,8 @@ def _preview(path: Path) -> tuple[QImage, str]:
     """A thumbnail, and when the picture came."""
     from cytoreview.imaging.opening import open_image
 
-    came = datetime.fromtimestamp(path.stat().st_mtime)
-    return as_image(open_image(path).overview(2 * _THUMBNAIL.width())), f"{came:%Y-%m-%d\n%H:%M:%S}"
+    came = datetime.fromtimestamp(path.stat().st_mtime, UTC)
+    return as_image(open_image(path).overview(2 * _THUMBNAIL.width())), local_time(came.isoformat())
 
 
 class WaitingDialog(DestinationDialog):
@@ -51,14 +51,14 @@ class WaitingDialog(DestinationDialog):
         self.pictures.setIconSize(_THUMBNAIL)
         self.pictures.setWordWrap(True)
         self.pictures.setFixedHeight(200)
-        set_column_widths(self.pictures, 310, 96)
-        self._items = {path: self._add_row(station, path, reason) for path, reason in reasons.items()}
+        set_column_widths(self.pictures, 310, 130)
+        self._items = {path: self._add_row(path, reason) for path, reason in reasons.items()}
         self.pictures.itemChanged.connect(self.check)
         self.accepted.connect(lambda: on_add(self.ticked, self.destination))
         self.set_aside.clicked.connect(lambda: on_set_aside(self.ticked))
         self.set_aside.clicked.connect(self.reject)
         self.add_destination_rows()
-        self.present(text(_ABOUT, "muted", wrap=True), self.pictures, 4, self.form, width=720)
+        self.present(text(_ABOUT, "muted", wrap=True), self.pictures, 4, self.form, width=760)
         self.focus_on_patient()
 
     @property
@@ -74,7 +74,7 @@ class WaitingDialog(DestinationDialog):
         self.accept_button.setText(f"Add {counted(len(self.ticked), 'picture')}")
         self.set_aside.setEnabled(bool(self.ticked))
 
-    def _add_row(self, station: Station, path: Path, reason: str) -> QTreeWidgetItem:
+    def _add_row(self, path: Path, reason: str) -> QTreeWidgetItem:
         item = QTreeWidgetItem(self.pictures, [path.name, "", reason])
         item.setCheckState(0, Qt.CheckState.Checked)
         item.setToolTip(2, tooltip(reason))
@@ -87,5 +87,5 @@ class WaitingDialog(DestinationDialog):
             item.setIcon(0, QPixmap.fromImage(thumbnail))
             item.setText(1, came)
 
-        latest(self, station.worker, partial(_preview, path), show, topic=str(path))
+        latest(self, self._context.pictures.worker, partial(_preview, path), show, topic=str(path))
         return item
