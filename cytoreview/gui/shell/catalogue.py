@@ -18,6 +18,7 @@ from cytoreview.gui.features.pictures import feature as pictures
 from cytoreview.gui.features.screening import feature as screening
 from cytoreview.gui.features.slide import feature as slide
 from cytoreview.gui.features.study import feature as study
+from cytoreview.gui.features.teaching import feature as teaching
 from cytoreview.gui.features.team import feature as team
 from cytoreview.gui.features.training import feature as training
 from cytoreview.gui.features.viewing import feature as viewing
@@ -38,6 +39,7 @@ FEATURES = (
     cases.FEATURE,
     camera.FEATURE,
     team.FEATURE,
+    teaching.FEATURE,
     backups.FEATURE,
     pictures.FEATURE,
     help_menu.FEATURE,

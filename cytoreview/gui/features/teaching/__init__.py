@@ -1,0 +1,1 @@
+"""Teaching: starred sets, the quiz, and the atlas beside a cell."""
