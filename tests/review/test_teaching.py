@@ -1,6 +1,7 @@
 """Teaching sets, the marking of a quiz, and the atlas."""
 
 import random
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from sklearn.metrics import cohen_kappa_score
@@ -190,3 +191,17 @@ def test_the_atlas_owns_up_to_a_missing_patient_id(project):
     assert search(project, nameless).matches == ()  # never its own image's cells
     unmeasured = add_found(project, min(project.images()), 300, 300)
     assert search(project, unmeasured).absence == "This cell is not measured, so it cannot be compared."
+
+
+def test_the_atlas_bears_labels_that_are_saved_while_it_searches(urine):
+    project, ids = urine
+    label(project, ids["group"], "high-grade")
+    view = ProjectView.read(project)
+    columns = view.snapshot.columns
+    columns.reserve(200_000)  # so that a pass over the labels takes long enough to be interrupted
+    cell = view.snapshot.cells[ids["of A"][0]]
+    with ThreadPoolExecutor(1) as thread:
+        searches = [thread.submit(similar_cells, view, cell, 4, use_model=False) for _ in range(10)]
+        while not searches[-1].done():
+            columns.label[ids["benign"][0]] ^= 1
+    assert {len(each.result().matches) for each in searches} == {4}

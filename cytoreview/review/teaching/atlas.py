@@ -73,7 +73,7 @@ def similar_cells(view: ProjectView, cell: Cell, count: int, *, use_model: bool)
     (example,) = _features(view, own_id, table)
     nearest = ids[most_alike(_features(view, ids, table), example, count)]
 
-    cells = snapshot.columns.cells(nearest)
+    cells = [each for each in snapshot.columns.cells(nearest) if each.image_id]  # unless deleted meanwhile
     images = [snapshot.images[each.image_id] for each in cells]
     side = _common_side(snapshot, nearest)
     matches = []
@@ -101,7 +101,8 @@ def _confirmed_of_other_patients(snapshot: Snapshot, image: Image) -> Ids:
             return other.patient not in own_ids
         return other.id != image.id
 
-    labelled = np.flatnonzero(snapshot.columns.label)
+    # The comparison makes a copy. On the column itself, numpy raises an error if a label is saved meanwhile.
+    labelled = np.flatnonzero(snapshot.columns.label > 0)
     return np.compress(snapshot.are_decided(labelled) & snapshot.are_on(labelled, is_of_another), labelled)
 
 
@@ -150,7 +151,7 @@ def _features(view: ProjectView, ids: Ids, table: ScoreTable | None) -> Floats:
 
 def _common_side(snapshot: Snapshot, ids: Ids) -> int:
     """It takes few values, so that most rows of pictures are at one scale too."""
-    needed = _NUCLEI_ACROSS * float(_diameters(snapshot, ids).max())
+    needed = _NUCLEI_ACROSS * float(np.nanmax(_diameters(snapshot, ids), initial=0))
     return max(math.ceil(needed / _SIDE_STEP) * _SIDE_STEP, _LEAST_SIDE)
 
 

@@ -1,6 +1,6 @@
 """The lab's own atlas: beside the selected cell, the most similar confirmed cells of other patients."""
 
-from PySide6.QtCore import QEvent, QPoint, QRectF, QSize, Qt, QTimer, Signal
+from PySide6.QtCore import QEvent, QPoint, QRectF, Qt, QTimer, Signal
 from PySide6.QtGui import QColor, QHelpEvent, QMouseEvent, QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QToolTip, QWidget
 
@@ -10,14 +10,14 @@ from cytoreview.gui.feature import Host
 from cytoreview.gui.features.teaching.drawing import draw_picture, draw_words
 from cytoreview.gui.state.context import Context
 from cytoreview.gui.tasks.latest import latest, withdraw
-from cytoreview.gui.widgets.basic import STRETCH, ElidedText, button, column, row, tooltip
-from cytoreview.gui.widgets.theme import colours, font, icon
+from cytoreview.gui.widgets.basic import STRETCH, ElidedText, FoldButton, button, column, row, tooltip
+from cytoreview.gui.widgets.theme import colours, font
 from cytoreview.project.records import Cell
 from cytoreview.review.patients import describe_patient
 from cytoreview.review.teaching.atlas import Match, SimilarCells, similar_cells
 from cytoreview.wording import counted
 
-PANEL = "atlas"
+_PANEL = "atlas"
 _TILES = 4
 _GAP = 4
 _CAPTION = 18
@@ -25,7 +25,7 @@ _SLACK = 4
 _PAUSE_MS = 250  # longer than between the keys of someone who labels fast
 _MEASUREMENTS = "nuclear size, N:C ratio, darkness, chromatin and outline"
 _OF_OTHER_PATIENTS = "Similar cells of other patients"
-_OF_OTHER_IMAGES = "Similar cells, maybe of this patient"
+_MAYBE_OF_THIS_PATIENT = "Similar cells, maybe of this patient"
 
 
 def _describe_search(found: SimilarCells) -> str:
@@ -122,8 +122,7 @@ class Atlas(QWidget):
         self._host = host
         self._context = host.project
         self._cell: Cell | None = None  # that the tiles are for
-        self.fold = button(_OF_OTHER_PATIENTS, lambda: self._context.panels.toggle(PANEL), "link")
-        self.fold.setIconSize(QSize(16, 16))
+        self.fold = FoldButton(_OF_OTHER_PATIENTS, lambda: self._context.panels.toggle(_PANEL))
         self.fold.setToolTip(tooltip("The lab's own atlas: the confirmed cells that are most like this one"))
         self.enlarge = button("Enlarge", self._show_in_gallery, "link")
         self.enlarge.setToolTip(tooltip("Show this cell and the similar ones in the gallery"))
@@ -150,8 +149,8 @@ class Atlas(QWidget):
         self.setVisible(not self._context.session.is_blind)
 
     def _follow_fold(self) -> None:
-        is_open = self._context.panels.is_open(PANEL)
-        self.fold.setIcon(icon("chevron-down" if is_open else "chevron-right", colours().accent_text))
+        is_open = self._context.panels.is_open(_PANEL)
+        self.fold.show_open(is_open)
         for part in (self.enlarge, self.tiles, self.basis):
             part.setVisible(is_open)
         self._start_again()
@@ -201,7 +200,7 @@ class Atlas(QWidget):
 
     def _show(self, found: SimilarCells) -> None:
         self.tiles.show_found(found)
-        self.fold.setText(_OF_OTHER_IMAGES if found.may_be_same_patient else _OF_OTHER_PATIENTS)
+        self.fold.setText(_MAYBE_OF_THIS_PATIENT if found.may_be_same_patient else _OF_OTHER_PATIENTS)
         self.enlarge.setEnabled(bool(found.matches))
         if not found.matches:
             self.basis.setText("")

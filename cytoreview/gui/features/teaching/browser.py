@@ -8,7 +8,7 @@ from PySide6.QtGui import QColor, QPainter, QPen
 from PySide6.QtWidgets import QWidget
 
 from cytoreview.gui.cells.grid import CellGrid
-from cytoreview.gui.features.teaching.drawing import CAPTION_HEIGHT, draw_label, draw_picture, draw_words
+from cytoreview.gui.features.teaching.drawing import LINE_HEIGHT, draw_label, draw_picture, draw_words
 from cytoreview.gui.features.teaching.large_picture import MARGIN, LargePicture
 from cytoreview.gui.state.context import Context
 from cytoreview.gui.state.order import Order
@@ -130,8 +130,8 @@ class ExampleBrowser(QWidget):
         theme = colours()
         example = self.examples[position]
         card = area.adjusted(3, 3, -3, -3)
-        picture = card.adjusted(3, 3, -3, -CAPTION_HEIGHT - _SECOND_LINE - 3)
-        first_line = QRectF(picture.left() + 1, picture.bottom() + 2, picture.width() - 1, CAPTION_HEIGHT)
+        picture = card.adjusted(3, 3, -3, -LINE_HEIGHT - _SECOND_LINE - 3)
+        first_line = QRectF(picture.left() + 1, picture.bottom() + 2, picture.width() - 1, LINE_HEIGHT)
         second_line = QRectF(first_line.left() + 1, first_line.bottom(), first_line.width(), _SECOND_LINE - 2)
         painter.setPen(QPen(QColor(theme.accent_text), 3) if selected else QPen(QColor(theme.border)))
         painter.setBrush(QColor(theme.panel))

@@ -12,7 +12,7 @@ from cytoreview.project.labels import LabelScheme
 from cytoreview.project.records import Image
 from cytoreview.review.crop_boxes import Box
 
-CAPTION_HEIGHT = 20
+LINE_HEIGHT = 20
 _PIXELS_STEP = 64  # so that resizing the window does not cut every picture anew
 _BADGE_ROOM = 22
 

@@ -27,6 +27,7 @@ TEACHING = View(
     shows_cells=False,  # which turns off every command that changes a cell, as the quiz needs
     hidden_when_blind=True,
     focus=lambda view: view.key_target,
+    zoom=TeachingView.zoom,
 )
 
 FEATURE = Feature(

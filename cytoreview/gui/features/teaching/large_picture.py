@@ -5,7 +5,7 @@ from PySide6.QtGui import QColor, QPainter, QPaintEvent
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from cytoreview.gui.cells.scale_bar import scale_bar
-from cytoreview.gui.features.teaching.drawing import CAPTION_HEIGHT, draw_picture, draw_words
+from cytoreview.gui.features.teaching.drawing import LINE_HEIGHT, draw_picture, draw_words
 from cytoreview.gui.state.image_cache import Pictures
 from cytoreview.gui.widgets.theme import colours
 from cytoreview.review.crop_boxes import Box
@@ -48,7 +48,7 @@ class LargePicture(QWidget):
         example = self.example
         if example is None:
             return
-        room = QRectF(self.rect()).adjusted(MARGIN, MARGIN, -MARGIN, -MARGIN - CAPTION_HEIGHT)
+        room = QRectF(self.rect()).adjusted(MARGIN, MARGIN, -MARGIN, -MARGIN - LINE_HEIGHT)
         side = example.box.side + self._surroundings * example.crop_side
         part = _part_around(example, room.size().scaled(side, side, Qt.AspectRatioMode.KeepAspectRatioByExpanding))
         area = QRectF(QPointF(), part.size().scaled(room.size(), Qt.AspectRatioMode.KeepAspectRatio))
@@ -60,7 +60,7 @@ class LargePicture(QWidget):
             painter.setRenderHints(QPainter.RenderHint.Antialiasing | QPainter.RenderHint.SmoothPixmapTransform)
             draw_picture(painter, area, self._pictures, example.image, example.cell.plane, box)
             _draw_arrows(painter, area, target)
-            line = QRectF(area.left(), area.bottom() + MARGIN, self.width() - area.left(), CAPTION_HEIGHT)
+            line = QRectF(area.left(), area.bottom() + MARGIN, self.width() - area.left(), LINE_HEIGHT)
             _draw_scale_bar(painter, line, zoom, example.image.mpp)
 
 

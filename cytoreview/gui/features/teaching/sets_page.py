@@ -5,6 +5,7 @@ from PySide6.QtGui import QShortcut
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from cytoreview.errors import explain
+from cytoreview.gui.cells.tools import zoom_tools
 from cytoreview.gui.features.teaching.browser import ExampleBrowser
 from cytoreview.gui.features.teaching.dialogs import RenameDialog
 from cytoreview.gui.features.teaching.set_list import SetList
@@ -26,7 +27,7 @@ from cytoreview.gui.widgets.basic import (
 )
 from cytoreview.gui.widgets.keys import key_of
 from cytoreview.gui.widgets.messages import confirm_risk
-from cytoreview.gui.widgets.tool_buttons import ToolButton, divider
+from cytoreview.gui.widgets.tool_buttons import divider
 from cytoreview.review.teaching import sets
 from cytoreview.review.teaching.quiz import describe_left_out, questions_in
 from cytoreview.review.teaching.sets import Example
@@ -46,13 +47,13 @@ class SetsPage(QStackedWidget):
         super().__init__()
         self._context = context
         self._sets: dict[str, list[Example]] = {}
-        self._shown_name = ""
-        self.chosen_name = ""
+        self._wanted_name = ""  # a new name is wanted before it has been saved
+        self.shown_name = ""
         star_key = key_of(context.actions["star"])
         self.list = SetList()
         self.name = private(ElidedText(role="title", keep_end=False))
         self.contents = text(role="small")
-        self.banner = Banner(button("Show in the gallery", self._show_unconfirmed, "link"), warns=False)
+        self.banner = Banner(button("Show in the gallery", self._show_unconfirmed, "link"), warns=False, folds=False)
         self.browser = ExampleBrowser(context, "The set's cells and groups", button("Unstar", self._unstar))
         self.quiz_button = button("Start the quiz", self.quiz_wanted.emit, "primary")
         self.rename_button = button("Rename…", self._rename)
@@ -77,14 +78,10 @@ class SetsPage(QStackedWidget):
     def _lay_out(self, star_key: str) -> QWidget:
         hint = text(f"Press {star_key} on a cell in another view to add it to a set.", "small", wrap=True)
         left = column(row(section("Teaching sets"), margins=(12, 14, 12, 4)), self.list, row(hint, margins=12))
+        left.setContentsMargins(0, 0, 1, 0)
         left_panel = frame(left, "leftPanel")
         left_panel.setFixedWidth(_LIST_WIDTH)
-        left.setContentsMargins(0, 0, 1, 0)
-        smaller = ToolButton("magnify-minus-outline", "Smaller tiles")
-        larger = ToolButton("magnify-plus-outline", "Larger tiles")
-        smaller.clicked.connect(lambda: self.browser.tiles.zoom(-1))
-        larger.clicked.connect(lambda: self.browser.tiles.zoom(+1))
-        tools = row(smaller, larger, divider(), spacing=0)
+        tools = row(*zoom_tools(self._context), divider(), spacing=1)
         bar = row(self.name, 4, self.contents, STRETCH, tools, self.rename_button, self.remove_button, self.quiz_button)
         top = frame(column(bar, self.banner, spacing=6, margins=(12, 6, 12, 6)), "topBar")
         right = column(top, self.browser, spacing=0)
@@ -94,7 +91,7 @@ class SetsPage(QStackedWidget):
     @property
     def examples(self) -> list[Example]:
         """Of the set that is shown."""
-        return self._sets.get(self._shown_name, [])
+        return self._sets.get(self.shown_name, [])
 
     @property
     def key_target(self) -> QWidget:
@@ -125,12 +122,12 @@ class SetsPage(QStackedWidget):
             self.setCurrentWidget(page)
             if self.isVisible():
                 self.key_target.setFocus()
-        self._choose(self.chosen_name if self.chosen_name in found else next(iter(found), ""))
+        self._choose(self._wanted_name if self._wanted_name in found else next(iter(found), ""))
 
     def _choose(self, name: str) -> None:
-        position = self.browser.position if name == self._shown_name else 0
-        self.chosen_name = name
-        self._shown_name = name
+        position = self.browser.position if name == self.shown_name else 0
+        self._wanted_name = name
+        self.shown_name = name
         self.list.show_chosen(name)
         self.name.setText(name)
         self.contents.setText(sets.describe_count(self.examples))
@@ -149,19 +146,19 @@ class SetsPage(QStackedWidget):
             self._context.editor.save(description, lambda edit: sets.remove_stars(edit, stars))
 
     def _rename(self) -> None:
-        name = self._shown_name
+        name = self.shown_name
         dialog = RenameDialog(self, name, [each for each in self._sets if each != name])
 
         def rename() -> None:
             new_name = dialog.new_name
             stars = sets.stars_of(name, self._context.session.notebook.stars)
-            self.chosen_name = new_name
+            self._wanted_name = new_name
             self._context.editor.save("Rename a teaching set", lambda edit: sets.move_stars(edit, stars, new_name))
 
         dialog.accepted.connect(rename)
 
     def _ask_to_remove(self) -> None:
-        name = self._shown_name
+        name = self.shown_name
 
         def remove() -> None:
             stars = sets.stars_of(name, self._context.session.notebook.stars)

@@ -38,6 +38,11 @@ class TeachingView(QStackedWidget):
         page = self.currentWidget()
         return page.key_target if isinstance(page, SetsPage | ResultsPage) else self.quiz
 
+    def zoom(self, steps: int) -> None:
+        page = self.currentWidget()
+        if isinstance(page, SetsPage | ResultsPage):
+            page.browser.tiles.zoom(steps)
+
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         """A trainee who presses Undo means their last answer, and must not take back somebody's label."""
         if event.type() != QEvent.Type.Shortcut or not self.isVisible() or self.currentWidget() is self.sets:
@@ -58,7 +63,7 @@ class TeachingView(QStackedWidget):
     def _end_quiz(self) -> None:
         quiz = self.quiz.quiz
         if quiz and quiz.answers:
-            self.results.show_results(self.sets.chosen_name, quiz)
+            self.results.show_results(self.sets.shown_name, quiz)
             self._turn_to(self.results)
         else:
             self._turn_to(self.sets)
