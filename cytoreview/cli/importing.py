@@ -7,7 +7,15 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from cytoreview.cli.console import report, run
-from cytoreview.cli.options import EncodingOption, JsonFlag, MppOption, PatientsOption, ProjectArgument, with_wildcards
+from cytoreview.cli.options import (
+    DatesOption,
+    EncodingOption,
+    JsonFlag,
+    MppOption,
+    PatientsOption,
+    ProjectArgument,
+    with_wildcards,
+)
 from cytoreview.errors import EXPECTED_ERRORS, UserError, explain
 from cytoreview.project.labels import LabelScheme
 from cytoreview.project.store import DATABASE_NAME, Project, default_reader, is_project
@@ -45,6 +53,7 @@ def import_files(
         typer.Option(help="Whether marks were made on a photograph as displayed, or as stored before its EXIF turn."),
     ] = None,
     encoding: EncodingOption = None,
+    dates: DatesOption = None,
     replace_labels: Annotated[
         bool, typer.Option("--replace-labels", help="Also replace labels and outlines that were given in the window.")
     ] = False,
@@ -71,6 +80,7 @@ def import_files(
         image=image,
         frame=frame,
         encoding=encoding,
+        dates=dates,
     )
     exists = is_project(project) or project.name == DATABASE_NAME
     if not exists and paths and not any(path.exists() for path in paths):

@@ -4,7 +4,7 @@ import glob
 import math
 import os
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated, Literal, TypeVar
 
 import typer
 
@@ -64,7 +64,15 @@ MppOption = Annotated[
     float | None, typer.Option(metavar="X", callback=_a_pixel_size, help="The images' pixel size, in µm.")
 ]
 PatientsOption = Annotated[
-    Path | None, typer.Option(metavar="TABLE", help="A table with the columns image, patient and, if wanted, specimen.")
+    Path | None,
+    typer.Option(
+        metavar="TABLE",
+        help="A table with the columns image, patient and, if wanted, specimen, accession and other details.",
+    ),
+]
+DatesOption = Annotated[
+    Literal["day-first", "month-first", "year-first"] | None,
+    typer.Option(help="How to read a date such as 03/04/2024, where the rest of its column does not settle it."),
 ]
 EncodingOption = Annotated[
     str | None,

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
 from cytoreview.exchange.grid import COLUMNS, column_name
+from cytoreview.exchange.record_columns import ACCESSION_HEADINGS, PATIENT_HEADINGS, find_details
 from cytoreview.measurements import MEASUREMENTS
 
 Program = Literal["", "cytoreview", "imagej", "qupath"]
@@ -128,6 +129,7 @@ class Columns:
     position: Position | None
     program: Program
     has_doubtful_label: bool
+    details: dict[str, int] = field(default_factory=dict)  # of patients and specimens, as `DETAIL_HEADINGS` names them
 
     @cached_property
     def names(self) -> list[str]:
@@ -136,17 +138,18 @@ class Columns:
     @property
     def is_complete(self) -> bool:
         """Whether they make a cell table or a patients table."""
-        if "image" not in self.places:
-            return False
         if self.position:
-            return True
+            return "image" in self.places
         if {"x", "y"} & set(self.names):
             return False
-        return "patient" in self.places or "label" in self.places
+        if "image" in self.places:
+            return bool({"patient", "label", "accession"} & self.places.keys())
+        names = {"patient", "accession"} & self.places.keys()
+        return bool(names and self.details)
 
     @property
     def used(self) -> set[int]:
-        used = set(self.places.values())
+        used = {*self.places.values(), *self.details.values()}
         if self.position:
             used.update(self.position.places)
             if self.position.unit_place is not None:
@@ -169,8 +172,8 @@ class Columns:
 def header_score(row: Sequence[str]) -> int:
     """Highest for a usable header; otherwise the number of known columns, to find the nearest miss."""
     columns = recognise(row)
-    if columns.is_complete:
-        return len(COLUMNS)
+    if columns.is_complete:  # of several sheets, the one that names the images goes first
+        return len(COLUMNS) if "image" in columns.places else len(COLUMNS) - 1
     known = set(COLUMNS.intersection(columns.names))
     if columns.position:
         known |= {"x", "y"}
@@ -202,13 +205,25 @@ def recognise(headings: Sequence[str]) -> Columns:
     if position and position.shape in ("corners", "corner and size"):
         take("score", _SCORE_HEADINGS)
 
+    details = {} if position or program else find_details(packed)
+    has_accession = _find(packed, ACCESSION_HEADINGS.split()) is not None
+    names_cells = "image" in places and _find(packed, ("label", *_LABEL_HEADINGS)) is not None
+    if not (position or program or names_cells) and (has_accession or "birth_date" in details):
+        take("patient", PATIENT_HEADINGS.split())
+
     has_doubtful_label = False
-    if position or "patient" not in places:  # in a list of patients, a class or a diagnosis is the patient's
+    lists_patients = "patient" in places or (has_accession and "image" not in places)
+    if position or not lists_patients:  # in a list of patients, a class or a diagnosis is the patient's
         take("label", _LABEL_HEADINGS)
         if "label" not in places and program != "cytoreview":
             take("label", _DOUBTFUL_LABEL_HEADINGS)
             has_doubtful_label = "label" in places
-    return Columns(headings, places, position, program, has_doubtful_label)
+    if position or program or ("label" in places and not lists_patients):  # there, a "name" is not a person's
+        return Columns(headings, places, position, program, has_doubtful_label)
+    take("accession", ACCESSION_HEADINGS.split())
+    if "image" not in places and details:
+        places.pop("label", None)  # with no image it is no cell's
+    return Columns(headings, places, position, program, has_doubtful_label, details)
 
 
 def _words(heading: str) -> list[str]:

@@ -24,6 +24,7 @@ _FULL_DATE = re.compile(
     rf"\d{{1,2}}([/.])\d{{1,2}}\1(?:19|20)\d\d|\d{{1,2}}-{_MONTH}-\d\d(?:\d\d)?|(?:19|20)\d\d-[01]\d-[0-3]\d"
 )
 _STANDS_FOR_NOBODY = frozenset({"na", "n/a", "nan", "null", "none", "unknown", "-", "?"})
+_TITLES = {"image": "image name", "accession": "accession number"}
 _REMEDY = (
     "Export the table again from its source, and do not save it from a spreadsheet unless that column is "
     "formatted as Text."
@@ -32,7 +33,7 @@ _REMEDY = (
 
 def check_identifiers(path: Path, column: str, cells: Mapping[int, str]) -> list[str]:
     """Refuses a column whose ids are destroyed, and returns warnings where they may be. `cells` go by row number."""
-    what = "image name" if column == "image" else f"{column} id"
+    what = _TITLES.get(column, f"{column} id")
     first_rows: dict[str, int] = {}
     doubts: dict[str, list[str]] = {}
     for number, cell in cells.items():
@@ -48,6 +49,10 @@ def check_identifiers(path: Path, column: str, cells: Mapping[int, str]) -> list
         doubt = "end in zeros, as they do once a spreadsheet has rounded them, which can join different ones"
         doubts[doubt] = [f'"{text}" (row {first_rows[text]})' for text in rounded]
     return [f"{path}: some {what}s {doubt}: {listed(ids, 3)}. Check them." for doubt, ids in doubts.items()]
+
+
+def stands_for_nobody(text: str) -> bool:
+    return text.casefold() in _STANDS_FOR_NOBODY
 
 
 def _destruction(column: str, cell: str, text: str) -> str:
@@ -79,7 +84,9 @@ def _doubt(column: str, cell: str, text: str) -> str:
         return "look like dates, which is what a spreadsheet such as Excel makes of an id like 3-12"
     if isinstance(cell, StoredNumber) and not cell.value.is_integer():
         return "are stored as decimal numbers, in which a spreadsheet cannot tell 24.1 from 24.10"
-    if column == "patient" and text.casefold() in _STANDS_FOR_NOBODY:
+    if column == "accession" and stands_for_nobody(text):
+        return "seem to stand for none, and were taken as blank"
+    if column == "patient" and stands_for_nobody(text):
         return "seem to stand for no patient, yet all images with one of them become one patient's"
     if is_garbled(text, "windows-1252"):
         return "are garbled, as when a UTF-8 file is opened in another encoding and saved"

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from cytoreview.errors import UserError
@@ -11,9 +11,13 @@ from cytoreview.exchange import imagej_table, qupath_table
 from cytoreview.exchange.columns import Columns, Unit
 from cytoreview.exchange.escaping import is_spreadsheet_error, unescape
 from cytoreview.exchange.grid import COLUMNS, column_name
+from cytoreview.exchange.identifiers import stands_for_nobody
 from cytoreview.exchange.notation import AmbiguousNumber, Notation
+from cytoreview.exchange.record_columns import RESULTS
 
 SUMMARY_ROW = re.compile(r"((grand |sub)?totals?|sum|mean|average|count|sd|min|max):?|[-=`*]{3,}", re.IGNORECASE)
+
+_NO_DETAILS: Mapping[str, str] = {}  # shared, since a cell table may have a million rows
 
 Body = Mapping[int, list[str]]  # the rows under the header, by their numbers, and at least as long as it
 
@@ -36,6 +40,8 @@ class TableRow:
     disputed: str = ""
     size: tuple[float, float] | None = None  # of the cell's box
     image_size: tuple[float, float] | None = None  # in pixels, if the row states it
+    accession: str = ""
+    details: Mapping[str, str] = field(default_factory=lambda: _NO_DETAILS, hash=False)  # the cells, still unread
 
 
 class BadRow(Exception):
@@ -78,6 +84,11 @@ class RowReader:
         for place in (*self._columns.places.values(), *self._numbers):
             self._check_for_error(row, place)
         text = {name: unescape(row[place]) for name, place in self._columns.places.items()}
+        if stands_for_nobody(text.get("accession", "")):
+            del text["accession"]
+        details = {name: row[place] for name, place in self._columns.details.items()} or _NO_DETAILS
+        if not text.get("image") and self._needs_no_image(details):
+            return _row_without_image(number, text, details)
         image = self._image_name(text.pop("image"))
         if SUMMARY_ROW.fullmatch(image) and not (text.get("label") or text.get("cell_id")):
             raise BadRow(f'"{image}" looks like a summary or a note, not the name of an image. Remove the row.')
@@ -93,7 +104,14 @@ class RowReader:
         if text.get("label") and (has_score or text["label"].casefold().startswith("predicted:")):
             self.predictions += 1
             text["label"] = ""
-        return TableRow(number, image, x, y, **text, size=size, image_size=self._stated_size(row, size))
+        return TableRow(
+            number, image, x, y, **text, size=size, image_size=self._stated_size(row, size), details=details
+        )
+
+    def _needs_no_image(self, details: Mapping[str, str]) -> bool:
+        """Where other rows have one, a blank is an oversight unless the row gives an earlier result."""
+        has_result = any(cell.strip() for name, cell in details.items() if name in RESULTS)
+        return has_result or "image" not in self._columns.places
 
     def names_in(self, number: int, row: list[str]) -> TableRow:
         """Whose row it is, for one that cannot be read whole."""
@@ -103,7 +121,7 @@ class RowReader:
             return "" if is_spreadsheet_error(cell.strip()) else unescape(cell)
 
         image = "" if SUMMARY_ROW.fullmatch(text("image")) else text("image").replace("\\", "/")
-        return TableRow(number, image, patient=text("patient"), specimen=text("specimen"))
+        return TableRow(number, image, patient=text("patient"), specimen=text("specimen"), accession=text("accession"))
 
     def _heading(self, place: int) -> str:
         heading = self._columns.headings[place].strip()
@@ -190,6 +208,16 @@ class RowReader:
             cause = f'is "{shown[:40]}", which is not a number' if shown else "is blank"
             raise BadRow(f"{self._heading(place)} {cause}. Fill in the cell's position.")
         return value * self._factor
+
+
+def _row_without_image(number: int, text: Mapping[str, str], details: Mapping[str, str]) -> TableRow:
+    patient = text.get("patient", "")
+    accession = text.get("accession", "")
+    if any(SUMMARY_ROW.fullmatch(each) for each in (patient, accession)) and not (patient and accession):
+        raise BadRow("it looks like a summary or a note. Remove the row.")
+    return TableRow(
+        number, "", patient=patient, specimen=text.get("specimen", ""), accession=accession, details=details
+    )
 
 
 def _plane_of_slice(text: str) -> str:

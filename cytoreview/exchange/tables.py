@@ -34,11 +34,13 @@ TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".txt", ".xlsx", ".xls"})  # ImageJ 
 _MAX_BYTES = 1 << 30
 _NEEDED = (
     'A cell table needs a header row with the columns "image", "x" and "y" (or "image" and "label", for '
-    'pictures of single cells). A patients table needs "image" and "patient".'
+    'pictures of single cells). A patients table needs "image" and "patient", or else "accession" and a detail such '
+    'as "outcome".'
 )
 _VALUES_KEPT = 200  # of a column that is not read
 _LARGEST_FRACTION = 1.05  # a box may reach a little over the picture's edge
 _COLUMNS_NAMED = 30
+_LETTERS_NAMED = 3
 _WHOLE_NUMBER = re.compile(r"[0-9]+([.,]0*)?")
 _EXCELS_COLUMNS = 16_384
 _ZIP_SIGNATURE = b"PK\x03\x04"
@@ -58,6 +60,14 @@ class Table:
     doubtful_label: str = ""  # the heading of the labels' column, if that may as well hold something else
     unread: Mapping[str, list[str]] = field(default_factory=dict, compare=False)  # some values, by heading
     rows_left_out: list[TableRow] = field(default_factory=list, compare=False)  # as far as their names are readable
+    rows_without_image: list[TableRow] = field(default_factory=list)  # they give only details
+    detail_headings: Mapping[str, str] = field(default_factory=dict, compare=False)  # by the names in a row's details
+    delimiter: str = field(default="", compare=False)  # of a text file
+
+    @property
+    def has_records(self) -> bool:
+        """Whether it says more of patients and specimens than their ids."""
+        return bool(self.detail_headings) or "accession" in self.columns
 
 
 def read_table(path: Path, encoding: str | None = None) -> Table:
@@ -102,7 +112,8 @@ def _name_unread_sheet(path: Path, read: Grid, other: Grid, table: Table) -> Non
         return
     _, columns = _header(other)
     if columns.is_complete:
-        table.problems.append(
+        messages = table.problems if "image" in columns.places else table.warnings
+        messages.append(
             f'{path}: only the sheet "{read.sheet}" was read. To read "{other.sheet}" too, save it as a file of its '
             "own."
         )
@@ -177,6 +188,8 @@ def _read_grid(path: Path, grid: Grid) -> Table:
         )
     _check_header(path, header_number, columns)
     body = dict(_body(grid, header_number, columns))
+    _refuse_unnamed_image_column(path, columns, body)
+    columns = _without_titles_as_names(columns, body)
     columns = _without_titles_as_labels(columns, body)
     columns = _without_object_numbers_as_labels(columns, body)
     columns = _take_out_units(columns, body)
@@ -189,7 +202,7 @@ def _read_grid(path: Path, grid: Grid) -> Table:
             f'{path}: the positions were taken to be in the unit that "{heading}" names. If that is the unit of '
             'something else, undo the import and put theirs in the headings, as in "x (px)".'
         )
-    for name in ("image", "patient", "specimen"):
+    for name in ("image", "patient", "specimen", "accession"):
         if name in columns.places:
             cells = {number: row[columns.places[name]] for number, row in body.items()}
             warnings += check_identifiers(path, name, cells)
@@ -215,19 +228,22 @@ def _read_grid(path: Path, grid: Grid) -> Table:
     unread = _unread_columns(columns, body, reader.used)
     if unread:
         warnings.append(f"{path}: these columns were not read: {listed(list(unread), _COLUMNS_NAMED)}.")
-    known = COLUMNS.intersection(columns.places)
+    known = (COLUMNS | {"accession"}).intersection(columns.places)
     if columns.position:
         known |= {"x", "y"}
     table = Table(
         kind="cells" if "x" in known or "label" in known else "patients",
         columns=known,
-        rows=rows,
+        rows=[row for row in rows if row.image],
         problems=problems,
         warnings=warnings,
         program=columns.program,
         doubtful_label=columns.headings[columns.places["label"]].strip() if columns.has_doubtful_label else "",
         unread=unread,
         rows_left_out=left_out,
+        rows_without_image=[row for row in rows if not row.image],
+        detail_headings={name: columns.headings[place].strip() for name, place in columns.details.items()},
+        delimiter=grid.delimiter,
     )
     if table.kind == "patients":
         _name_rows_without_patients(path, table)
@@ -294,12 +310,15 @@ def _with_unit_of_column(path: Path, columns: Columns, body: Body) -> Columns:
 
 def _rows_above_header(path: Path, grid: Grid, header_number: int, columns: Columns) -> list[str]:
     """Titles are expected there. Rows of data get there when a sheet is sorted along with its header."""
-    place = columns.places["image"]
+    place = columns.places.get("image")
     numbers = []
     for number, row in enumerate(grid.rows[: header_number - 1], 1):
         filled_cells = sum(1 for cell in row if cell.strip())
-        names_an_image = place < len(row) and IMAGE_NAME.search(row[place])
-        if names_an_image and filled_cells > 1:
+        if place is None:
+            is_data = all(each < len(row) and row[each].strip() for each in columns.places.values())
+        else:
+            is_data = place < len(row) and bool(IMAGE_NAME.search(row[place]))
+        if is_data and filled_cells > 1:
             numbers.append(str(number))
     if not numbers:
         return []
@@ -322,6 +341,32 @@ def _take_out_units(columns: Columns, body: dict[int, list[str]]) -> Columns:
         return columns
     del body[number]
     return replace(columns, position=replace(position, unit=with_units.position.unit))
+
+
+def _refuse_unnamed_image_column(path: Path, columns: Columns, body: Body) -> None:
+    """Its rows would pass for specimens that have no images, and the images would get no patients."""
+    if "image" in columns.places:
+        return
+    for place, heading in enumerate(columns.headings):
+        if 2 * sum(bool(IMAGE_NAME.search(row[place])) for row in body.values()) > len(body):
+            raise NotATable(f'{path} has no column "image". If "{heading.strip()}" names the images, call it "image".')
+
+
+def _without_titles_as_names(columns: Columns, body: Body) -> Columns:
+    """A column "name" may hold the picture's name, or repeat an id. That must not pass for the patient's."""
+    place = columns.details.get("name")
+    if place is None or columns.names[place] != "name":
+        return columns
+    rows = [row for row in body.values() if row[place].strip()]
+    titles = 0
+    for row in rows:
+        name = row[place].strip()
+        ids = [row[each].strip() for column, each in columns.places.items() if column != "patient"]
+        if IMAGE_NAME.search(name) or any(name in (each, Path(each).stem) for each in ids):
+            titles += 1
+    if 2 * titles <= len(rows):
+        return columns
+    return replace(columns, details={detail: each for detail, each in columns.details.items() if detail != "name"})
 
 
 def _without_titles_as_labels(columns: Columns, body: Body) -> Columns:
@@ -357,11 +402,16 @@ def _encoding_warnings(path: Path, grid: Grid, columns: Columns) -> list[str]:
     accented = {number: line for number, line in lines.items() if not line.isascii()}
     _refuse_mixed_encodings(path, accented, encoding)
     places = [columns.places[name] for name in ("patient", "specimen", "image", "label") if name in columns.places]
+    private = [
+        place for place in sorted(columns.used) if place in (*columns.details.values(), columns.places.get("accession"))
+    ]
     examples = {}
-    for place in places:
+    for place in places + private:
         for number in accented:
             row = grid.rows[number - 1]
             cell = row[place].strip() if place < len(row) else ""
+            if place in private:  # its letters show the encoding, and name nobody
+                cell = " ".join(sorted({letter for letter in cell if not letter.isascii()})[:_LETTERS_NAMED])
             if not cell.isascii():
                 examples[cell] = number
     if not examples:
@@ -419,7 +469,7 @@ def _unread_columns(columns: Columns, body: Body, used: set[int]) -> dict[str, l
 
 
 def _name_rows_without_patients(path: Path, table: Table) -> None:
-    numbers = [str(row.number) for row in table.rows if not row.patient]
+    numbers = [str(row.number) for row in table.rows if not row.patient and not row.accession]
     if numbers and len(numbers) == len(table.rows):
         table.problems.append(f"{path} gives no patient in any row. Fill in the patients' column.")
     elif numbers:

@@ -17,6 +17,7 @@ from cytoreview.wording import counted, listed
 from cytoreview.workflows.common.images import load_image, read_ahead
 from cytoreview.workflows.importing.labels import LabelImporter
 from cytoreview.workflows.importing.mark_fit import UNKNOWN_CAUSE, Fit, Points, are_empty, fit_of
+from cytoreview.workflows.importing.records.reading import Record
 from cytoreview.workflows.importing.report import SKIP, ImportOptions, ImportReport
 from cytoreview.workflows.importing.tables.rows import TableImporter
 from training.events import Progress, Work
@@ -68,8 +69,8 @@ class JudgingImporter(TableImporter):
         super().__init__(project, edit, labels, options, report, left_out)
         self._samples: list[Marks] = []
 
-    def apply(self, path: Path, table: Table, *, patients_only: bool = False) -> None:
-        super().apply(path, table, patients_only=patients_only)
+    def apply(self, path: Path, table: Table, records: Sequence[Record], *, patients_only: bool = False) -> None:
+        super().apply(path, table, records, patients_only=patients_only)
         has_label_column = "label" in table.columns and not table.program and not patients_only
         if has_label_column and table.rows and not any(row.label for row in table.rows):
             self._report.warnings.append(

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from cytoreview.errors import UserError
+from cytoreview.exchange.dates import DateOrder, Readings
 from cytoreview.project.labels import Label, LabelScheme, plain_spelling
 from cytoreview.wording import counted, listed
 
@@ -26,6 +27,7 @@ class ImportOptions:
     # Whether marks were made on a JPEG as it is displayed, or as it is stored before its EXIF turn.
     frame: Literal["upright", "stored"] | None = None
     encoding: str | None = None  # of tables that do not state theirs
+    dates: DateOrder | None = None  # for a column of dates that could be read in two ways
 
     def check(self, scheme: LabelScheme) -> None:
         if self.masks_folder and not self.masks_folder.is_dir():
@@ -49,6 +51,15 @@ class ImportOptions:
         """`SKIP` or `UNLABELLED_TARGET`, if the name is mapped to that and the project has no such class."""
         new = self.mapped(text)
         return new if new in (SKIP, UNLABELLED_TARGET) and scheme.find(new) is None else None
+
+
+class DateQuestion(UserError):
+    """A column of dates could be read in two ways. Import again with the answer as `ImportOptions.dates`."""
+
+    def __init__(self, message: str, example: str, readings: Readings) -> None:
+        super().__init__(message)
+        self.example = example  # a sentence that names one such date, and where it stands
+        self.readings = readings  # of that date
 
 
 @dataclass(frozen=True)
@@ -83,6 +94,8 @@ class ImportReport:
     patients_without_images: list[str] = field(default_factory=list)
     # The file of a screening's model, which the caller lets score the cells that it lacks. That needs torch.
     waiting_model: str | None = None
+    patient_details: int = 0  # patients whose name or date of birth was recorded or changed
+    specimen_details: int = 0  # and specimens with any other detail
 
     def leave_out(self, paths: Iterable[Path], reason: str) -> None:
         self.left_out += [LeftOut(str(path), reason) for path in paths]
@@ -93,7 +106,9 @@ class ImportReport:
         parts = [counted(count, noun) for count, noun in added if count]
         if self.patients:
             parts.append(f"the patients of {counted(self.patients, 'image')}")
-        return f"Imported {listed(parts)}." if parts else "Nothing new was imported."
+        described = [(self.patient_details, "patient"), (self.specimen_details, "specimen")]
+        parts += [f"the details of {counted(count, noun)}" for count, noun in described if count]
+        return f"Imported {listed(parts, len(parts))}." if parts else "Nothing new was imported."
 
 
 def label_names(scheme: LabelScheme) -> str:

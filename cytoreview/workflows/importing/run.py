@@ -1,7 +1,7 @@
 """Imports images, folders, tables and annotations as one undoable edit."""
 
 import unicodedata
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from cytoreview.errors import UserError
@@ -20,6 +20,8 @@ from cytoreview.workflows.importing.images import add_images, add_single_cells
 from cytoreview.workflows.importing.labels import LabelImporter
 from cytoreview.workflows.importing.marks import FILES_FOR_EACH_STEP, JudgingImporter
 from cytoreview.workflows.importing.pictures import read_pictures, tell_of_possible_masks, tell_of_scales, without_masks
+from cytoreview.workflows.importing.records.conflicts import check_against_each_other
+from cytoreview.workflows.importing.records.reading import Record, read_records
 from cytoreview.workflows.importing.report import SKIP, ImportOptions, ImportReport
 from cytoreview.workflows.importing.sorting import Gathered, gather
 from training.events import Progress, Work
@@ -37,6 +39,10 @@ def import_paths(project: Project, paths: Sequence[Path], options: ImportOptions
     signed_cases = SignedCases(project)
     report = ImportReport()
     gathered = yield from gather(project, paths, options, report)
+    tables = dict(gathered.tables)
+    if options.patients_table and patients:
+        tables[absolute(options.patients_table)] = patients
+    records = yield from _read_records(tables, options, report)
     image_paths = _image_paths(project, paths, gathered, options)
     before = project.images().values()
     pictures = yield from read_pictures(_without_skipped_classes(project, image_paths, options, report), report)
@@ -56,9 +62,14 @@ def import_paths(project: Project, paths: Sequence[Path], options: ImportOptions
         if gathered.tables or gathered.annotations or patients:
             left_out = set(image_paths) - {file.path for _, file in placed}
             rows = JudgingImporter(project, edit, labels, options, report, left_out)
-            yield from _add_marks(project, edit, rows, gathered, placed, options, report)
+            yield from _add_marks(project, edit, rows, gathered, records, placed, options, report)
             if options.patients_table and patients:
-                rows.apply(absolute(options.patients_table), patients, patients_only=True)
+                path = absolute(options.patients_table)
+                is_applied = path in gathered.tables  # as a table of cells
+                rows.apply(path, patients, [] if is_applied else records[path], patients_only=True)
+            for path, table in gathered.tables.items():
+                if "image" not in table.columns:  # last, since it may name cases that the others make
+                    rows.apply(path, table, records[path])
         labels.finish()
 
     gathered.screenings.add_scores(project, report)
@@ -69,10 +80,7 @@ def import_paths(project: Project, paths: Sequence[Path], options: ImportOptions
         outlines = yield from read_masks(project, options.masks_folder, masked, report, options.frame)
         with project.edit(f"Import the masks in {absolute(options.masks_folder).name}", reader) as edit:
             add_outlines(project, edit, outlines, options.replace_labels, report)
-    tables = list(gathered.tables.values())
-    if patients:
-        tables.append(patients)
-    _tell_of_patients_without_images(tables, before, images.values(), report)
+    _tell_of_patients_without_images(tables.values(), before, images.values(), report)
     _tell_of_the_whole(imported, images.values(), options, report)
     report.warnings[:0] = signed_cases.warnings()
     return report
@@ -82,9 +90,22 @@ def _read_patients(options: ImportOptions) -> Table | None:
     if options.patients_table is None:
         return None
     table = read_table(options.patients_table, options.encoding)
-    if "patient" not in table.columns:
+    if not {"patient", "accession"} & table.columns:
         raise UserError(f'{options.patients_table} has no "patient" column. Add one beside "image".')
     return table
+
+
+def _read_records(
+    tables: Mapping[Path, Table], options: ImportOptions, report: ImportReport
+) -> Work[dict[Path, list[Record]]]:
+    """Before any picture is read, so that a question or a refusal comes at once."""
+    records = {}
+    for path, table in tables.items():
+        if table.has_records:
+            yield Progress("Reading the patients' details")
+        records[path] = read_records(path, table, options.dates, report)
+    check_against_each_other(record for each in records.values() for record in each)
+    return records
 
 
 def _image_paths(project: Project, paths: Sequence[Path], gathered: Gathered, options: ImportOptions) -> list[Path]:
@@ -117,12 +138,14 @@ def _add_marks(
     edit: Edit,
     rows: JudgingImporter,
     gathered: Gathered,
+    records: Mapping[Path, Sequence[Record]],
     placed: Sequence[tuple[int, ImageFile]],
     options: ImportOptions,
     report: ImportReport,
 ) -> Work[None]:
     for done, (path, table) in enumerate(gathered.tables.items(), start=1):
-        rows.apply(path, table)
+        if "image" in table.columns:
+            rows.apply(path, table, records[path])
         if done % FILES_FOR_EACH_STEP == 0:
             yield Progress("Adding the tables", done, len(gathered.tables))
     if annotations := list(gathered.annotations.values()):
@@ -136,7 +159,7 @@ def _add_marks(
 
 
 def _tell_of_patients_without_images(
-    tables: Sequence[Table], before: Collection[Image], after: Collection[Image], report: ImportReport
+    tables: Collection[Table], before: Collection[Image], after: Collection[Image], report: ImportReport
 ) -> None:
     """Such a patient has no case, so the worklist cannot show that something is missing."""
     expected = [row.patient for table in tables for row in (*table.rows, *table.rows_left_out)]

@@ -2,11 +2,12 @@
 
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from cytoreview.exchange.tables import TableRow
+from cytoreview.project.details import CaseKey
 from cytoreview.project.edit import Edit
 from cytoreview.project.records import Image
 from cytoreview.wording import counted, listed
@@ -28,29 +29,37 @@ def contradiction(path: Path, earlier: TableRow, row: TableRow) -> str:
 
 
 def is_same_id(one: str | None, other: str | None) -> bool:
-    return unicodedata.normalize("NFC", one or "") == unicodedata.normalize("NFC", other or "")
+    return plain_id(one or "") == plain_id(other or "")
+
+
+def plain_id(text: str) -> str:
+    return unicodedata.normalize("NFC", text)
 
 
 class PatientImporter:
     def __init__(self, edit: Edit, images: Iterable[Image], report: ImportReport) -> None:
         self._edit = edit
         self._report = report
-        self._images = {image.id: image for image in images}  # with the patients that they have by now
-        self._image_counts = Counter(image.patient for image in self._images.values())
+        self.images = {image.id: image for image in images}  # with the patients that they have by now
+        self._image_counts = Counter(image.patient for image in self.images.values())
 
-    def assign(self, path: Path, rows: Iterable[tuple[TableRow, Image]]) -> None:
+    def assign(self, path: Path, rows: Iterable[tuple[TableRow, Image]], cases: Mapping[int, CaseKey]) -> None:
+        """`cases` are those that accessions have decided, by the image's id."""
         changes = []
         without_patient = []
         for image_id, row in self._one_row_each(path, rows).items():
-            image = self._images[image_id]
-            if patient := row.patient or image.patient:
+            image = self.images[image_id]
+            if image_id in cases:
+                patient, specimen = cases[image_id]
+                changes.append((image, replace(image, patient=patient, specimen=specimen or None)))
+            elif patient := row.patient or image.patient:
                 changes.append((image, _given(image, patient, row.specimen)))
             else:
                 without_patient.append(str(row.number))
         for before, after in changes:
             if after != before:
                 self._edit.set_patient(after.id, after.patient, after.specimen)
-                self._images[after.id] = after
+                self.images[after.id] = after
                 self._report.patients += 1
         self._tell_of_changes(path, changes)
         self._tell_of_joins(path, changes)
@@ -89,7 +98,7 @@ class PatientImporter:
             if before.patient and before.patient != after.patient:
                 patients.append(f'{before.name} (from "{before.patient}" to "{after.patient}")')
             elif before.specimen and before.specimen != after.specimen:
-                specimens.append(f'{before.name} (from "{before.specimen}" to "{after.specimen}")')
+                specimens.append(f'{before.name} (from "{before.specimen}" to "{after.specimen or ""}")')
         for what, changed in (("patient", patients), ("specimen", specimens)):
             if changed:
                 self._report.warnings.append(

@@ -4,7 +4,7 @@ import math
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -20,6 +20,8 @@ from cytoreview.wording import counted, flag_hint, listed
 from cytoreview.workflows.common.image_lookup import ImageLookup
 from cytoreview.workflows.common.images import describe_file, holds_picture
 from cytoreview.workflows.importing.labels import LabelImporter
+from cytoreview.workflows.importing.records.reading import Record
+from cytoreview.workflows.importing.records.storing import RecordImporter
 from cytoreview.workflows.importing.report import SKIP, ImportOptions, ImportReport, label_names
 from cytoreview.workflows.importing.tables.patients import PatientImporter
 from cytoreview.workflows.importing.tables.positions import in_pixels
@@ -63,6 +65,7 @@ class TableImporter:
         left_out: Iterable[Path] = (),
     ) -> None:
         """`left_out` are pictures that this import refused. Their rows must not fall to a namesake."""
+        self._project = project
         self._edit = edit
         self._labels = labels
         self._options = options
@@ -97,12 +100,15 @@ class TableImporter:
             if cell.id in first_positions:
                 self._index.add(cell.image_id, *first_positions[cell.id], cell.id)
 
-    def apply(self, path: Path, table: Table, *, patients_only: bool = False) -> None:
+    def apply(self, path: Path, table: Table, records: Sequence[Record], *, patients_only: bool = False) -> None:
         """One importer serves all of an import's tables, since making it takes as long as the project is large."""
         self._report.problems += table.problems
         has_cells = table.kind == "cells" and not patients_only
         rows = list(self._rows_with_images(path, table, has_cells))
-        self._patients.assign(path, rows)
+        if records:
+            RecordImporter(self._project, self._edit, self._patients, path, self._report).add(records, rows)
+        else:
+            self._patients.assign(path, rows, {})
         self._report.warnings += table.warnings
         if has_cells:
             self._apply_cells(path, table, rows)
@@ -208,7 +214,7 @@ class TableImporter:
         found, loose = self._find(path, dict.fromkeys(row.image for row in table.rows))
         if missing := [name for name, images in found.items() if not images]:
             # A lab's list of patients may well cover more images than this project does.
-            is_harmless = not has_cells and len(missing) < len(found)
+            is_harmless = not has_cells and (len(missing) < len(found) or bool(table.rows_without_image))
             messages = self._report.warnings if is_harmless else self._report.problems
             messages.append(
                 f"{path} names {counted(len(missing), 'image')} that the project lacks: {listed(missing)}. "

@@ -1,0 +1,1 @@
+"""The details of patients and specimens, as a patients table gives them."""
