@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from datetime import datetime, tzinfo
+from datetime import date, datetime, tzinfo
 
 from cytoreview.system.program import program
 
@@ -63,6 +63,11 @@ def duration(seconds: float) -> str:
 def local_time(stamp: str) -> str:
     """An ISO time stamp, in this computer's time zone."""
     return datetime.fromisoformat(stamp).astimezone(_zone).strftime("%Y-%m-%d %H:%M")
+
+
+def local_date(stamp: str) -> date:
+    """The day of an ISO time stamp, in this computer's time zone."""
+    return datetime.fromisoformat(stamp).astimezone(_zone).date()
 
 
 @contextmanager

@@ -55,6 +55,8 @@ def cases(project: ProjectArgument, as_json: JsonFlag = False) -> None:
 
 
 def _entry(case: "Case") -> dict[str, Any]:
+    from cytoreview.review.cases.terms import describe_date
+
     patient, specimen = case.key
     category = case.record.notes.category or None
     return {
@@ -76,6 +78,10 @@ def _entry(case: "Case") -> dict[str, Any]:
         "out_of_focus": _rounded(case.out_of_focus),
         "priority": _rounded(case.priority),
         "unfamiliar": case.unfamiliar,
+        "accession": case.specimen.accession or None,
+        "collected": describe_date(case.specimen.collected) or None,
+        "urgent": case.specimen.is_urgent,
+        "outcome": case.specimen.outcome or None,
     }
 
 
@@ -116,9 +122,10 @@ def _has_unscored_cells(case: "Case") -> bool:
 def case_report(
     project: ProjectArgument,
     case: Annotated[
-        str, typer.Option(metavar="ID", help="The patient's id, or PATIENT/SPECIMEN if there are several.")
+        str,
+        typer.Option(metavar="ID", help="The patient's id, PATIENT/SPECIMEN if there are several, or an accession."),
     ],
-    out: Annotated[Path, typer.Option(metavar="FILE.pdf", help="The report to write.")],
+    out: Annotated[Path, typer.Option(metavar="FILE.pdf", help="The report to write. FILE.json gets it as JSON.")],
     specimen: Annotated[
         str | None, typer.Option(metavar="ID", help="The specimen's id. --case is then the patient's id alone.")
     ] = None,

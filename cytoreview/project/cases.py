@@ -20,6 +20,7 @@ from cytoreview.project.storage.journal import reader_id
 from cytoreview.project.storage.sqlite_errors import decoding
 
 Action = Literal["screen", "note", "pass", "sign", "amend", "conflict"]
+MOST_PICTURES = 4  # on a report
 _IMAGE_CASES = """SELECT pixel_hash, patients.name, coalesce(specimens.name, '') FROM images
     JOIN patients ON patients.id = images.patient_id LEFT JOIN specimens ON specimens.id = specimen_id """
 _EVENTS = """SELECT patient, specimen, uid, action, reader, time, notes, fingerprint, report_checksum
@@ -48,6 +49,7 @@ class Notes:
     waived_by: str = ""  # who has decided that the unfamiliar cells need no review
     waived_cells: str = ""  # the digest of those cells. The waiver lapses when they are others.
     pictures: tuple[str, ...] = ()  # the uids of the cells that the reader has chosen for the report
+    pictured_groups: tuple[str, ...] = ()  # of those, the ones whose picture shows their whole group
 
     def concludes_as(self, other: "Notes") -> bool:
         """Whether a report would tell the clinician the same."""

@@ -65,6 +65,12 @@ def group_box(around: Rectangle, cell: Cell, image: Image, settings: Settings) -
     return _widened(box, max(right - left, bottom - top))
 
 
+def kept_on(middle: float, span: float, length: float) -> float:
+    """The nearest middle for a span that lies on an image of this length, or else has the image in its middle."""
+    reach = min(span, length) / 2
+    return min(max(middle, reach), length - reach)
+
+
 def _has_standard_crop(image: Image, settings: Settings) -> bool:
     if not settings.scheme.is_paris or settings.crop_um != DEFAULT_CROP_UM:
         return False

@@ -14,7 +14,7 @@ from cytoreview.gui.state.context import Context
 from cytoreview.gui.widgets.theme import colours
 from cytoreview.gui.widgets.wheel import WheelNotches
 from cytoreview.project.records import Image
-from cytoreview.review.crop_boxes import nucleus_radii
+from cytoreview.review.crop_boxes import kept_on, nucleus_radii
 
 _KEY_STEP = 0.25  # of the pane
 _WAYS: dict[int, tuple[int, int]] = {
@@ -23,12 +23,6 @@ _WAYS: dict[int, tuple[int, int]] = {
     Qt.Key.Key_Up: (0, -1),
     Qt.Key.Key_Down: (0, 1),
 }
-
-
-def _kept_on(middle: float, span: float, length: float) -> float:
-    """The nearest middle for a span that lies on an image of this length, or else has the image in its middle."""
-    reach = min(span, length) / 2
-    return min(max(middle, reach), length - reach)
 
 
 class PicturePane(QWidget):
@@ -60,8 +54,8 @@ class PicturePane(QWidget):
         view = QRectF(QPointF(), QSizeF(self.size()) / self.zoom)
         view.moveCenter(self.centre)
         if self.image:
-            x = _kept_on(self.centre.x(), view.width(), self.image.width)
-            y = _kept_on(self.centre.y(), view.height(), self.image.height)
+            x = kept_on(self.centre.x(), view.width(), self.image.width)
+            y = kept_on(self.centre.y(), view.height(), self.image.height)
             view.moveCenter(QPointF(x, y))
         return view
 

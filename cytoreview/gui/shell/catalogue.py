@@ -46,8 +46,7 @@ FEATURES = (
 )
 
 VIEWS: dict[str, View[Any]] = {
-    view.name: view
-    for view in sorted((view for each in FEATURES for view in each.views), key=lambda view: (not view.key, view.key))
+    view.name: view for view in sorted((view for each in FEATURES for view in each.views), key=lambda view: view.tab)
 }
 HOME_VIEW = next(view for view in VIEWS.values() if view.show_selected_cell)
 

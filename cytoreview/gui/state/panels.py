@@ -10,8 +10,9 @@ INSPECTOR = "inspector"
 LEGEND = "legend"
 CHARTS = "charts"
 IN_PLACE = "in_place"
+HISTORY = "history"  # of the patient
 
-_OPEN_AT_FIRST = (WORKLIST, INSPECTOR)
+_OPEN_AT_FIRST = (WORKLIST, INSPECTOR, HISTORY)
 _OPEN_WITH_ROOM = (LIST, LEGEND)
 _ROOMY_FROM = 1700  # pixels of the window's width
 

@@ -57,6 +57,7 @@ class Session(QObject):
         self.next_undo: EditSummary | None = None
         self.next_redo: EditSummary | None = None
         self.own_edits: set[int | None] = set()  # touched by the store's thread alone
+        self.last_edited_images: set[int] = set()  # of the cells that `cells_changed` last named
         self.unsaved = 0
         self.last_save_failed = False
         self.last_error: Exception | None = None  # the store's, while `failed` reports it
@@ -263,6 +264,8 @@ class Session(QObject):
         self.notebook = update.notebook or notebook_before
         if update.snapshot is None:
             self.snapshot.details = update.details or self.snapshot.details
+            before = self.snapshot.columns.image[self.snapshot.present(update.touched.cell_ids)].tolist()
+            self.last_edited_images = {*before, *(cell.image_id for cell in update.cells.values())}
             self.worksheets.update_cells(update.touched.cell_ids, update.cells)
             if self.score_table:
                 self.score_table.refresh(self.snapshot.present(update.cells))

@@ -41,10 +41,7 @@ class _Delegate(QStyledItemDelegate):
         self._view = view
 
     def sizeHint(self, option: QStyleOptionViewItem, index: _Index) -> QSize:
-        view = self._view
-        if view.height_of is None or index.row() >= len(view.ids):
-            return view.row_size
-        return QSize(view.row_size.width(), view.height_of(view.ids[index.row()]))
+        return self._view.row_size
 
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: _Index) -> None:
         painter.save()
@@ -63,16 +60,8 @@ class IdList(QListView):
 
     picked = Signal(list)  # the ids that the user has selected, the current one last
 
-    def __init__(
-        self,
-        row_size: QSize,
-        paint_row: PaintRow,
-        describe: Callable[[int], str],
-        height_of: Callable[[int], int] | None = None,
-    ) -> None:
-        """Without `height_of`, all rows are of `row_size`, which is much quicker for many."""
+    def __init__(self, row_size: QSize, paint_row: PaintRow, describe: Callable[[int], str]) -> None:
         super().__init__()
-        self.height_of = height_of
         self.ids: list[int] = []
         self.row_size = row_size
         self.paint_row = paint_row
@@ -83,7 +72,7 @@ class IdList(QListView):
         self.setObjectName("plain")
         self.setModel(self._model)
         self.setItemDelegate(_Delegate(self))
-        self.setUniformItemSizes(height_of is None)
+        self.setUniformItemSizes(True)
         self.setEditTriggers(QListView.EditTrigger.NoEditTriggers)
         self.setSelectionMode(QListView.SelectionMode.ExtendedSelection)
         self.setVerticalScrollMode(QListView.ScrollMode.ScrollPerPixel)
@@ -100,6 +89,11 @@ class IdList(QListView):
             self._model.setStringList(shown)
             self._quiet = False
         self.viewport().update()
+
+    def set_row_height(self, height: int) -> None:
+        if height != self.row_size.height():
+            self.row_size = QSize(self.row_size.width(), height)
+            self.scheduleDelayedItemsLayout()
 
     def index_of(self, row_id: int) -> QModelIndex:
         return self._model.index(self._rows.get(row_id, -1))

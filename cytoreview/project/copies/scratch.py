@@ -6,6 +6,7 @@ from pathlib import Path, PureWindowsPath
 
 from cytoreview.errors import UserError
 from cytoreview.project import store
+from cytoreview.project.copies.stand_ins import put_in_stand_ins
 from cytoreview.project.paths import full_path
 from cytoreview.project.storage.sqlite_copy import connect, connect_or_create, copy_pages
 from cytoreview.project.storage.sqlite_errors import explained
@@ -26,7 +27,7 @@ def project_folder(given: Path) -> Path:
 def scratch_copy(
     folder: Path, copy: Path, *, with_cells: bool = True, with_models: bool = True, with_images: bool = True
 ) -> set[Path]:
-    """Only the store is copied. Without `with_images` they are listed, but cannot be found.
+    """Only the store is copied, without patients' details. Without `with_images` those are listed, but not found.
 
     Returns the original's store and images, which no output may replace.
     """
@@ -39,6 +40,7 @@ def scratch_copy(
         with Project(copy) as project, project.database.writing():
             settings = project.settings()
             own |= _repoint_images(project, folder, copy, with_images=with_images)
+            put_in_stand_ins(project.database)
             if not with_models:
                 project.database.execute("UPDATE settings SET model_id = NULL")
                 project.database.execute("DELETE FROM models")

@@ -1,17 +1,19 @@
 """What a case's cells say, and the Paris category that they suggest. It never decides."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from cytoreview.project.cases import CaseEvent, Notes
 from cytoreview.project.cell_columns import Ids
+from cytoreview.project.details import Specimen
 from cytoreview.project.labels import ABNORMAL, LabelScheme
 from cytoreview.project.records import Cell
 from cytoreview.project.snapshot import Snapshot
 from cytoreview.review.cases.cautions import Caution
 from cytoreview.review.cases.second_marks import without_second_marks
+from cytoreview.review.cases.terms import PARIS_CATEGORIES, full_category
 from cytoreview.review.cases.unfamiliar import UnfamiliarCells, unfamiliar_cells
 from cytoreview.review.cases.worklist import Case
 from cytoreview.review.paris_rules import ParisRules
@@ -21,15 +23,7 @@ from cytoreview.wording import counted, listed, local_time
 from training.stats.calibration import Floats
 from training.stats.remaining_positives import COVERAGE, Remaining, remaining
 
-CATEGORIES = {
-    "nondiagnostic": "Nondiagnostic",
-    "nhguc": "Negative for high-grade urothelial carcinoma (NHGUC)",
-    "lgun": "Low-grade urothelial neoplasia (within NHGUC)",
-    "auc": "Atypical urothelial cells",
-    "shguc": "Suspicious for high-grade urothelial carcinoma (SHGUC)",
-    "hguc": "High-grade urothelial carcinoma (HGUC)",
-    "other": "Other malignancy",
-}
+CATEGORIES = {category: full_category(category) for category in PARIS_CATEGORIES}
 SHORT_CATEGORIES = {
     "nondiagnostic": "Nondiagnostic",
     "nhguc": "NHGUC",
@@ -41,7 +35,6 @@ SHORT_CATEGORIES = {
 }
 FINDINGS = {"polyomavirus": "Polyomavirus", "treatment": "Treatment effect", "degeneration": "Degeneration"}
 ADEQUACIES = {"adequate": "Adequate", "limited": "Less than optimal", "inadequate": "Inadequate"}
-KINDS = {"voided": "Voided", "instrumented": "Instrumented"}
 
 
 @dataclass(frozen=True)
@@ -75,6 +68,7 @@ def findings_of(
     worksheets: Worksheets | None = None,
 ) -> CaseFindings:
     worksheets = worksheets or Worksheets(snapshot, rules)
+    notes = _with_specimen(notes, case.specimen)
     ids = worst_first(worksheets, table, snapshot.present(case.ids))
     scores = _concern(table, ids)
     is_flagged = table.are_flagged(ids) if table else np.zeros(len(ids), bool)
@@ -116,6 +110,18 @@ def findings_of(
         uses_paris_labels=snapshot.settings.scheme.is_paris,
         unfamiliar=unfamiliar,
     )
+
+
+def _with_specimen(notes: Notes, specimen: Specimen) -> Notes:
+    """The rules know two kinds of specimen. A conduit's urine is neither, and gets the lower of their limits."""
+    notes = replace(notes, volume_ml=specimen.volume_ml or notes.volume_ml)
+    if specimen.specimen_type == "voided":
+        return replace(notes, kind="voided")
+    if specimen.specimen_type == "conduit":
+        return replace(notes, kind="")
+    if specimen.specimen_type:
+        return replace(notes, kind="instrumented")
+    return notes
 
 
 def worst_first(worksheets: Worksheets, table: ScoreTable | None, ids: Ids) -> Ids:

@@ -4,13 +4,16 @@ import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Literal
 
+import msgspec
 import numpy as np
 
 from cytoreview.errors import UserError
-from cytoreview.project.cases import CaseKey, CaseRecord
+from cytoreview.project.cases import CaseKey, CaseRecord, Notes
 from cytoreview.project.cell_columns import Ids
+from cytoreview.project.details import Details, Patient, Specimen
 from cytoreview.project.labels import ABNORMAL
 from cytoreview.project.paths import reading_order
 from cytoreview.project.records import Image
@@ -49,6 +52,22 @@ class Case:
     out_of_focus: float | None = None
     priority: float | None = None  # from the measurements alone, where there is no model
     unfamiliar: int | None = None  # None without a model that can tell
+    patient: Patient = field(default_factory=Patient)
+    specimen: Specimen = field(default_factory=Specimen)
+
+    @cached_property
+    def readers(self) -> tuple[str, ...]:
+        """Those who have noted, passed on or signed it. The one who did so last comes last."""
+        latest_first = [each.reader for each in reversed(self.record.events) if each.action != "screen"]
+        return tuple(dict.fromkeys(latest_first))[::-1]
+
+    @cached_property
+    def searched_text(self) -> str:
+        words = [self.name, self.patient.name, self.specimen.accession, self.state, self.status]
+        words += [each.title for each in self.cautions]
+        if self.unfamiliar:
+            words.append("unfamiliar")
+        return " ".join(words).casefold()
 
     @property
     def can_be_judged(self) -> bool:
@@ -104,29 +123,58 @@ def worklist(
     records: Mapping[CaseKey, CaseRecord],
     checks: ImageChecks | None = None,
     worksheets: Worksheets | None = None,
+    *,
+    patient: str | None = None,
 ) -> list[Case]:
-    """Cases that need their signer come first, and signed ones last. Both stay listed if their images go.
+    """Cases that need their signer come first, then urgent ones, and signed ones last. Signed ones stay
+    listed if their images go.
 
-    With `worksheets` and no model, the others are in order of their cells' priority.
+    With `worksheets` and no model, the others are in order of their cells' priority. With a `patient`, only
+    that one's cases are listed.
     """
     members = images_by_case(snapshot)
     for key, record in records.items():
-        patient, _ = key
-        if record.signings or (patient and record.notes.unscreened):
-            members.setdefault(key, [])
+        patient_id, _ = key
+        if key not in members and (record.signings or (patient_id and record.notes.unscreened)):
+            members[key] = []
     names = _names(members)
+    if patient is not None:
+        members = {key: images for key, images in members.items() if key[0] == patient}
     cases = [
         _case(snapshot, table, checks, key, names[key], images, records.get(key, CaseRecord()))
         for key, images in members.items()
     ]
     if worksheets and table is None and snapshot.settings.scheme.is_paris:
         cases = _with_priorities(snapshot, worksheets, cases)
+    return in_worklist_order(cases)
+
+
+def worked_out_again(
+    cases: Sequence[Case],
+    snapshot: Snapshot,
+    table: ScoreTable | None,
+    records: Mapping[CaseKey, CaseRecord],
+    checks: ImageChecks | None,
+    worksheets: Worksheets,
+) -> list[Case]:
+    """These cases, which still have the same images."""
+    fresh = [
+        _case(snapshot, table, checks, case.key, case.name, case.images, records.get(case.key, CaseRecord()))
+        for case in cases
+    ]
+    if table is None and snapshot.settings.scheme.is_paris:
+        return _with_priorities(snapshot, worksheets, fresh)
+    return fresh
+
+
+def in_worklist_order(cases: Sequence[Case]) -> list[Case]:
     return sorted(cases, key=_place_in_worklist)
 
 
 def _with_priorities(snapshot: Snapshot, worksheets: Worksheets, cases: Sequence[Case]) -> list[Case]:
     by_cell = np.full(len(snapshot.columns), np.nan)
-    by_cell[snapshot.cells.ids] = worksheets.priorities(snapshot.cells.ids)
+    ids = np.sort(np.concatenate([NO_IDS, *(case.ids for case in cases)]))
+    by_cell[ids] = worksheets.priorities(ids)
     return [replace(case, priority=case_priority(by_cell[case.ids])) for case in cases]
 
 
@@ -181,13 +229,28 @@ def _case(
         obscured=obscured,
         out_of_focus=out_of_focus,
         unfamiliar=unfamiliar if table and table.scores.card.knows_familiar_cells else None,
+        patient=snapshot.details.patient(key[0]),
+        specimen=_specimen_of(snapshot.details, key, images, record.notes),
     )
+
+
+def _specimen_of(details: Details, key: CaseKey, images: Sequence[Image], notes: Notes) -> Specimen:
+    """What was recorded on an image follows it to a patient who has no details yet, as its notes do."""
+    keys = [key, *(("", image.pixel_hash) for image in images)]
+    specimen = details.specimen(next((each for each in keys if each in details.specimens), key))
+    if not notes.kind and not notes.volume_ml:
+        return specimen
+    # Before project format 7, the type and the volume were among a case's notes.
+    specimen_type = specimen.specimen_type or notes.kind
+    volume_ml = specimen.volume_ml or notes.volume_ml
+    return msgspec.structs.replace(specimen, specimen_type=specimen_type, volume_ml=volume_ml)
 
 
 def _place_in_worklist(case: Case) -> tuple[object, ...]:
     return (
         not case.needs_its_signer,
         case.state == "signed",
+        case.state == "signed" or not case.specimen.is_urgent,
         case.suspicion is None,
         -(case.suspicion or 0),
         -case.confirmed_abnormal,
@@ -247,7 +310,7 @@ def find_case(cases: Sequence[Case], name: str, specimen: str | None = None) -> 
 
 
 def _spellings(case: Case) -> set[str]:
-    return {_plain(each) for each in (case.name, "/".join(case.key), *case.key)}
+    return {_plain(each) for each in (case.name, "/".join(case.key), *case.key, case.specimen.accession)}
 
 
 def _plain(name: str) -> str:

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,22 +11,21 @@ from cytoreview import __version__
 from cytoreview.errors import UserError
 from cytoreview.imaging.crops import cut_square
 from cytoreview.imaging.source import Pixels
-from cytoreview.project.cases import CaseKey, CaseRecord, Notes
+from cytoreview.project.cases import CaseEvent, CaseKey, CaseRecord, Notes
 from cytoreview.project.cell_columns import Ids
 from cytoreview.project.fingerprint import Fingerprint
 from cytoreview.project.labels import ABNORMAL
 from cytoreview.project.records import Cell
+from cytoreview.project.report_style import ReportStyle
 from cytoreview.project.snapshot import Snapshot
 from cytoreview.project.store import Project
 from cytoreview.review.calibration import review_model
 from cytoreview.review.cases.contents import describe_area, describe_types, describe_unmeasured
+from cytoreview.review.cases.history import History, history_of
 from cytoreview.review.cases.second_marks import without_second_marks
 from cytoreview.review.cases.signed import images_by_case
 from cytoreview.review.cases.suggestion import (
-    ADEQUACIES,
     CATEGORIES,
-    FINDINGS,
-    KINDS,
     SHORT_CATEGORIES,
     CaseFindings,
     describe_counts,
@@ -33,7 +33,7 @@ from cytoreview.review.cases.suggestion import (
     findings_of,
 )
 from cytoreview.review.cases.worklist import Case, case_with_key, worklist
-from cytoreview.review.crop_boxes import tile_box
+from cytoreview.review.crop_boxes import Box, group_box, kept_on, tile_box
 from cytoreview.review.drift import drift_of
 from cytoreview.review.model_text import figure_texts, test_size
 from cytoreview.review.project_view import ProjectView
@@ -48,10 +48,15 @@ from training.errors import TrainingError
 from training.events import finish
 
 _TOP_CELLS = 8
-_PICTURE_PIXELS = 320
+_PICTURE_PIXELS = 480
 _BEYOND_THE_IMAGE = 228  # a plain grey, which nobody takes for cytoplasm
 _MOST_IMAGE_NAMES = 4
 _MOST_TEST_FIGURES = 5
+
+
+class Signature(NamedTuple):
+    reader: str
+    time: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +65,7 @@ class ReportCell:
     side: float  # in the image's pixels
     mpp: float | None
     lines: tuple[str, ...]  # a heading, and then its numbers
+    is_chosen: bool = False  # by the reader, for the clinician's page
 
 
 @dataclass(frozen=True)
@@ -73,28 +79,39 @@ class CaseReport:
     counts: dict[str, str]
     model: dict[str, str]
     fingerprint: Fingerprint  # of the case that it describes
+    details: dict[str, str]  # those that it gives, as a signature records them
+    history: History
+    style: ReportStyle
 
     @property
     def record(self) -> CaseRecord:
         return self.case.record
 
+    @property
+    def amends(self) -> list[CaseEvent]:
+        """The signings that it takes the place of."""
+        return [] if self.record.is_frozen else self.record.latest_signings
+
 
 def case_report(project: Project, key: CaseKey) -> CaseReport:
     """Camera fields whose cells are shown or counted are measured first, as they are when a reader opens them."""
-    view, case, findings = _read(project, key)
+    view, case, findings, history = _read(project, key)
     if fields := _fields_to_measure(view.snapshot, case, findings):
         # As in a read-only folder, or with a damaged detector. The cells then say that they are not measured.
         with suppress(UserError, TrainingError):
             finish(measure(project, MeasureRequest(images=fields)))
-            view, case, findings = _read(project, key)
+            view, case, findings, history = _read(project, key)
 
     warnings = list(view.warnings)
     warnings += [each.sentence for each in case.cautions if each.kind != "unchecked"]
     warnings += _model_warnings(view, case)
     warnings += describe_unmeasured(view.snapshot, case.images)
+    chosen = _chosen_ids(view.snapshot, case)
+    if gone := len(case.record.notes.pictures) - len(chosen):
+        warnings.append(f"Left out, since the case no longer has their cells: {counted(gone, 'chosen picture')}.")
     cells = []
-    for cell in _shown_cells(view.snapshot, findings):
-        shown = _report_cell(view, cell)
+    for cell in _shown_cells(view.snapshot, case, findings):
+        shown = _report_cell(view, cell, case.record.notes)
         cells.append(shown)
         if shown.pixels is None:
             image = view.snapshot.images[cell.image_id]
@@ -102,13 +119,16 @@ def case_report(project: Project, key: CaseKey) -> CaseReport:
     return CaseReport(
         case=case,
         notes=case.record.notes,
-        facts=_specimen_facts(case),
+        facts={"Images": listed([image.name for image in case.images], _MOST_IMAGE_NAMES)},
         suggestion=_describe_suggestion(findings),
         warnings=list(dict.fromkeys(warnings)),
         cells=cells,
         counts=_cell_counts(view, case, findings),
         model={**_model_facts(view.scores), "Software": f"CytoReview {__version__}"},
         fingerprint=view.snapshot.fingerprint(case.images),
+        details=view.snapshot.details.printed(key),
+        history=history,
+        style=project.report_style(),
     )
 
 
@@ -119,24 +139,21 @@ def describe_category(notes: Notes) -> tuple[str, str]:
     return CATEGORIES.get(notes.category, notes.category), f"Chosen by {notes.chosen_by}"
 
 
-def _read(project: Project, key: CaseKey) -> tuple[ProjectView, Case, CaseFindings]:
+def _read(project: Project, key: CaseKey) -> tuple[ProjectView, Case, CaseFindings, History]:
     view = ProjectView.read(project)
     checks = None
     if view.scores:
         images = images_by_case(view.snapshot).get(key, [])
         checks = finish(check_images(project.cache_folder, view.scores.card, images))
-    cases = worklist(view.snapshot, view.score_table, project.cases.records(), checks)
+    cases = worklist(view.snapshot, view.score_table, project.cases.records(), checks, patient=key[0])
     case = case_with_key(cases, key)
-    return (
-        view,
-        case,
-        findings_of(view.snapshot, view.score_table, view.rules, case, case.record.notes, view.worksheets),
-    )
+    findings = findings_of(view.snapshot, view.score_table, view.rules, case, case.record.notes, view.worksheets)
+    return view, case, findings, history_of(case, cases, view.snapshot.details)
 
 
 def _fields_to_measure(snapshot: Snapshot, case: Case, findings: CaseFindings) -> tuple[int, ...]:
     is_abnormal = _are_confirmed_abnormal(snapshot, findings.ranked)
-    cells = [*snapshot.columns.cells(findings.ranked[is_abnormal]), *_shown_cells(snapshot, findings)]
+    cells = [*snapshot.columns.cells(findings.ranked[is_abnormal]), *_shown_cells(snapshot, case, findings)]
     unmeasured = {cell.image_id for cell in cells if cell.measurements is None}
     return tuple(image.id for image in case.images if image.id in unmeasured and not image.layout.is_slide)
 
@@ -145,38 +162,17 @@ def _are_confirmed_abnormal(snapshot: Snapshot, ids: Ids) -> NDArray[np.bool_]:
     return snapshot.are_of_class(ids, ABNORMAL) & snapshot.are_decided(ids)
 
 
-def _shown_cells(snapshot: Snapshot, findings: CaseFindings) -> list[Cell]:
-    """Confirmed abnormal cells come first, each nucleus once. The most suspicious others fill the places left."""
-    is_abnormal = _are_confirmed_abnormal(snapshot, findings.ranked)
-    abnormal = without_second_marks(snapshot, findings.ranked[is_abnormal])
-    in_order = np.concatenate([abnormal, findings.ranked[~is_abnormal]])
-    return snapshot.columns.cells(in_order[:_TOP_CELLS])
+def _chosen_ids(snapshot: Snapshot, case: Case) -> list[int]:
+    """In the order in which they were chosen."""
+    uids = snapshot.columns.uid[case.ids]
+    return [cell_id for uid in case.record.notes.pictures for cell_id in case.ids[uids == uid.encode()].tolist()]
 
 
-def _specimen_facts(case: Case) -> dict[str, str]:
-    patient, _ = case.key
-    notes = case.record.notes
-    facts = {
-        "Patient": patient or "No patient id",
-        "Specimen": _describe_specimen(case.key, notes),
-        "Adequacy": ADEQUACIES.get(notes.adequacy, "Not recorded"),
-        "Images": listed([image.name for image in case.images], _MOST_IMAGE_NAMES),
-    }
-    if notes.findings:
-        facts["Also noted"] = listed([FINDINGS.get(each, each) for each in notes.findings])
-    return facts
-
-
-def _describe_specimen(key: CaseKey, notes: Notes) -> str:
-    patient, specimen = key
-    parts = []
-    if patient and specimen:  # without a patient, the key holds the image's hash
-        parts.append(specimen)
-    if kind := KINDS.get(notes.kind):
-        parts.append(kind)
-    if notes.volume_ml:
-        parts.append(f"{notes.volume_ml:g} mL")
-    return ", ".join(parts) or "Not recorded"
+def _shown_cells(snapshot: Snapshot, case: Case, findings: CaseFindings) -> list[Cell]:
+    """Those that the reader chose, and then the confirmed abnormal ones, each nucleus once."""
+    abnormal = without_second_marks(snapshot, findings.ranked[_are_confirmed_abnormal(snapshot, findings.ranked)])
+    in_order = list(dict.fromkeys([*_chosen_ids(snapshot, case), *abnormal[:_TOP_CELLS].tolist()]))
+    return snapshot.columns.cells(np.array(in_order[:_TOP_CELLS], np.int64))
 
 
 def _describe_suggestion(findings: CaseFindings) -> str:
@@ -192,6 +188,8 @@ def _cell_counts(view: ProjectView, case: Case, findings: CaseFindings) -> dict[
     }
     if any(case.counts.values()):
         counts["By type"] = describe_types(case.counts, case.untyped)
+    if only_counted := sum(image.search.inflammatory + image.search.red for image in case.images if image.search):
+        counts["Detected"] += f", and {only_counted:,} more white and red cells that were only counted"
     if case.obscured is not None:
         counts["Area"] = describe_area(case.obscured, case.out_of_focus)
     if view.scores:
@@ -249,9 +247,20 @@ def _model_warnings(view: ProjectView, case: Case) -> list[str]:
     return warnings + describe_other_threshold(card, settings.threshold, settings.prevalence)
 
 
-def _report_cell(view: ProjectView, cell: Cell) -> ReportCell:
+def _picture_box(view: ProjectView, cell: Cell, *, with_group: bool) -> Box:
+    """It is moved onto its field, so that a cell at the edge has no blank band beside it."""
     image = view.snapshot.images[cell.image_id]
     box = tile_box(cell, image, view.snapshot.settings)
+    if with_group and (group := view.worksheets.group_of(cell)):
+        box = group_box(view.worksheets.box_around(np.array(group.cell_ids)), cell, image, view.snapshot.settings)
+    if image.kind != "field":
+        return box
+    return Box(kept_on(box.x, box.side, image.width), kept_on(box.y, box.side, image.height), box.side)
+
+
+def _report_cell(view: ProjectView, cell: Cell, notes: Notes) -> ReportCell:
+    image = view.snapshot.images[cell.image_id]
+    box = _picture_box(view, cell, with_group=cell.uid in notes.pictured_groups)
     try:
         pixels = cut_square(load_image(image, cell.plane), *box, _PICTURE_PIXELS, fill=_BEYOND_THE_IMAGE)
     except UserError:
@@ -264,7 +273,7 @@ def _report_cell(view: ProjectView, cell: Cell) -> ReportCell:
         elif not np.isnan(score):
             lines.append(f"Model: {percent(score)} {table.scores.classes.positive_name}")
     lines += _measurement_lines(view, cell)
-    return ReportCell(pixels, box.side, image.mpp, tuple(lines))
+    return ReportCell(pixels, box.side, image.mpp, tuple(lines), is_chosen=cell.uid in notes.pictures)
 
 
 def _cell_heading(snapshot: Snapshot, cell: Cell) -> str:

@@ -12,8 +12,8 @@ from cytoreview.project.store import Project
 from cytoreview.review.cases.worklist import Case, case_with_key, worklist
 from cytoreview.review.patients import describe_ids_like
 from cytoreview.wording import listed, local_time
-from cytoreview.workflows.cases.report import CaseReport, case_report
-from cytoreview.workflows.cases.report_html import Signature
+from cytoreview.workflows.cases.report import CaseReport, Signature, case_report
+from cytoreview.workflows.cases.report_data import report_json
 from cytoreview.workflows.exporting.cell_table import refuse_project_file
 from training.io.atomic import replacing
 
@@ -22,6 +22,11 @@ from training.io.atomic import replacing
 class Pdf:
     content: bytes
     font_warning: str | None = None  # if some letter prints as a box
+    length_warning: str | None = None  # if the clinician's part takes more than one page
+
+    @property
+    def warnings(self) -> list[str]:
+        return [each for each in (self.font_warning, self.length_warning) if each]
 
 
 Renderer = Callable[[CaseReport, Signature | None], Pdf]
@@ -54,7 +59,10 @@ def sign_case(project: Project, key: CaseKey, reader: str, agreed: Notes, seen: 
 def write_report(
     project: Project, key: CaseKey, path: Path, render: Renderer, *, draft: bool = False, version: int | None = None
 ) -> WrittenReport:
-    """A signed case's is the very file that was signed, with a warning if that may no longer hold."""
+    """A signed case's is the very file that was signed, with a warning if that may no longer hold.
+
+    A path that ends in .json gets the report as JSON.
+    """
     snapshot = project.snapshot()
     refuse_project_file(project, snapshot, path)
     cases = worklist(snapshot, None, project.cases.records())
@@ -63,20 +71,30 @@ def write_report(
     warnings = []
     if case.record.is_in_conflict:
         warnings.append(f"{case.name} was signed differently in two copies, and no signer has settled that yet.")
+    as_json = path.suffix.lower() == ".json"
     if signing:
-        content = project.cases.report(signing)
+        content = _signed_json(project, case, signing) if as_json else project.cases.report(signing)
         warnings += _why_out_of_date(case, signing)
     else:
         report = case_report(project, key)
-        pdf = render(report, None)
-        content = pdf.content
         warnings += report.warnings
-        if pdf.font_warning:
-            warnings.append(pdf.font_warning)
+        if as_json:
+            content = report_json(report, None).encode()
+        else:
+            pdf = render(report, None)
+            content = pdf.content
+            warnings += pdf.warnings
     with replacing(path) as file:
         file.write_bytes(content)
     warnings += _other_cases_of_the_patient(case, cases)
     return WrittenReport(signing is not None, case.has_changed_since_signing, warnings)
+
+
+def _signed_json(project: Project, case: Case, signing: CaseEvent) -> bytes:
+    data = project.cases.report_data(signing)
+    if data is None:
+        raise UserError(f"{case.name} was signed before reports were also kept as JSON. Save its PDF instead.")
+    return data.encode()
 
 
 def _chosen_signing(case: Case, version: int | None) -> CaseEvent | None:

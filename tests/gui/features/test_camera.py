@@ -128,6 +128,8 @@ def test_ten_fields_go_from_the_first_picture_to_a_signature_by_keyboard_alone(a
         (camera / f"field{number}.jpg").write_bytes(encoded(number, ".jpg", quality=95))
     wait_for_fields(app, "P017", 10)
     assert app.cell.id == first
+    (position,) = view.tiles.order.positions(app.context.selection.ids)
+    assert view.tiles.viewport().rect().contains(view.tiles.tile_at(position).center())
     assert banner.headline.text() == "Pictures join P017 (specimen U-204) · 10 fields"
     snapshot = app.on_disk()
     assert {image.mpp for image in snapshot.images.values()} == {0.5} and len(snapshot.images) == 10
@@ -165,6 +167,8 @@ def test_ten_fields_go_from_the_first_picture_to_a_signature_by_keyboard_alone(a
     wait_for_fields(app, "P017", 11)
     assert [image.name for image in fields_of(app, "P017") if image.specimen == "U-205"] == ["field10.jpg"]
     assert not app.context.signatures.changes
+    assert view.worklist.case.key == ("P017", "U-205")
+    assert banner.headline.text() == "Pictures join P017 (specimen U-205) · 1 field"
 
 
 def test_pictures_wait_while_another_case_is_open_and_outlast_the_sitting(app, labelled_project, camera):
@@ -242,6 +246,18 @@ def test_a_new_case_does_not_open_under_the_keys_of_a_reader_who_is_labelling_an
     (camera / "a.png").write_bytes(encoded(0))
     wait_for_fields(app, "P900", 1)
     assert app.cell.id == selected and banner_of(app).show_case.isVisible()
+
+
+def test_the_case_view_opens_at_the_case_that_the_camera_is_set_to(app, labelled_project, camera):
+    app.open(labelled_project).press(*["D"] * 6)
+    patient = app.context.selection.image.patient
+    start_watching(app, camera)
+    app.settle()
+    worklist = app.views.case.worklist
+    assert worklist.case.key[0] == patient != worklist.cases[0].key[0]
+    app.press("A")
+    app.click(banner_of(app).show_case)
+    assert worklist.case.key[0] == patient and banner_of(app).headline.text().startswith(f"Pictures join {patient}")
 
 
 def test_old_pictures_join_only_when_they_are_chosen(app, empty_project, camera, pick_file):

@@ -2,30 +2,40 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
+import msgspec
 from PySide6.QtCore import QEvent, Qt, QTimer, Signal
-from PySide6.QtGui import QKeyEvent
-from PySide6.QtWidgets import QCheckBox, QComboBox, QFormLayout, QFrame, QPlainTextEdit, QSizePolicy
+from PySide6.QtGui import QTextCursor
+from PySide6.QtWidgets import QCheckBox, QFormLayout, QFrame, QMenu, QPlainTextEdit, QSizePolicy
 
+from cytoreview.gui.features.cases.fields import Chooser, VolumeBox
 from cytoreview.gui.state.context import Context
 from cytoreview.gui.widgets.basic import (
     STRETCH,
     ActionButton,
-    DecimalBox,
+    button,
     column,
     described,
     frame,
+    no_mnemonic,
+    private,
     row,
     scrolled,
     section,
     text,
     tooltip,
 )
-from cytoreview.project.cases import CaseKey, Notes
+from cytoreview.gui.widgets.keys import key_of
+from cytoreview.project.cases import MOST_PICTURES, CaseKey, Notes
+from cytoreview.project.details import Specimen
+from cytoreview.project.edit import Edit
+from cytoreview.project.report_style import ReportStyle
 from cytoreview.project.store import Project
 from cytoreview.review.cases.contents import describe_contents
-from cytoreview.review.cases.suggestion import ADEQUACIES, FINDINGS, KINDS, SHORT_CATEGORIES, CaseFindings
+from cytoreview.review.cases.suggestion import ADEQUACIES, FINDINGS, SHORT_CATEGORIES, CaseFindings
+from cytoreview.review.cases.terms import SPECIMEN_TYPES, describe_date
 from cytoreview.review.cases.worklist import Case
 from cytoreview.wording import local_time
 
@@ -34,26 +44,15 @@ _ABOUT_THE_WAIVER = (
     "labelling each. The report says that you did."
 )
 _TYPING_MS = 700
-_LONGEST_COMMENT = 1500  # characters, which fit the report's two pages
 
 
-class _Chooser(QComboBox):
-    """With the focus, a letter picks its entry: A for Atypical must not open the previous case."""
-
-    def __init__(self, name: str, blank: str, choices: Mapping[str, str]) -> None:
-        super().__init__()
-        self.setAccessibleName(name)
-        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)  # after a click, letters are still commands
-        for key, title in {"": blank, **choices}.items():
-            self.addItem(title, key)
-
-    def event(self, event: QEvent) -> bool:
-        if isinstance(event, QKeyEvent) and event.type() == QEvent.Type.ShortcutOverride:
-            is_plain = not event.modifiers() & ~Qt.KeyboardModifier.ShiftModifier
-            if is_plain and event.text().isalpha():
-                event.accept()
-                return True
-        return super().event(event)
+def _describe_identity(case: Case) -> str:
+    patient = case.patient
+    specimen = case.specimen
+    born = f"born {describe_date(patient.birth_date)}" if patient.birth_date else ""
+    collected = f"collected {describe_date(specimen.collected)}" if specimen.collected else ""
+    lines = [", ".join(filter(None, [patient.name, born])), ", ".join(filter(None, [specimen.accession, collected]))]
+    return "\n".join(filter(None, [*lines, specimen.history]))
 
 
 def _describe_progress(case: Case) -> str:
@@ -78,18 +77,19 @@ class CaseForm(QFrame):
         self._session = context.session
         actions = context.actions
         self._key: CaseKey | None = None
+        self._actions = actions
         self._notes = Notes()
+        self._specimen = Specimen()
         self._is_filling = False
         self._saving = 0
         self.setObjectName("rightPanel")
         self.setFixedWidth(312)
-        self.kind = _Chooser("Type", "Not recorded", KINDS)
-        self.adequacy = _Chooser("Adequacy", "Not recorded", ADEQUACIES)
-        self.volume = described(DecimalBox(decimals=1, maximum=5000, suffix=" mL"), "Volume")
-        self.volume.setSpecialValueText("Not recorded")
-        self.category = _Chooser("Category", "Not chosen yet", SHORT_CATEGORIES)
+        self.kind = Chooser("Type", "Not recorded", SPECIMEN_TYPES)
+        self.adequacy = Chooser("Adequacy", "Not recorded", ADEQUACIES)
+        self.volume = VolumeBox()
+        self.category = Chooser("Category", "Not chosen yet", SHORT_CATEGORIES)
         self.findings = {key: QCheckBox(title) for key, title in FINDINGS.items()}
-        self.comment = described(QPlainTextEdit(placeholderText="Comment", tabChangesFocus=True), "Comment")
+        self.comment = described(QPlainTextEdit(tabChangesFocus=True), "Comment")
         self.comment.setMinimumHeight(56)
         self.comment.setMaximumHeight(320)
         self.comment.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Ignored)
@@ -100,6 +100,9 @@ class CaseForm(QFrame):
         self.waiver.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.waiver.clicked.connect(self._save_waiver)
         self._unfamiliar_digest = ""
+        self.identity = private(text(wrap=True))
+        self.phrases = button("Stock phrases", self._offer_phrases, "link")
+        self.pictures = text(role="small", wrap=True)
         self.contents = text(role="small", wrap=True)
         self.status = text(role="small", wrap=True)
         for tick in self.findings.values():
@@ -112,25 +115,21 @@ class CaseForm(QFrame):
             section("Paris category"), self.suggestion, self.reasons, self.waiver, self.category, spacing=4
         )
         noted = column(section("Also noted"), *self.findings.values(), spacing=4)
-        fields = column(
-            column(section("Specimen"), form, self.contents, spacing=4),
-            category,
-            noted,
-            self.comment,
-            STRETCH,
-            spacing=12,
-        )
-        fields.setStretchFactor(self.comment, 100)
+        comment = column(row(section("Comment"), STRETCH, self.phrases), self.comment, self.pictures, spacing=2)
+        fields = column(column(form, self.contents, spacing=4), category, noted, comment, STRETCH, spacing=10)
+        fields.setStretchFactor(comment, 100)
         self._fields = frame(fields)
         self.pass_on = ActionButton(actions["pass_on"], "Pass on")
         self.sign = ActionButton(actions["sign"], role="primary")
         self.amend = ActionButton(actions["amend"])
-        buttons = row(
-            ActionButton(actions["report"], "Report…"), STRETCH, self.pass_on, self.amend, self.sign, spacing=6
-        )
+        self.preview = ActionButton(actions["preview"], "Preview")
+        self.report = ActionButton(actions["report"], "Save the report…")
+        self.details = ActionButton(actions["details"], "Details…", "link")
+        heading = row(section("Specimen"), STRETCH, self.details)
+        buttons = row(self.preview, self.report, STRETCH, self.pass_on, self.amend, self.sign, spacing=6)
         self.setLayout(
             column(
-                scrolled(column(self._fields, margins=(12, 12, 12, 4))),
+                scrolled(column(heading, self.identity, self._fields, spacing=4, margins=(12, 8, 12, 4))),
                 column(self.status, buttons, margins=(12, 0, 12, 10)),
                 margins=(1, 0, 0, 0),
             )
@@ -155,6 +154,7 @@ class CaseForm(QFrame):
         if key != self._key or not (self._saving or self._typing.isActive()):
             self._key = key
             self._notes = record.notes
+            self._specimen = case.specimen
             self._fill()
         self.suggestion.setText(
             f"Suggests: {SHORT_CATEGORIES[suggestion.category]}" if suggestion.category else "No suggestion"
@@ -168,7 +168,15 @@ class CaseForm(QFrame):
         self._fields.setEnabled(not record.is_frozen)
         self.pass_on.setVisible(not record.is_frozen)
         self.sign.setVisible(not record.is_frozen)
+        self.preview.setVisible(not record.is_frozen)
         self.amend.setVisible(record.is_frozen)
+        self.report.setVisible(record.is_frozen)
+        self.identity.setText(_describe_identity(case))
+        self.identity.setVisible(bool(self.identity.text()))
+        self.pictures.setText(
+            f"Pictures on the report: {len(record.notes.pictures)} of {MOST_PICTURES}. "
+            f"{key_of(self._actions['report_picture'])} adds the selected cell."
+        )
         self.status.setText(_describe_progress(case))
 
     def save(self) -> None:
@@ -179,10 +187,8 @@ class CaseForm(QFrame):
         reader = self._session.reader
         category = self.category.currentData()
         shown = {
-            "kind": self.kind.currentData(),
             "adequacy": self.adequacy.currentData(),
             "category": category,
-            "volume_ml": self.volume.value() or None,
             "findings": tuple(name for name, box in self.findings.items() if box.isChecked()),
             "comment": self.comment.toPlainText(),
         }
@@ -192,6 +198,41 @@ class CaseForm(QFrame):
         changes = {name: value for name, value in shown.items() if value != getattr(before, name)}
         if changes:
             self._record(key, changes)
+        self._save_specimen(key)
+
+    def _save_specimen(self, key: CaseKey) -> None:
+        shown = {"specimen_type": self.kind.currentData(), "volume_ml": self.volume.value() or None}
+        changes = {name: value for name, value in shown.items() if value != getattr(self._specimen, name)}
+        if not changes:
+            return
+        self._specimen = msgspec.structs.replace(self._specimen, **changes)
+        if self._notes.kind or self._notes.volume_ml:  # from before format 7. They would show through a cleared field.
+            self._record(key, {"kind": "", "volume_ml": None})
+            changes = shown
+
+        def save(edit: Edit) -> None:
+            edit.set_specimen_details(key, **changes)
+
+        self._saving += 1
+        self._session.edit("Record a case's details", save, lambda _: self._ended(), self._ended)
+
+    def _offer_phrases(self) -> None:
+        def offer(style: ReportStyle) -> None:
+            menu = QMenu(self)
+            for phrase in style.phrases:
+                menu.addAction(no_mnemonic(phrase), partial(self._add_phrase, phrase))
+            menu.addSeparator()
+            menu.addAction(self._actions["report_style"])
+            menu.aboutToHide.connect(menu.deleteLater)
+            menu.popup(self.phrases.mapToGlobal(self.phrases.rect().bottomLeft()))
+
+        self._session.ask(self, Project.report_style, offer, "The stock phrases cannot be read")
+
+    def _add_phrase(self, phrase: str) -> None:
+        typed = self.comment.toPlainText()
+        self.comment.moveCursor(QTextCursor.MoveOperation.End)
+        self.comment.insertPlainText(f" {phrase}" if typed[-1:].strip() else phrase)
+        self.comment.setFocus()
 
     def _save_waiver(self, is_waived: bool) -> None:
         if self._key is None:
@@ -221,18 +262,16 @@ class CaseForm(QFrame):
     def _typed(self) -> None:
         if not self._is_filling:
             self._typing.start()
-            if len(self.comment.toPlainText()) > _LONGEST_COMMENT:
-                self.status.setText(
-                    f"A comment of over {_LONGEST_COMMENT:,} characters may take the report past two pages."
-                )
 
     def _fill(self) -> None:
         notes = self._notes
         self._is_filling = True
-        for box, value in ((self.kind, notes.kind), (self.adequacy, notes.adequacy), (self.category, notes.category)):
-            box.setCurrentIndex(max(box.findData(value), 0))
-        if self.volume.value() != (notes.volume_ml or 0):
-            self.volume.setValue(notes.volume_ml or 0)
+        self.kind.choose(self._specimen.specimen_type)
+        self.adequacy.choose(notes.adequacy)
+        self.category.choose(notes.category)
+        if self.volume.value() != (self._specimen.volume_ml or 0):
+            self.volume.setValue(self._specimen.volume_ml or 0)
+        self._specimen = msgspec.structs.replace(self._specimen, volume_ml=self.volume.value() or None)  # as rounded
         for name, tick in self.findings.items():
             tick.setChecked(name in notes.findings)
         if self.comment.toPlainText() != notes.comment:

@@ -38,8 +38,14 @@ class ImageChecker(QObject):
         return ImageChecks(dict(self._checks.unlike), set(self._checks.unreadable), bool(scores.card.familiar))
 
     def check(self, images: Sequence[Image]) -> None:
-        """Those that are not checked yet, in this order."""
+        """Those that are not checked yet wait in this order, until `check_first` starts the work."""
         self._waiting = {each.id: each for each in images if each.id not in self._checked and is_worth_checking(each)}
+
+    def check_first(self, images: Sequence[Image]) -> None:
+        """Before the others that wait."""
+        first = {each.id: each for each in images if each.id not in self._checked and is_worth_checking(each)}
+        if first:
+            self._waiting = first | self._waiting
         self._check_some()
 
     def _check_some(self) -> None:

@@ -1,20 +1,22 @@
-"""Lays a case's report out on A4 pages. Safe on any thread, once Qt has started."""
+"""Lays a case's report out on pages. Safe on any thread, once Qt has started."""
 
 import unicodedata
+from dataclasses import replace
 
-from PySide6.QtCore import QBuffer, QMarginsF, QPointF, QRectF, QSizeF, Qt, QUrl
+import msgspec
+from PySide6.QtCore import QBuffer, QMarginsF, QPointF, QRectF, QSize, QSizeF, Qt, QUrl
 from PySide6.QtGui import QColor, QImage, QPageSize, QPainter, QPdfWriter, QTextDocument, QTextLayout
 
 from cytoreview import DISCLAIMER
 from cytoreview.gui.cells.scale_bar import draw_scale_bar
 from cytoreview.gui.state.image_cache import to_qimage
 from cytoreview.gui.widgets.theme import font, load_fonts
-from cytoreview.workflows.cases.report import CaseReport, ReportCell
+from cytoreview.workflows.cases.report import CaseReport, ReportCell, Signature
 from cytoreview.workflows.cases.report_html import (
     DRAFT,
+    LOGO_URL,
     MUTED_COLOUR,
     PICTURE_SIDE,
-    Signature,
     picture_url,
     report_html,
 )
@@ -25,8 +27,13 @@ _MARGIN = 52
 _FOOTER_HEIGHT = 34
 _FOOTER_GAP = 12
 _FOOTER_LINE_HEIGHT = 14
-_WIDEST_CASE_NAME = 400
-_FONT_SIZE = 12
+_WIDEST_CASE_NAME = 480
+_LOGO_ROOM = QSizeF(150, 52)
+_PAPERS = {"A4": QPageSize.PageSizeId.A4, "Letter": QPageSize.PageSizeId.Letter}
+_TOO_LONG = (
+    "The clinician's part takes more than one page. Shorten the comment or the history, or take the pictures off."
+)
+_FONT_SIZE = 13
 _FOOTER_FONT_SIZE = 10
 _VISIBLE_CATEGORIES = "LNPS"  # Unicode's letters, numbers, punctuation and symbols
 _PICTURE_PLACEHOLDER = "\ufffc"
@@ -35,30 +42,42 @@ _MISSING_GLYPH = 0
 
 def render_report(report: CaseReport, signature: Signature | None) -> Pdf:
     """Without a signature it is a draft."""
-    load_fonts()
     buffer = QBuffer()
     buffer.open(QBuffer.OpenModeFlag.WriteOnly)
-    writer = _a4_writer(buffer)
+    writer = _writer(buffer, report)
     document = _laid_out(report, signature, writer)
-    body = document.pageSize()
     with QPainter(writer) as painter:
         for page in range(document.pageCount()):
             if page > 0:
                 writer.newPage()
-            _draw_body(painter, document, page)
-            _draw_footer(
-                painter,
-                QRectF(_MARGIN, _MARGIN + body.height() + _FOOTER_GAP, body.width(), _FOOTER_HEIGHT),
-                case_name=report.case.name,
-                state="Signed" if signature else DRAFT,
-                page_number=f"Page {page + 1} of {document.pageCount()}",
-            )
-    return Pdf(bytes(buffer.data().data()), _describe_unprintable(document.toPlainText()))
+            _draw_page(painter, document, page, report, signature)
+    return Pdf(
+        bytes(buffer.data().data()), _describe_unprintable(document.toPlainText()), _describe_length(report, writer)
+    )
 
 
-def _a4_writer(buffer: QBuffer) -> QPdfWriter:
+def render_pages(report: CaseReport, pixel_ratio: float) -> tuple[list[QImage], list[str]]:
+    """A draft's pages as pictures, laid out as its PDF is, and what is wrong with them."""
+    buffer = QBuffer()
+    writer = _writer(buffer, report)
+    document = _laid_out(report, None, writer)
+    pages = []
+    for page in range(document.pageCount()):
+        picture = QImage(QSize(writer.width(), writer.height()) * pixel_ratio, QImage.Format.Format_RGB32)
+        picture.setDevicePixelRatio(pixel_ratio)
+        picture.fill(QColor("white"))
+        with QPainter(picture) as painter:
+            painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
+            _draw_page(painter, document, page, report, None)
+        pages.append(picture)
+    warnings = [_describe_unprintable(document.toPlainText()), _describe_length(report, writer)]
+    return pages, [each for each in warnings if each]
+
+
+def _writer(buffer: QBuffer, report: CaseReport) -> QPdfWriter:
+    load_fonts()
     writer = QPdfWriter(buffer)
-    writer.setPageSize(QPageSize(QPageSize.PageSizeId.A4))
+    writer.setPageSize(QPageSize(_PAPERS[report.style.paper]))
     writer.setPageMargins(QMarginsF())
     writer.setResolution(_DOTS_PER_INCH)
     writer.setTitle("Urine cytology report")
@@ -72,10 +91,42 @@ def _laid_out(report: CaseReport, signature: Signature | None, writer: QPdfWrite
     document.setDefaultFont(font(_FONT_SIZE))
     document.setDocumentMargin(0)
     document.setPageSize(QSizeF(writer.width() - 2 * _MARGIN, writer.height() - 2 * _MARGIN - _FOOTER_HEIGHT))
+    kind = QTextDocument.ResourceType.ImageResource
     for number, cell in enumerate(report.cells):
-        document.addResource(QTextDocument.ResourceType.ImageResource, QUrl(picture_url(number)), _picture(cell))
-    document.setHtml(report_html(report, signature))
+        document.addResource(kind, QUrl(picture_url(number)), _picture(cell))
+    logo = QImage.fromData(report.style.logo)
+    logo_size = QSizeF(logo.size()).scaled(_LOGO_ROOM, Qt.AspectRatioMode.KeepAspectRatio).toSize()
+    document.addResource(kind, QUrl(LOGO_URL), logo)
+    document.setHtml(report_html(report, signature, (logo_size.width(), logo_size.height())))
     return document
+
+
+def _describe_length(report: CaseReport, writer: QPdfWriter) -> str | None:
+    without_appendix = replace(report, style=msgspec.structs.replace(report.style, has_appendix=False))
+    return _TOO_LONG if _laid_out(without_appendix, None, writer).pageCount() > 1 else None
+
+
+def _draw_page(
+    painter: QPainter, document: QTextDocument, page: int, report: CaseReport, signature: Signature | None
+) -> None:
+    body = document.pageSize()
+    _draw_body(painter, document, page)
+    _draw_footer(
+        painter,
+        QRectF(_MARGIN, _MARGIN + body.height() + _FOOTER_GAP, body.width(), _FOOTER_HEIGHT),
+        case_name=_identify(report),
+        state="Signed" if signature else DRAFT,
+        page_number=f"Page {page + 1} of {document.pageCount()}",
+    )
+
+
+def _identify(report: CaseReport) -> str:
+    """So that a page which has come loose finds its patient again."""
+    case = report.case
+    patient_id, _ = case.key
+    if not patient_id:
+        return case.name
+    return " · ".join(filter(None, [case.patient.name, patient_id, report.history.present.name]))
 
 
 def _draw_body(painter: QPainter, document: QTextDocument, page: int) -> None:

@@ -1,12 +1,11 @@
 """The case view: the worklist, and the open case's cells, the most suspicious first."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 from PySide6.QtCore import QEvent, QRectF, Signal
 from PySide6.QtGui import QAction, QImage, QPainter
-from PySide6.QtWidgets import QApplication, QStackedWidget, QWidget
+from PySide6.QtWidgets import QApplication, QSizePolicy, QStackedWidget, QWidget
 
 from cytoreview.errors import explain
 from cytoreview.gui.cells.cell_tiles import CellTiles
@@ -15,9 +14,12 @@ from cytoreview.gui.cells.in_place import InPlace
 from cytoreview.gui.cells.other_types import OtherTypesLink
 from cytoreview.gui.cells.saved_picture import picture_of_selected
 from cytoreview.gui.cells.tools import panel_switch, tile_tools
+from cytoreview.gui.features.cases.details_dialog import DetailsDialog
 from cytoreview.gui.features.cases.form import CaseForm
 from cytoreview.gui.features.cases.group_tiles import GroupTiles
+from cytoreview.gui.features.cases.history_strip import HistoryStrip
 from cytoreview.gui.features.cases.image_checker import ImageChecker
+from cytoreview.gui.features.cases.ranking import Ranked, Ranker
 from cytoreview.gui.features.cases.summary import CaseSummary
 from cytoreview.gui.features.cases.worklist import Worklist
 from cytoreview.gui.state.context import Context
@@ -25,7 +27,6 @@ from cytoreview.gui.state.order import Order
 from cytoreview.gui.state.panels import WORKLIST
 from cytoreview.gui.tasks.latest import latest
 from cytoreview.gui.widgets.basic import (
-    STRETCH,
     ActionButton,
     Banner,
     ElidedText,
@@ -40,18 +41,16 @@ from cytoreview.project.cases import CaseKey, CaseRecord
 from cytoreview.project.cell_columns import Ids
 from cytoreview.project.records import Cell
 from cytoreview.project.snapshot import NO_IDS
-from cytoreview.review.cases.cautions import Caution, ImageChecks
-from cytoreview.review.cases.contents import describe_unmeasured
+from cytoreview.review.cases.cautions import Caution
+from cytoreview.review.cases.history import Visit
+from cytoreview.review.cases.signed import images_by_case
 from cytoreview.review.cases.suggestion import (
     CaseFindings,
     describe_signatures,
-    findings_of,
 )
-from cytoreview.review.cases.worklist import Case, worklist
+from cytoreview.review.cases.worklist import Case
 from cytoreview.review.crop_boxes import Box, group_box
 from cytoreview.review.first_look.priority import describe_rank
-from cytoreview.review.patients import describe_ids_like
-from cytoreview.review.project_view import ProjectView
 from cytoreview.review.scores import mismatch_warnings
 from cytoreview.review.trust import describe_other_threshold
 from cytoreview.wording import counted, not_across
@@ -76,25 +75,6 @@ def _weighty_cautions(case: Case) -> list[Caution]:
     return [each for each in case.cautions if each.is_about_the_images or each.kind in _REMEDIES]
 
 
-class _Ranked(NamedTuple):
-    cases: list[Case]
-    case: Case
-    findings: CaseFindings
-    groups: Ids  # of each of the findings' ranked cells
-
-
-def _rank(
-    view: ProjectView, records: dict[CaseKey, CaseRecord], checks: ImageChecks | None, wanted: CaseKey | None
-) -> _Ranked | None:
-    """The worklist, and the wanted case or else the first, with its findings. None if there is no case."""
-    cases = worklist(view.snapshot, view.score_table, records, checks, view.worksheets)
-    if not cases:
-        return None
-    case = next((each for each in cases if each.key == wanted), cases[0])
-    findings = findings_of(view.snapshot, view.score_table, view.rules, case, case.record.notes, view.worksheets)
-    return _Ranked(cases, case, findings, view.worksheets.cluster_ids(findings.ranked))
-
-
 class CaseView(QWidget):
     cell_opened = Signal()
     panel_switched = Signal()  # between the inspector and the form
@@ -107,12 +87,15 @@ class CaseView(QWidget):
         self._cells_shown = NO_IDS  # with those inside closed groups
         self._is_new_list = True
         self._ranked_for: object = None
+        self._ranker = Ranker()
+        self._asked_for: CaseKey | None = None  # before the worklist is there
         self.worklist: Worklist = Worklist()
         self.form: CaseForm = CaseForm(context)
         self.checker: ImageChecker = ImageChecker(context, self)
         self.name = ElidedText(role="title")
         self._details = ElidedText(role="small", keep_end=False)
         self.banner = Banner()
+        self.history = HistoryStrip(context)
         self.tiles = CellGrid(
             "The case's cells, most suspicious first",
             context.preferences,
@@ -127,11 +110,12 @@ class CaseView(QWidget):
             panel_switch(context, "list_panel", WORKLIST, "dock-left"),
             self.name,
             self._details,
-            STRETCH,
             tile_tools(context),
             self.to_form,
             margins=(6, 1, 6, 2),
         )
+        self._details.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        heading.setStretchFactor(self._details, 1)
         self._top = frame(heading, "topBar")
         advice = "Find the cells on its images. Or open one in the Slide view, and click its nuclei."
         self._empty = EmptyState("target", "No cell to show", advice, ActionButton(context.actions["find"]))
@@ -142,7 +126,7 @@ class CaseView(QWidget):
         pictures = row(self._pages, self.in_place, spacing=0)
         pictures.setStretch(0, 1)
         pictures.setStretch(1, 1)
-        middle = column(self._top, self.banner, pictures, self.summary, spacing=0)
+        middle = column(self._top, self.banner, self.history, pictures, self.summary, spacing=0)
         middle.setStretchFactor(pictures, 1)
         self.setLayout(row(self.worklist, middle, spacing=0))
         self.tiles.hovered.connect(self._painter.hover)
@@ -150,13 +134,17 @@ class CaseView(QWidget):
         context.panels.changed.connect(self._fold)
         self.tiles.picked.connect(context.selection.select)
         self.tiles.opened.connect(self._open_tile)
+        self.history.details_wanted.connect(self._edit_details)
+        self.history.case_wanted.connect(self.open_key)
+        context.session.cells_changed.connect(self._note_edits)
         for signal in (self.worklist.opened, self.form.saved, self.checker.progressed, context.session.cells_changed):
             signal.connect(self.refresh)
-        for signal in (self.worklist.rows.clicked, self.worklist.search.returnPressed):
+        for signal in (self.worklist.rows.clicked, self.worklist.found):
             signal.connect(self._focus_tiles)
         context.session.project_changed.connect(self._start_again)
         context.selection.types_shown_changed.connect(self._start_again)
         context.selection.changed.connect(self._follow_selection)
+        context.selection.case_wanted.connect(self.open_key)
         for signal in (
             context.pictures.crops_ready,
             context.tile_outlines.loaded,
@@ -226,7 +214,7 @@ class CaseView(QWidget):
         context = self._context
         session = self._context.session
         self._drop_deleted()
-        wanted = self.worklist.case.key if self.worklist.case else None
+        wanted = self._wanted_key()
         if self._ranked_for and wanted != self._ranked_for:  # until the new case is here, no key may reach the last
             self._ranked_for = None
             if self.form.isAncestorOf(QApplication.focusWidget() or self):
@@ -237,16 +225,38 @@ class CaseView(QWidget):
         def rank(records: dict[CaseKey, CaseRecord]) -> None:
             view = session.view()
             checks = self.checker.checks()
-            latest(self, context.searches, lambda: _rank(view, records, checks, wanted), show, failed)
+            shown = None if self._is_new_list else self.worklist.cases
+            latest(
+                self, context.searches, lambda: self._ranker.rank(view, records, checks, wanted, shown), show, failed
+            )
 
-        def show(found: _Ranked | None) -> None:
-            if found and self.isVisible():
-                self._show(*found)
+        def show(ranked: Ranked | None) -> None:
+            if ranked and self.isVisible() and wanted == self._wanted_key():
+                self._show(ranked)
 
         def failed(error: Exception) -> None:
             session.failed.emit("The cases cannot be shown", explain(error))
 
         session.ask(self, lambda project: project.cases.records(), rank, failed)
+
+    def open_key(self, key: CaseKey) -> bool:
+        """Says whether there is such a case."""
+        if key not in images_by_case(self._context.session.snapshot) and key not in self._context.signatures.keys:
+            return False
+        self._asked_for = key
+        self.refresh()
+        return True
+
+    def _wanted_key(self) -> CaseKey | None:
+        if self._asked_for:
+            return self._asked_for
+        return self.worklist.case.key if self.worklist.case else None
+
+    def _note_edits(self) -> None:
+        self._ranker.note_edits(self._context.session.last_edited_images)
+
+    def _edit_details(self, visit: Visit) -> None:
+        DetailsDialog(self, self._context, visit.key, visit.specimen)
 
     def toggle_group(self) -> None:
         """Opens the selected group into its nuclei, or closes the group of the selected nucleus."""
@@ -298,6 +308,7 @@ class CaseView(QWidget):
                 in_earlier_order = np.argsort(earlier_places)
                 ids = ids[in_earlier_order]
                 groups = groups[in_earlier_order]
+        has_grown = len(ids) > len(self._cells_shown)
         self._cells_shown = ids
         self._groups.arrange(snapshot, ids, groups)
         if np.array_equal(self._groups.tiles, self.tiles.order.ids) and not (is_another_case or self._is_new_list):
@@ -309,31 +320,39 @@ class CaseView(QWidget):
             selection.select([])
             if not selection.next_unlabelled():
                 selection.select(self.tiles.order.ids[:1])
+        elif has_grown:  # new cells may have pushed the selected one out of sight
+            self.tiles.scroll_to(int(self.tiles.order.positions(selection.ids)[-1]))
 
-    def _show(self, cases: list[Case], case: Case, found: CaseFindings, groups: Ids) -> None:
+    def _show(self, ranked: Ranked) -> None:
+        case = ranked.case
+        found = ranked.findings
         session = self._context.session
         scores = self._context.session.model.scores
-        self.worklist.show_cases(cases, keep_order=not self._is_new_list)
-        self._show_tiles(case, found, groups)
+        self.worklist.show_cases(ranked.cases, case, is_same_list=ranked.is_same_list and self._asked_for is None)
+        self._asked_for = None
+        self._show_tiles(case, found, ranked.groups)
         if self._ranked_for != case.key and not self.form.isAncestorOf(QApplication.focusWidget() or self):
             self._want_form(case.record.is_frozen)  # which shows its signature
         self._is_new_list = False
         self._ranked_for = case.key
-        self.name.setText(case.name)
-        self.banner.show_messages(self._warnings(case, cases), self._remedies(case))
+        self.name.setText(case.patient.name or case.name)
+        self.history.show_history(ranked.history)
+        self.banner.show_messages(self._warnings(ranked), self._remedies(case))
         self._pages.setCurrentIndex(0 if len(self.tiles.order) else 1)
-        self.checker.check([image for each in (case, *cases) for image in each.images])
+        if not ranked.is_same_list:
+            self.checker.check([image for each in ranked.cases for image in each.images])
+        self.checker.check_first(case.images)
         order = "most suspicious first" if scores or not session.scheme.is_paris else "highest priority first"
-        self._details.setText(
-            f"{case.status} · {counted(len(case.images), 'image')} · {counted(len(self._cells_shown), 'cell')}, {order}"
-        )
+        facts = [case.status, counted(len(case.images), "image"), f"{counted(len(self._cells_shown), 'cell')}, {order}"]
+        self._details.setText(" · ".join(filter(None, [case.specimen.accession, *facts])))
         self.other_types.show_count(len(found.set_aside))
         self.summary.show_case(case, found)
         self.form.show_case(case, found)
         QApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)  # the new text may leave the tiles less room
         self._follow_selection()
 
-    def _warnings(self, case: Case, cases: list[Case]) -> list[str]:
+    def _warnings(self, ranked: Ranked) -> list[str]:
+        case = ranked.case
         scores = self._context.session.model.scores
         warnings = []
         if case.record.is_in_conflict:
@@ -341,15 +360,17 @@ class CaseView(QWidget):
             warnings.append(f"Signed differently in two copies: {signatures}.")
         if case.change:
             warnings.append(f"Changed since signing: {case.change.words}.")
+        warnings += ranked.history.history.notices(
+            case.record.notes.category or ranked.findings.suggestion.category or ""
+        )
         warnings += [each.sentence for each in _weighty_cautions(case)]
-        warnings += describe_unmeasured(self._context.session.snapshot, case.images)
         if scores:
             warnings += mismatch_warnings(scores.card, list(case.images))
             settings = self._context.session.snapshot.settings
             warnings += describe_other_threshold(scores.card, settings.threshold, settings.prevalence)
         if len({bool(image.mpp) for image in case.images}) > 1:
             warnings.append("Only some of these images have a pixel size, so the cells are not all at one scale.")
-        return warnings + describe_ids_like(case.key[0], (each.key[0] for each in cases))
+        return warnings + ranked.warnings
 
     def _remedies(self, case: Case) -> list[QAction]:
         commands = [_REMEDIES[each.kind] for each in _weighty_cautions(case) if each.kind in _REMEDIES]
@@ -403,6 +424,8 @@ class CaseView(QWidget):
 
     def _remark(self, cell: Cell, selected: bool) -> str:
         session = self._context.session
+        if self.worklist.case and cell.uid in self.worklist.case.record.notes.pictures:
+            return "Report"
         if cell.label and not cell.is_disputed and not session.snapshot.are_reviewed(np.array([cell.id]))[0]:
             return "Not confirmed"
         if members := len(session.snapshot.present(self._groups.members(cell.id))):

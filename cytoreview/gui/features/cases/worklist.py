@@ -1,14 +1,19 @@
 """The project's cases, most suspicious first."""
 
+from datetime import date
+
 from PySide6.QtCore import QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QColor, QFont, QPainter
-from PySide6.QtWidgets import QFrame, QLineEdit
+from PySide6.QtWidgets import QFrame
 
+from cytoreview.gui.features.cases.worklist_filters import WorklistFilters
 from cytoreview.gui.state.panels import WORKLIST
-from cytoreview.gui.widgets.basic import column, described, section, text
+from cytoreview.gui.widgets.basic import STRETCH, column, described, row, section, text
 from cytoreview.gui.widgets.id_list import IdList, draw_share
 from cytoreview.gui.widgets.theme import colours, font
+from cytoreview.review.cases.arranging import arrange, days_waiting
 from cytoreview.review.cases.suggestion import SHORT_CATEGORIES
+from cytoreview.review.cases.terms import describe_date
 from cytoreview.review.cases.worklist import Case
 from cytoreview.wording import counted
 
@@ -33,73 +38,95 @@ def _outcome(case: Case) -> str:
 def _caution(case: Case) -> str:
     """What must stand beside the outcome, or "". Before any cell is found, nothing reads as negative."""
     titles = [each.title for each in case.cautions if len(case.ids) or each.kind != "no cells" or case.record.signings]
+    if case.specimen.is_urgent and case.state != "signed":
+        titles.insert(0, "Urgent")
     if case.unfamiliar and case.can_be_judged and case.state != "signed":
         titles.append(f"{case.unfamiliar:,} unfamiliar")
     return " · ".join(titles)
 
 
+def _identity(case: Case) -> str:
+    specimen = case.specimen
+    days = days_waiting(case, date.today())
+    waiting = counted(days, "day") if days else ""
+    return " · ".join(filter(None, [specimen.accession, describe_date(specimen.collected), waiting]))
+
+
 class Worklist(QFrame):
     opened = Signal()
+    found = Signal()  # by the search
     panel = WORKLIST
 
     def __init__(self) -> None:
         super().__init__()
         self.cases: list[Case] = []
-        self.case: Case | None = None
-        self._heights: list[int] = []
+        self._open_row: int | None = None
+        self._has_identities = False
         self.setObjectName("leftPanel")
         self.setFixedWidth(236)
         self._heading = section("")
-        self._total = text(role="small")
-        self.search = described(
-            QLineEdit(placeholderText="Find a case or state", clearButtonEnabled=True), "Find a case"
-        )
-        self.rows = described(
-            IdList(QSize(100, _ROW_HEIGHT), self._paint_row, self._describe, self._height_of), "Cases"
-        )
+        self.filters = WorklistFilters()
+        self.search = self.filters.search
+        self.rows = described(IdList(QSize(100, _ROW_HEIGHT), self._paint_row, self._describe), "Cases")
         self.rows.setSelectionMode(IdList.SelectionMode.SingleSelection)
         self.rows.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        top = column(self._heading, self._total, self.search, spacing=6, margins=(12, 12, 12, 4))
+        self.nothing = text("No case matches. The open case is still the last one.", "muted", wrap=True)
+        self.nothing.hide()
+        heading = row(self._heading, STRETCH, self.filters.fold)
+        top = column(heading, self.filters, self.nothing, spacing=4, margins=(12, 6, 12, 4))
         self.setLayout(column(top, self.rows, spacing=4, margins=(0, 0, 1, 0)))
-        self.search.textChanged.connect(self._fill)
-        self.search.returnPressed.connect(lambda: self.open_rows(self.rows.ids[:1]))
+        self.filters.changed.connect(self._fill)
+        self.search.returnPressed.connect(self._open_first)
         self.rows.picked.connect(self.open_rows)
 
-    def show_cases(self, cases: list[Case], *, keep_order: bool) -> None:
+    @property
+    def case(self) -> Case | None:
+        return None if self._open_row is None else self.cases[self._open_row]
+
+    def show_cases(self, cases: list[Case], open_case: Case, *, is_same_list: bool) -> None:
         """While a reader works, cases keep their places, so that the next one is not a surprise."""
-        places = {case.key: place for place, case in enumerate(self.cases)} if keep_order else {}
-        self.cases = sorted(cases, key=lambda case: places.get(case.key, len(places)))
-        self.case = next((each for each in cases if self.case and each.key == self.case.key), next(iter(cases), None))
-        order = "highest priority" if any(case.priority is not None for case in cases) else "most suspicious"
-        self._total.setText(f"{sum(case.state != 'signed' for case in cases):,} open, {order} first")
+        self.cases = cases
+        if is_same_list and self._open_row is not None:
+            self._make_room_for([cases[self._open_row]], at_least=self.rows.row_size.height())
+            self.filters.offer_readers(open_case.readers)
+            self.rows.viewport().update()
+            return
+        self._open_row = cases.index(open_case)
+        self._has_identities = False
+        self._make_room_for(cases, at_least=0)
+        self.filters.offer_readers({reader for case in cases for reader in case.readers})
         self._fill()
 
     def step(self, step: int) -> None:
-        here = self.cases.index(self.case) if self.case else -1
-        position = self.rows.ids.index(here) + step if here in self.rows.ids else 0
+        position = self.rows.ids.index(self._open_row) + step if self._open_row in self.rows.ids else 0
         self.open_rows(self.rows.ids[position : position + 1] if position >= 0 else [])
 
-    def _fill(self) -> None:
-        wanted = self.search.text().strip().casefold()
-        self.rows.set_rows(
-            {
-                row: case.name
-                for row, case in enumerate(self.cases)
-                if wanted in f"{case.name} {case.state} {case.status} {_caution(case)}".casefold()
-            }
-        )
-        heights = [self._height_of(row) for row in self.rows.ids]
-        if heights != self._heights:  # a caution has come or gone
-            self._heights = heights
-            self.rows.scheduleDelayedItemsLayout()
-        self._heading.setText(f"CASES ({len(self.rows.ids):,})")
-        self.rows.show_selection([self.cases.index(self.case)] if self.case else [])
-
     def open_rows(self, rows: list[int]) -> None:
-        if rows and self.cases[rows[-1]] is not self.case:
-            self.case = self.cases[rows[-1]]
+        if rows and rows[-1] != self._open_row:
+            self._open_row = rows[-1]
             self.rows.show_selection(rows[-1:])
             self.opened.emit()
+
+    def _open_first(self) -> None:
+        """What was typed stays selected, so that the next barcode takes its place."""
+        self.search.selectAll()
+        if self.rows.ids:
+            self.open_rows(self.rows.ids[:1])
+            self.found.emit()
+
+    def _make_room_for(self, cases: list[Case], *, at_least: int) -> None:
+        """All rows are of one height, which is much quicker for many."""
+        self._has_identities = self._has_identities or any(map(_identity, cases))
+        lines = sum([self._has_identities, any(map(_caution, cases))])
+        self.rows.set_row_height(max(_ROW_HEIGHT + lines * _LINE_HEIGHT, at_least))
+
+    def _fill(self) -> None:
+        shown = arrange(self.cases, self.filters.arrangement, date.today())
+        self.rows.set_rows({row: self.cases[row].name for row in shown})
+        of_all = f" OF {len(self.cases):,}" if len(shown) < len(self.cases) else ""
+        self._heading.setText(f"CASES ({len(shown):,}{of_all})")
+        self.nothing.setVisible(bool(self.cases) and not shown)
+        self.rows.show_selection([] if self._open_row is None else [self._open_row])
 
     def _describe(self, row: int) -> str:
         case = self.cases[row]
@@ -117,19 +144,24 @@ class Worklist(QFrame):
         case = self.cases[row]
         return case.status, _outcome(case), _caution(case)
 
-    def _height_of(self, row: int) -> int:
-        return _ROW_HEIGHT + (_LINE_HEIGHT if _caution(self.cases[row]) else 0)
-
     def _paint_row(self, painter: QPainter, area: QRectF, row: int, selected: bool) -> None:
         case = self.cases[row]
         status, outcome, caution = self.lines_of(row)
         theme = colours()
         align = Qt.AlignmentFlag
         inner = QRectF(area.left(), area.top(), area.width(), _ROW_HEIGHT).adjusted(12, 7, -10, -8)
+        bar = QRectF(inner.right() - 40, inner.top() + 7, 40, 4)
         painter.setFont(font(13, QFont.Weight.Medium if selected else QFont.Weight.Normal))
         painter.setPen(QColor(theme.text))
-        name = painter.fontMetrics().elidedText(case.name, Qt.TextElideMode.ElideMiddle, int(inner.width()) - 50)
+        name = f"{case.patient.name} · {case.key[0]}" if case.patient.name else case.name
+        name = painter.fontMetrics().elidedText(name, Qt.TextElideMode.ElideMiddle, int(inner.width()) - 50)
         painter.drawText(inner, align.AlignTop, name)
+        if identity := _identity(case):
+            painter.setFont(font(11))
+            painter.setPen(QColor(theme.muted))
+            shown = painter.fontMetrics().elidedText(identity, Qt.TextElideMode.ElideRight, int(inner.width()))
+            painter.drawText(inner, align.AlignBottom, shown)
+            inner.translate(0, _LINE_HEIGHT)
         if case.needs_its_signer:
             painter.setFont(font(11, QFont.Weight.Medium))
             painter.setPen(QColor(theme.danger))
@@ -144,5 +176,4 @@ class Worklist(QFrame):
             shown = painter.fontMetrics().elidedText(caution, Qt.TextElideMode.ElideRight, int(inner.width()))
             painter.drawText(inner.translated(0, _LINE_HEIGHT), align.AlignBottom, shown)
         if case.suspicion is not None and case.can_be_judged and case.state != "signed":
-            bar = QRectF(inner.right() - 40, inner.top() + 7, 40, 4)
             draw_share(painter, bar, case.suspicion / 10, theme.second_series)

@@ -17,7 +17,8 @@ from training.events import Progress
 
 _ABOUT = (
     "Every view and dialog of this project, light and dark, on one page. Make one before an upgrade, and compare with "
-    "it afterwards. It takes a minute or two, and changes nothing. The pictures show patient ids."
+    "it afterwards. It takes a minute or two, and changes nothing. The pictures show patient ids and file "
+    "names, but stand-ins for names, birth dates, accessions and histories."
 )
 
 

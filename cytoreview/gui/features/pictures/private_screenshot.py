@@ -81,6 +81,10 @@ def _secrets(host: Host) -> set[str]:
         found |= {image.patient or "", image.specimen or "", image.path.name}
     for key, record in host.project.signatures.all_records.items():  # a signed case outlives its images
         found |= {*key, record.notes.amendment}
+    details = session.snapshot.details
+    found |= {patient.name for patient in details.patients.values()}
+    for key, specimen in details.specimens.items():
+        found |= {*key, specimen.accession}
     return {each.casefold() for each in found if each}
 
 

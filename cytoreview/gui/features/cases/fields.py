@@ -1,0 +1,61 @@
+"""The kinds of field in which a case is recorded."""
+
+from collections.abc import Mapping
+from datetime import date
+from typing import Any
+
+from PySide6.QtCore import QEvent, Qt
+from PySide6.QtGui import QKeyEvent
+from PySide6.QtWidgets import QComboBox, QLineEdit
+
+from cytoreview.gui.widgets.basic import DecimalBox
+from cytoreview.review.cases.terms import describe_date
+
+
+class Chooser(QComboBox):
+    """With the focus, a letter picks its entry: A for Atypical must not open the previous case."""
+
+    def __init__(self, name: str, blank: str, choices: Mapping[Any, str], chosen: str = "") -> None:
+        super().__init__()
+        self.setAccessibleName(name)
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)  # after a click, letters are still commands
+        for key, title in {"": blank, **choices}.items():
+            self.addItem(title, key)
+        self.choose(chosen)
+
+    def choose(self, key: str) -> None:
+        self.setCurrentIndex(max(self.findData(key), 0))
+
+    def event(self, event: QEvent) -> bool:
+        if isinstance(event, QKeyEvent) and event.type() == QEvent.Type.ShortcutOverride:
+            is_plain = not event.modifiers() & ~Qt.KeyboardModifier.ShiftModifier
+            if is_plain and event.text().isalpha():
+                event.accept()
+                return True
+        return super().event(event)
+
+
+class VolumeBox(DecimalBox):
+    def __init__(self) -> None:
+        super().__init__(decimals=1, maximum=5000, suffix=" mL")
+        self.setAccessibleName("Volume")
+        self.setSpecialValueText("Not recorded")
+
+
+class DateField(QLineEdit):
+    def __init__(self, day: date | None) -> None:
+        super().__init__(describe_date(day), placeholderText="Such as 2026-03-24")
+
+    @property
+    def value(self) -> date | None:
+        """None if it is empty, or has a `problem`."""
+        return None if self.problem or not self.text().strip() else date.fromisoformat(self.text().strip())
+
+    @property
+    def problem(self) -> str:
+        try:
+            if self.text().strip():
+                date.fromisoformat(self.text().strip())
+        except ValueError:
+            return "Type the year, the month and the day, such as 2026-03-24."
+        return ""
