@@ -1,5 +1,6 @@
 """What readers record about a case, and who may sign. Nothing here is ever changed or undone."""
 
+import secrets
 import uuid
 from collections.abc import Collection, Iterable
 from contextlib import AbstractContextManager
@@ -9,26 +10,31 @@ from typing import Literal
 import msgspec
 
 from cytoreview.errors import UserError
+from cytoreview.project import chain
 from cytoreview.project.details import CaseKey as CaseKey
 from cytoreview.project.fingerprint import Fingerprint, fingerprint_of
 from cytoreview.project.reports import SignedReports
+from cytoreview.project.signers import SignerStore
+from cytoreview.project.signing_policy import NEGATIVE_CATEGORIES
 from cytoreview.project.storage.case_cells import read_case
 from cytoreview.project.storage.cell_rows import read_scheme
 from cytoreview.project.storage.database import Database, moment_after, now
 from cytoreview.project.storage.detail_rows import read_details
-from cytoreview.project.storage.journal import reader_id
+from cytoreview.project.storage.schema import CHAINED_ACTIONS
 from cytoreview.project.storage.sqlite_errors import decoding
 
-Action = Literal["screen", "note", "pass", "sign", "amend", "conflict"]
 MOST_PICTURES = 4  # on a report
+# "second" is a second reader's opinion before signing. "draw" picks a signed negative, and "reread" answers that.
+Action = Literal["screen", "note", "pass", "sign", "amend", "conflict", "second", "draw", "reread"]
+_BY_A_SIGNER = ("sign", "amend", "second", "reread")
+_FURTHER_READING = ("second", "draw", "reread")  # their notes are that reader's own, and never the case's
 _IMAGE_CASES = """SELECT pixel_hash, patients.name, coalesce(specimens.name, '') FROM images
     JOIN patients ON patients.id = images.patient_id LEFT JOIN specimens ON specimens.id = specimen_id """
 _EVENTS = """SELECT patient, specimen, uid, action, reader, time, notes, fingerprint, report_checksum
     FROM case_events LEFT JOIN signatures USING (uid) """
 _IN_ORDER = " ORDER BY time, case_events.rowid"
-_ADD_EVENT = (
-    "INSERT INTO case_events (uid, patient, specimen, action, reader, time, notes) VALUES (?, ?, ?, ?, ?, ?, ?)"
-)
+_EVENT_COLUMNS = "uid, patient, specimen, action, reader, time, notes"
+_ADD_EVENT = f"INSERT INTO case_events ({_EVENT_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?)"
 _ADD_SIGNATURE = "INSERT INTO signatures (uid, fingerprint, report_checksum, report_data) VALUES (?, ?, ?, ?)"
 
 
@@ -139,12 +145,53 @@ class CaseRecord:
         return next((each for each in reversed(self.events) if each.action == "pass"), None)
 
     @property
+    def second_readings(self) -> list[CaseEvent]:
+        """Each second reader's last opinion, oldest first. An amendment calls for new ones."""
+        latest: dict[str, CaseEvent] = {}
+        for event in self.events:
+            if event.action == "amend":
+                latest.clear()
+            elif event.action == "second":
+                latest.pop(event.reader, None)
+                latest[event.reader] = event
+        return list(latest.values())
+
+    @property
+    def second_reading(self) -> CaseEvent | None:
+        """The one that stands for the present notes: the latest that gives their category."""
+        readings = self.second_readings
+        if readings and self.is_frozen:  # a merge can bring one that the signer did not have
+            signing = self.signings[-1]
+            readings = [each for each in readings if each.time < signing.time and each.reader != signing.reader]
+        return next((each for each in reversed(readings) if each.notes.category == self.notes.category), None)
+
+    @property
+    def awaits_rereading(self) -> bool:
+        """It was drawn to be read again. No amendment takes that back."""
+        actions = {each.action for each in self.events}
+        return "draw" in actions and "reread" not in actions
+
+    @property
+    def disputing_rereading(self) -> CaseEvent | None:
+        """One that gave another category, unless the case has been signed again since."""
+        for event in reversed(self.events):
+            if event.action == "sign":
+                return None
+            if event.action == "reread" and event.notes.category != self.notes.category:
+                return event
+        return None
+
+    @property
+    def own_events(self) -> list[CaseEvent]:
+        """Those that hold the case's notes."""
+        return [each for each in self.events if each.action not in _FURTHER_READING]
+
+    @property
     def notes(self) -> Notes:
         """Those that were signed, if the case is frozen. Screening can still report a failure after that."""
-        if not self.events:
-            return Notes()
         if not self.is_frozen:
-            return self.events[-1].notes
+            own = self.own_events
+            return own[-1].notes if own else Notes()
         signing = self.signings[-1]
         since_signing = self.events[self.events.index(signing) :]
         screenings = [each for each in since_signing if each.action == "screen"]
@@ -164,6 +211,7 @@ class CaseStore:
     def __init__(self, database: Database, reports: SignedReports) -> None:
         self._database = database
         self._reports = reports
+        self._signers = SignerStore(database)
 
     def records(self) -> dict[CaseKey, CaseRecord]:
         with self._database.reading():
@@ -212,18 +260,39 @@ class CaseStore:
     def check(self, key: CaseKey, action: Action, reader: str, notes: Notes) -> None:
         """Raises `UserError` if the step is not allowed."""
         record = self.record(key)
-        if action in ("note", "pass", "sign"):
+        if action in ("note", "pass", "sign", "second"):
             if record.signed:
                 raise UserError(f"{record.signed.reader} has signed this case. To change it, amend it.")
             if record.is_in_conflict:
                 raise UserError("This case was signed differently in two copies. To settle that, amend it.")
         if action == "amend" and not (record.is_frozen and notes.amendment.strip()):
             raise UserError("Only a signed case can be amended, and that needs a reason.")
-        if action in ("sign", "amend") and not self.readers().get(reader):
-            raise UserError(f"{reader} may not sign. Pass the case on, or give that role under Project, Readers.")
+        if action in _BY_A_SIGNER:
+            self._signers.check_signer(reader)
         patient, _ = key
         if action == "sign" and not (patient and notes.category and notes.adequacy):
             raise UserError("A signed report needs a patient id, the adequacy and a category. Record them first.")
+        if action == "sign":
+            self._check_second_reader(record, reader, notes.category)
+        if action in ("second", "reread") and not (patient and notes.category):
+            raise UserError("A further reading needs a patient id and a category. Record them first.")
+        if action == "second" and sum(self.readers().values()) < 2:
+            raise UserError("A second reading takes two signers. Give another that role under Project, Readers.")
+        if action == "reread":
+            if not record.signed:
+                raise UserError("Only a signed case can be read again.")
+            if any(reader in (each.reader, each.notes.chosen_by) for each in record.signings):
+                raise UserError(f"{reader} has reported this case. Another signer must read it again.")
+
+    def _check_second_reader(self, record: CaseRecord, signer: str, category: str) -> None:
+        agreeing = [each for each in record.second_readings if each.notes.category == category]
+        if agreeing and agreeing[-1].reader == signer:
+            raise UserError(f"{signer} is this case's second reader, so another signer must sign it.")
+        if not agreeing and category in self._signers.read().policy.second_reader_for:
+            raise UserError(
+                "In this lab, a second reader must agree with this category before it is signed. Another signer "
+                "records that under Case, Second reading."
+            )
 
     def add(
         self,
@@ -233,8 +302,15 @@ class CaseStore:
         notes: Notes,
         report: bytes | None = None,
         report_data: str | None = None,
+        *,
+        password: str | None = None,
     ) -> None:
         """A signing covers the case as the store has it at this moment. `report_data` is its report as JSON."""
+        proof: chain.Proof = "name"
+        if action in _BY_A_SIGNER:
+            self.check(key, action, reader, notes)  # so that no password is tried in vain
+            if self._signers.check_password(reader, password):
+                proof = "password"
         with self._database.writing():
             record = self.record(key)
             self.check(key, action, reader, notes)
@@ -249,6 +325,17 @@ class CaseStore:
                 fingerprint = replace(self.fingerprint(key), follows=follows, details=details)
             event = CaseEvent(str(uuid.uuid4()), action, reader, time, notes, fingerprint)
             self._insert(key, event, report, report_data)
+            if action in CHAINED_ACTIONS:
+                chain.add_link(self._database, event.uid, proof)
+            if action == "sign" and self._is_drawn(record, notes):
+                self.add(key, "draw", "", Notes())
+
+    def _is_drawn(self, before: CaseRecord, signed: Notes) -> bool:
+        """Once for each case, as it is signed, so that no signer can know the outcome or try for another."""
+        was_negative = any(each.notes.category in NEGATIVE_CATEGORIES for each in before.signings)
+        if was_negative or signed.category not in NEGATIVE_CATEGORIES:
+            return False
+        return secrets.randbelow(100) < self._signers.read().policy.reread_percent
 
     def take(self, other: "CaseStore", keys: Collection[CaseKey] | None = None) -> int:
         """Adds the events of another copy that this one lacks, of these cases or of all. Returns how many."""
@@ -260,21 +347,30 @@ class CaseStore:
                     continue
                 for event in record.events:
                     report = self._lacking_report(other, event)
+                    checksum = event.report_checksum if report is None else self._reports.add(report)
                     if event.uid not in known:
-                        self._insert(key, event, report, other.report_data(event))
+                        self._copy(other, event.uid, checksum)
                         count += 1
-                    elif report and event.report_checksum:
-                        self._reports.add(report)
+            chain.take_links(self._database, other._database)
         return count
+
+    def _copy(self, other: "CaseStore", uid: str, report_checksum: str | None) -> None:
+        """Byte for byte, as its link in the chain has it."""
+        event = other._database.execute(f"SELECT {_EVENT_COLUMNS} FROM case_events WHERE uid = ?", uid).fetchone()
+        self._database.execute(_ADD_EVENT, *event)
+        signed = other._database.execute("SELECT fingerprint, report_data FROM signatures WHERE uid = ?", uid)
+        if row := signed.fetchone():
+            self._database.execute(_ADD_SIGNATURE, uid, row["fingerprint"], report_checksum, row["report_data"])
 
     def _lacking_report(self, other: "CaseStore", event: CaseEvent) -> bytes | None:
         """A signature still counts if its file was lost on the way. Whoever asks for the file is told."""
         if event.action != "sign" or self.has_report_file(event):
             return None
         try:
-            return other.report(event)
+            content = other.report(event)
         except UserError:
             return None
+        return content if content or event.report_checksum else None
 
     def has_report_file(self, signing: CaseEvent) -> bool:
         return bool(signing.report_checksum and self._reports.path(signing.report_checksum).is_file())
@@ -284,7 +380,7 @@ class CaseStore:
         self._database.execute(_ADD_EVENT, event.uid, *key, event.action, event.reader, event.time, notes)
         if event.fingerprint:
             fingerprint = msgspec.json.encode(event.fingerprint).decode()
-            checksum = event.report_checksum if report is None else self._reports.add(report)
+            checksum = None if report is None else self._reports.add(report)
             self._database.execute(_ADD_SIGNATURE, event.uid, fingerprint, checksum, report_data)
 
     def fingerprint(self, key: CaseKey) -> Fingerprint:
@@ -308,12 +404,7 @@ class CaseStore:
 
     def readers(self) -> dict[str, bool]:
         """Whether each may sign."""
-        with self._database.reading():
-            rows = self._database.execute("SELECT name, may_sign FROM readers ORDER BY name")
-            return {name: bool(may_sign) for name, may_sign in rows}
+        return self._signers.roles()
 
-    def set_role(self, name: str, *, may_sign: bool) -> None:
-        with self._database.writing():
-            self._database.execute(
-                "UPDATE readers SET may_sign = ? WHERE id = ?", may_sign, reader_id(self._database, name)
-            )
+    def set_role(self, name: str, *, may_sign: bool, by: str = "", password: str | None = None) -> None:
+        self._signers.set_role(name, may_sign=may_sign, by=by, password=password)

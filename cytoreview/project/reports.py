@@ -44,6 +44,16 @@ class SignedReports:
             "Ask whoever looks after this drive for an earlier copy of that file."
         )
 
+    def altered(self, checksum: str) -> list[str]:
+        """A sentence for the file or its backup, if that is there but is not what was signed."""
+        first, backup = self._places(checksum)
+        sentences = []
+        for path, other in ((first, backup), (backup, first)):
+            with suppress(OSError):
+                if hashlib.sha256(path.read_bytes()).hexdigest() != checksum:
+                    sentences.append(f"The signed report {path} has been altered. Copy {other} over it.")
+        return sentences
+
     def checksums(self) -> set[str]:
         """Of all that are on disk."""
         return {path.stem for path in self._folder.glob("*.pdf") if _CHECKSUM.fullmatch(path.stem)}

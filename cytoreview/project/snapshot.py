@@ -12,6 +12,7 @@ from cytoreview.project.details import Details
 from cytoreview.project.fingerprint import Fingerprint, fingerprint_of
 from cytoreview.project.labels import CANT_TELL, NOT_UROTHELIAL
 from cytoreview.project.records import Cell, Image, Settings, StoredModel
+from cytoreview.project.signing_policy import SigningPolicy
 
 NO_IDS: Ids = np.zeros(0, np.int64)
 MANY_CELLS = 30_000  # from which going through all of them would stall a window
@@ -73,7 +74,9 @@ class Snapshot:
         models: list[StoredModel],
         signers: frozenset[str] = frozenset(),
         details: Details | None = None,
+        signing_policy: SigningPolicy | None = None,
     ) -> None:
+        self.signing_policy = signing_policy or SigningPolicy()
         self.details = details or Details()
         self.settings = settings
         self.images = images

@@ -14,6 +14,7 @@ import msgspec
 
 from cytoreview.errors import UserError
 from cytoreview.outline import Mask, Outline
+from cytoreview.project import chain
 from cytoreview.project.cases import CaseStore
 from cytoreview.project.details import Details
 from cytoreview.project.early_signatures import has_early_signatures, upgrade_signatures
@@ -35,6 +36,7 @@ from cytoreview.project.records import (
 )
 from cytoreview.project.report_style import ReportStyle
 from cytoreview.project.reports import SignedReports
+from cytoreview.project.signers import SignerStore
 from cytoreview.project.snapshot import Snapshot
 from cytoreview.project.storage import answers, cell_rows, detail_rows, journal, notebook_rows, outlines
 from cytoreview.project.storage.backups import list_backups
@@ -128,12 +130,15 @@ class Project:
         self.reports = SignedReports(self.folder)
         self.database = Database(draft or self.folder / DATABASE_NAME, back_up=not draft)  # for this package alone
         try:
-            if has_early_signatures(self.database):
-                upgrade_signatures(self.database, self.settings().scheme, self.reports)
+            if not chain.has_begun(self.database):
+                if has_early_signatures(self.database):
+                    upgrade_signatures(self.database, self.settings().scheme, self.reports)
+                chain.begin(self.database)
         except BaseException:
             self.close()
             raise
         self.cases = CaseStore(self.database, self.reports)
+        self.signers = SignerStore(self.database)
 
     @classmethod
     def create(cls, folder: Path, scheme: LabelScheme | None = None, *, synthetic: bool = False) -> Self:
@@ -167,12 +172,13 @@ class Project:
             revision = self.outside_revision()
             image_rows = self.database.execute(_IMAGES).fetchall()
             signers = frozenset(name for name, may_sign in self.cases.readers().items() if may_sign)
+            policy = self.signers.read().policy
             columns, unpacked = cell_rows.read_columns(self.database, settings.scheme)
         if may_pack and len(unpacked) >= _BLOCKS_WORTH_PACKING:
             with suppress(UserError), self.database.writing(wait=False):  # only a shortcut for the next time
                 if self.outside_revision() == revision:
                     cell_rows.store_blocks(self.database, columns, unpacked)
-        return Snapshot(settings, self._images(image_rows), columns, models, signers, details)
+        return Snapshot(settings, self._images(image_rows), columns, models, signers, details, policy)
 
     def images(self) -> dict[int, Image]:
         with self.database.reading():

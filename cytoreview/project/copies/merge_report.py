@@ -17,6 +17,7 @@ class MergeReport:
     problems: list[str] = field(default_factory=list)  # conflicts that a signer must settle
     notebook_entries: int = 0  # regions, pinned notes and stars
     details: int = 0  # changes to those of patients and specimens
+    signer_events: int = 0  # entries in the record of roles, passwords and the signing policy
 
     @property
     def summary(self) -> str:
@@ -26,6 +27,8 @@ class MergeReport:
             parts.append(f"{self.notebook_entries:,} of its regions, pinned notes and stars")
         if self.details:
             parts.append(f"{counted(self.details, 'change')} to the details of patients and specimens")
+        if self.signer_events:
+            parts.append(f"{counted(self.signer_events, 'entry', 'entries')} in the record of signers")
         if not parts:
             return "Merged corrections to images or cells." if self.has_changed else "The other copy has nothing new."
         summary = f"Merged {listed(parts)}."

@@ -12,6 +12,7 @@ from cytoreview.project.copies.merge_report import MergeReport
 from cytoreview.project.copies.merging_cases import cases_signed_last_in, merge_cases
 from cytoreview.project.copies.merging_details import merge_details
 from cytoreview.project.copies.merging_notebook import merge_notebook
+from cytoreview.project.copies.merging_signers import check_incoming_signings, merge_signers
 from cytoreview.project.edit import Edit
 from cytoreview.project.records import Cell, Image, ImageFile
 from cytoreview.project.storage.lock_owner import as_lock_owner
@@ -48,8 +49,10 @@ def merge(project: Project, other: Project, reader: str) -> Work[MergeReport]:
             merger.take_image(image)
         report.notebook_entries = merge_notebook(project, other, edit, merger.image_ids, merger.cell_ids)
         merge_details(project, other, edit, report)
+        check_incoming_signings(project, other, report)
+        merge_signers(project, other, reader, report)
         merge_cases(project.cases, other.cases, reader, report)
-        report.has_changed = edit.id is not None or report.case_events > 0
+        report.has_changed = edit.id is not None or report.case_events > 0 or report.signer_events > 0
     if merger.files_left_behind:
         report.warnings.append(
             f"The files of {counted(merger.files_left_behind, 'image')} are still in {other.folder}. Before that "

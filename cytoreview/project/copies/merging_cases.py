@@ -95,8 +95,7 @@ def _join_notes(
 ) -> None:
     """An event holds all of a case's notes, so the later copy's would hide what the earlier one recorded."""
     shared = _shared_record(ours, theirs)
-    only_one_went_on = len(shared.events) in (len(ours.events), len(theirs.events))
-    if only_one_went_on or ours.notes == theirs.notes:
+    if _only_one_went_on(shared, ours, theirs) or ours.notes == theirs.notes:
         return
     merged = cases.record(key)
     if merged.is_frozen:
@@ -117,10 +116,14 @@ def _shared_record(ours: CaseRecord, theirs: CaseRecord) -> CaseRecord:
     return CaseRecord(tuple(event for event in ours.events if event.uid in their_uids))
 
 
+def _only_one_went_on(shared: CaseRecord, ours: CaseRecord, theirs: CaseRecord) -> bool:
+    return len(shared.own_events) in (len(ours.own_events), len(theirs.own_events))
+
+
 def _keep_failed_screenings(cases: CaseStore, key: CaseKey, ours: CaseRecord, theirs: CaseRecord, reader: str) -> None:
     """An image that only one copy knows to be unscreened is still unscreened."""
     shared = _shared_record(ours, theirs)
-    if len(shared.events) in (len(ours.events), len(theirs.events)):  # only one copy went on
+    if _only_one_went_on(shared, ours, theirs):
         return
     known_to_both = shared.notes.unscreened
     new = [name for name in ours.notes.unscreened + theirs.notes.unscreened if name not in known_to_both]

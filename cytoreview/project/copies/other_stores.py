@@ -22,6 +22,10 @@ _KINDS_OF_WORK = {
     "case note": ("SELECT uid FROM case_events", "SELECT uid FROM case_events"),
     "drawn or pinned mark": ("SELECT uid FROM notebook", "SELECT uid FROM notebook WHERE NOT removed"),
     "recorded detail": ("SELECT uid FROM details", "SELECT uid FROM details WHERE NOT removed"),
+    "password or signing rule": (
+        "SELECT uid FROM signer_events",
+        "SELECT uid FROM signer_events WHERE action IN ('password', 'policy')",
+    ),
     "image": ("SELECT pixel_hash FROM images", "SELECT pixel_hash FROM images WHERE NOT removed"),
 }
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from cytoreview.errors import EXPECTED_ERRORS, UserError
 from cytoreview.project.copies.other_stores import open_copy
-from cytoreview.project.storage import backups
+from cytoreview.project.storage import backups, detail_rows, signer_rows
 from cytoreview.project.storage.lock_owner import as_lock_owner
 from cytoreview.project.storage.sqlite_copy import DATABASE_NAME, checked_copy, connect, copy_pages, format_of
 from cytoreview.project.storage.sqlite_errors import DamagedStoreError, explained
@@ -36,7 +36,7 @@ class Restored:
 def restore(folder: Path, backup: Path) -> Restored:
     """Interrupted at any point, it leaves the project as it was, or restored, or asking to be restored.
 
-    Signing cannot be undone, so signatures that are newer than the backup stay.
+    Signing cannot be undone, so signatures that are newer than the backup stay. So do signers and their passwords.
     """
     store = folder / DATABASE_NAME
     draft = folder / backups.FOLDER_NAME / f".{uuid.uuid4().hex[:12]}.draft.sqlite"
@@ -47,7 +47,7 @@ def restore(folder: Path, backup: Path) -> Restored:
             return Restored(backup, replaced, was_damaged=False)
         except DamagedStoreError:
             kept = _set_aside(store)
-            warnings = _rescue_signatures(draft, folder, kept)
+            warnings = _rescue_signatures(draft, folder, kept) + _rescue_signers(draft, folder, kept)
             flush(draft)
             move_over(draft, store)
             return Restored(backup, kept, was_damaged=True, warnings=warnings)
@@ -88,8 +88,35 @@ def _forget_deleted_models(project: Project) -> None:
 def _keep_signatures(draft: Path, folder: Path, later_store: Path) -> None:
     """With all notes of the signed cases, since those hold the reasons for amendments."""
     with Project(folder, draft) as restored, open_copy(later_store) as later:
-        signed = {key for key, record in later.cases.records().items() if record.signings}
-        restored.cases.take(later.cases, signed)
+        known = {each.uid for record in restored.cases.records().values() for each in record.signings}
+        signed = {key: record for key, record in later.cases.records().items() if record.signings}
+        signed_since = {key for key, record in signed.items() if any(each.uid not in known for each in record.signings)}
+        with restored.database.writing():
+            restored.cases.take(later.cases, signed)
+            detail_rows.copy_cases(restored.database, later.database, signed_since)
+
+
+def _keep_signers(draft: Path, folder: Path, later_store: Path) -> None:
+    with Project(folder, draft) as restored, open_copy(later_store) as later:
+        signer_rows.keep_all(restored.database, later.database)
+
+
+def _rescue_signers(draft: Path, folder: Path, damaged: Path | None) -> tuple[str, ...]:
+    """Apart from the signatures, so that damage to those lifts no password."""
+    for backup in backups.latest_first(backups.list_backups(folder))[:1]:
+        with suppress(*EXPECTED_ERRORS):
+            _keep_signers(draft, folder, backup.path)
+    if damaged:
+        with suppress(*EXPECTED_ERRORS):
+            _keep_signers(draft, folder, damaged)
+            return ()
+    with Project(folder, draft) as restored:
+        if not any(restored.cases.readers().values()) and not restored.reports.checksums():
+            return ()
+    return (
+        "Signers, passwords and the rules for signing are as the latest backup has them. Any later change to them was "
+        "lost with the damaged file: check them under Project, Signers.",
+    )
 
 
 def _rescue_signatures(draft: Path, folder: Path, damaged: Path | None) -> tuple[str, ...]:
@@ -123,6 +150,7 @@ def _restore_in_place(draft: Path, store: Path) -> Path:
         with as_lock_owner(store):
             kept = backups.write_backup(live, store, "before-restore")
             _keep_signatures(draft, store.parent, kept)
+            _keep_signers(draft, store.parent, kept)
             restores = max(backups.restores_of(kept) + 1, backups.restores_of(draft))
             source.execute("UPDATE settings SET restores = ?", [restores])
             copy_pages(source, live, store)

@@ -99,6 +99,8 @@ def _stage_of(path: Path, may_be_restored: bool) -> _Stage | None:
             steps = _last_row(connection, "edits") + _last_row(connection, "reversals")
             if version >= 3:
                 steps += _last_row(connection, "case_events")
+            if version >= 7:
+                steps += _last_row(connection, "signer_events")
             if version >= 4:
                 (restores,) = connection.execute("SELECT coalesce(max(restores), 0) FROM settings").fetchone()
                 return _Stage(restores, steps) if isinstance(restores, int) else None
@@ -108,7 +110,9 @@ def _stage_of(path: Path, may_be_restored: bool) -> _Stage | None:
     return _Stage(_NOT_COUNTED, 0 if may_be_restored else steps)
 
 
-def _last_row(connection: sqlite3.Connection, table: Literal["edits", "reversals", "case_events"]) -> int:
+def _last_row(
+    connection: sqlite3.Connection, table: Literal["edits", "reversals", "case_events", "signer_events"]
+) -> int:
     (row_id,) = connection.execute(f"SELECT coalesce(max(rowid), 0) FROM {table}").fetchone()
     return int(row_id)
 

@@ -1,6 +1,6 @@
 """Reads and writes patients' and specimens' details. Each row holds only the fields that one edit changed."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from sqlite3 import Row
 from typing import Any, NamedTuple
 
@@ -53,6 +53,18 @@ def read_changes(database: Database, patient: str | None = None) -> list[DetailC
 
 def encoded(fields: Mapping[str, object]) -> str:
     return msgspec.json.encode(fields).decode()
+
+
+def copy_cases(database: Database, other: Database, keys: Collection[CaseKey]) -> None:
+    """Makes the details of these cases and their patients what they are in `other`. That is no edit."""
+    patients = {patient for patient, _ in keys}
+    with other.reading():
+        rows = other.execute(f"SELECT removed, {_COLUMNS} FROM details").fetchall()
+    for removed, *values in rows:
+        change = DetailChange(*values)
+        is_the_patients = change.specimen is None and change.patient in patients
+        if is_the_patients or (change.patient, change.specimen) in keys:
+            database.execute("UPDATE details SET removed = ? WHERE id = ?", removed, add_row(database, change))
 
 
 def add_row(database: Database, change: DetailChange) -> int:

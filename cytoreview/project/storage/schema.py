@@ -238,7 +238,36 @@ CREATE TABLE details (
 CREATE INDEX details_by_patient ON details (patient);
 ALTER TABLE settings ADD COLUMN report_style TEXT;  -- JSON; NULL for the standard one
 ALTER TABLE signatures ADD COLUMN report_data TEXT;  -- JSON: what the signed report says, for the lab's own system
+
+-- Signers' roles and passwords, and the lab's signing policy. Append-only, and outside undo and restore.
+CREATE TABLE signer_events (
+    id INTEGER PRIMARY KEY,
+    uid TEXT NOT NULL UNIQUE,
+    action TEXT NOT NULL,
+    subject TEXT NOT NULL,        -- whose role or password it is
+    reader TEXT NOT NULL,
+    time TEXT NOT NULL,
+    facts TEXT NOT NULL,          -- JSON
+    is_merged INTEGER NOT NULL    -- it happened in another copy, and has no force in this one
+);
+CREATE TRIGGER signer_events_never_change BEFORE UPDATE ON signer_events
+    BEGIN SELECT RAISE(ABORT, 'signer events are append-only'); END;
+CREATE TRIGGER signer_events_never_vanish BEFORE DELETE ON signer_events
+    BEGIN SELECT RAISE(ABORT, 'signer events are append-only'); END;
+-- Wrong passwords in a row, and when the last was tried.
+CREATE TABLE wrong_tries (reader TEXT PRIMARY KEY, count INTEGER NOT NULL, time TEXT NOT NULL);
+-- The hash chain over signings, which `chain.py` explains.
+CREATE TABLE chain (
+    hash TEXT PRIMARY KEY,        -- of `link`
+    event TEXT NOT NULL,          -- a uid in `case_events`
+    link TEXT NOT NULL            -- JSON
+);
+CREATE INDEX chain_by_event ON chain (event);
+ALTER TABLE settings ADD COLUMN chain_ends TEXT DEFAULT '[]';  -- JSON; NULL until earlier signings are taken in
+UPDATE settings SET chain_ends = NULL WHERE EXISTS (SELECT * FROM case_events WHERE action = 'sign');
 """
+
+CHAINED_ACTIONS = ("sign", "amend", "second", "draw", "reread")
 
 CASE_EVENTS_NEVER_CHANGE = """CREATE TRIGGER case_events_never_change BEFORE UPDATE ON case_events
     BEGIN SELECT RAISE(ABORT, 'case events are append-only'); END"""

@@ -39,21 +39,33 @@ class WrittenReport:
     warnings: list[str]
 
 
-def sign_case(project: Project, key: CaseKey, reader: str, agreed: Notes, seen: Fingerprint, render: Renderer) -> None:
+def sign_case(
+    project: Project,
+    key: CaseKey,
+    reader: str,
+    agreed: Notes,
+    seen: Fingerprint,
+    render: Renderer,
+    *,
+    password: str | None = None,
+) -> None:
     """`agreed` and `seen` are the notes and the case that the signer saw."""
+    project.signers.check_password(reader, password)  # before the lock, so that a wrong try stays on record
+    second_reading = project.cases.record(key).second_reading
     # Rendering takes a while, so it is done before the project is locked.
     report = case_report(project, key)
     pdf = render(report, Signature(reader, now()))
     if pdf.font_warning:
         raise UserError(pdf.font_warning)
     with project.cases.locked():
-        stored_notes = project.cases.record(key).notes
+        record = project.cases.record(key)
+        stored_notes = record.notes
         stored = project.cases.fingerprint(key)
         signer_saw_it = agreed == stored_notes and seen.images == stored.images and not seen.has_other_ratios(stored)
         report_shows_it = report.notes == stored_notes and report.fingerprint == stored
-        if not (signer_saw_it and report_shows_it):
+        if not (signer_saw_it and report_shows_it and second_reading == record.second_reading):
             raise UserError("Someone changed this case a moment ago. Read it again, and then sign.")
-        project.cases.add(key, "sign", reader, agreed, pdf.content)
+        project.cases.add(key, "sign", reader, agreed, pdf.content, password=password)
 
 
 def write_report(

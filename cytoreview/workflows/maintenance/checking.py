@@ -1,21 +1,25 @@
-"""Checks that a project's store, images and models are as they were saved."""
+"""Checks that a project's store, signatures, images and models are as they were saved."""
 
 import hashlib
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from safetensors import SafetensorError, safe_open
 
 from cytoreview.errors import UserError
+from cytoreview.project import chain
 from cytoreview.project.cases import CaseKey, CaseRecord
-from cytoreview.project.copies.other_stores import describe_conflicted_copies
+from cytoreview.project.copies.other_stores import describe_conflicted_copies, open_draft_of
 from cytoreview.project.predictions import Predictions
 from cytoreview.project.records import Image, StoredModel
+from cytoreview.project.signers import describe_reset
 from cytoreview.project.storage.backups import contents_of, list_backups
 from cytoreview.project.storage.sqlite_copy import verify
 from cytoreview.project.storage.sqlite_errors import DamagedStoreError
 from cytoreview.project.store import DATABASE_NAME, Project, is_project, project_folder
+from cytoreview.review.cases.signed import describe_key
 from cytoreview.wording import counted
 from cytoreview.workflows.common.images import load_image, read_ahead, true_file
 from training.card import damaged_model, read_card
@@ -36,6 +40,8 @@ class CheckReport:
     warnings: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     conflicted_copies: int = 0  # of the store, with work that the project lacks
+    signatures: int = 0  # signings, amendments and further readings
+    broken_signatures: list[str] = field(default_factory=list)  # those of the problems that the chain shows
 
     @property
     def summary(self) -> str:
@@ -43,11 +49,15 @@ class CheckReport:
         if not self.store_is_sound:
             return f"The file of labels is damaged or missing. {backups}"
         files = f"{counted(self.images, 'image')} and {counted(self.models, 'model')}"
-        if self.conflicted_copies:
+        if self.broken_signatures:
+            sentences = [f"The record of signatures has been altered or damaged. {files} are sound."]
+        elif self.conflicted_copies:
             sentences = [f"Some of the project's work is in a conflicted copy, and must be merged. {files} are sound."]
         else:
             sentences = [f"The labels, {files} are intact."]
-        if damaged := len(self.problems) - self.conflicted_copies:
+        if self.signatures and not self.broken_signatures:
+            sentences.append("The chain of signatures is whole.")
+        if damaged := len(self.problems) - self.conflicted_copies - len(self.broken_signatures):
             sentences.append(f"Missing or damaged: {counted(damaged, 'file')}.")
         return " ".join([*sentences, backups])
 
@@ -70,8 +80,12 @@ def check_project(folder: Path) -> Work[CheckReport]:
             project.notebook()
             unmerged, merged = describe_conflicted_copies(project)
             lost_reports = _lost_reports(project, records)
+            report.warnings += map(describe_reset, project.signers.read().resets_asked.values())
+            _check_chain(project, report)
     except DamagedStoreError as error:
         report.problems.append(str(error))
+        with suppress(UserError), open_draft_of(folder / DATABASE_NAME) as project:  # the damage may be to a signing
+            _check_chain(project, report)
         return report
     report.store_is_sound = True
     report.conflicted_copies = len(unmerged)
@@ -85,6 +99,17 @@ def check_project(folder: Path) -> Work[CheckReport]:
         except TrainingError as error:
             report.problems.append(str(error))
     return report
+
+
+def _check_chain(project: Project, report: CheckReport) -> None:
+    found = chain.verify(project.database)
+    report.signatures = found.sound
+    report.broken_signatures = [chain.describe_fault(key, fault) for key, fault in found.faults.items()]
+    if found.has_lost_its_end:
+        report.broken_signatures.append(
+            "The chain of signatures has lost its end, so the latest signings may be missing. Restore a backup."
+        )
+    report.problems += report.broken_signatures
 
 
 def _check_images(images: Collection[Image], report: CheckReport) -> Work[None]:
@@ -109,12 +134,17 @@ def _check_models(models: Collection[StoredModel], report: CheckReport) -> Work[
 
 def _lost_reports(project: Project, records: Mapping[CaseKey, CaseRecord]) -> list[str]:
     problems = []
-    for (patient, _), record in records.items():
+    for key, record in records.items():
         for signing in record.signings:
             try:
                 project.cases.report(signing)
             except UserError as error:
-                problems.append(f"{patient}: {error}")
+                problems.append(f"{describe_key(key)}: {error}")
+                continue
+            if signing.report_checksum:
+                problems += [
+                    f"{describe_key(key)}: {each}" for each in project.reports.altered(signing.report_checksum)
+                ]
     return problems
 
 

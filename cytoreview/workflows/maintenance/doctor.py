@@ -48,6 +48,7 @@ LIBRARIES = {
     "timm": "timm",
     "scikit-learn": "sklearn",
     "pyyaml": "yaml",
+    "argon2-cffi": "argon2",
     "cachetools": "cachetools",
     "chardet": "chardet",
     "dask": "dask.distributed",

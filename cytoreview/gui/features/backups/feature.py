@@ -63,6 +63,8 @@ def check(host: Host) -> None:
     def checked(report: "CheckReport | None") -> None:
         if report and not report.store_is_sound:
             _report_damage(host, DamagedStoreError(folder / DATABASE_NAME, "it is damaged"))
+            if report.broken_signatures:
+                FindingsDialog(host.widget, "The damage reaches signed cases", report.summary, report.broken_signatures)
         elif report:
             title = f"{counted(len(report.problems), 'problem')} found" if report.problems else "No damage found"
             FindingsDialog(host.widget, title, report.summary, [*report.problems, *report.warnings])
