@@ -60,9 +60,11 @@ def duration(seconds: float) -> str:
     return f"{seconds / 3600:.1f} h"
 
 
-def local_time(stamp: str) -> str:
+def local_time(stamp: str, *, seconds: bool = False) -> str:
     """An ISO time stamp, in this computer's time zone."""
-    return datetime.fromisoformat(stamp).astimezone(_zone).strftime("%Y-%m-%d %H:%M")
+    return (
+        datetime.fromisoformat(stamp).astimezone(_zone).strftime("%Y-%m-%d %H:%M:%S" if seconds else "%Y-%m-%d %H:%M")
+    )
 
 
 def local_date(stamp: str) -> date:

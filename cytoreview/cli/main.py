@@ -10,7 +10,18 @@ from typing import Annotated
 import typer
 
 from cytoreview import DISCLAIMER, __version__
-from cytoreview.cli import cases, detection, exporting, importing, maintenance, models, project, screening, window
+from cytoreview.cli import (
+    audit,
+    cases,
+    detection,
+    exporting,
+    importing,
+    maintenance,
+    models,
+    project,
+    screening,
+    window,
+)
 from cytoreview.cli.maintenance import backed_up
 from cytoreview.cli.process import fail, prepare_process
 from cytoreview.errors import UserError
@@ -41,6 +52,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "models": models.models,
     "cases": cases.cases,
     "report": cases.case_report,
+    "audit": audit.audit,
     "merge": backed_up(cases.merge),
     "agreement": cases.agreement,
     "share": exporting.share,

@@ -182,6 +182,12 @@ class CaseRecord:
         return None
 
     @property
+    def further_opinions(self) -> list[CaseEvent]:
+        """Those that the next signer must know of."""
+        disputing = self.disputing_rereading
+        return [disputing, *self.second_readings] if disputing else self.second_readings
+
+    @property
     def own_events(self) -> list[CaseEvent]:
         """Those that hold the case's notes."""
         return [each for each in self.events if each.action not in _FURTHER_READING]

@@ -80,8 +80,8 @@ class SignerStore:
         standing = {name: event for name, event in set_by.items() if event.facts.password_hash}
         return Signers(roles, standing, policy, resets_asked)
 
-    def check_signer(self, name: str) -> None:
-        """Raises `UserError` unless this reader could sign, given their password."""
+    def check_signer(self, name: str) -> bool:
+        """Raises `UserError` unless this reader could sign, given their password. Returns whether they have one."""
         signers = self.read()
         if not signers.roles.get(name):
             raise UserError(f"{name} may not sign. Pass the case on, or give that role under Project, Readers.")
@@ -89,11 +89,11 @@ class SignerStore:
             raise PasswordError(
                 f"This lab requires a password for signing, and {name} has none. Set one under Project, Signers."
             )
+        return name in signers.passwords
 
     def check_password(self, name: str, password: str | None) -> bool:
         """Raises `UserError` unless this is a signer, with their password if they have one. Returns whether they do."""
-        self.check_signer(name)
-        if name not in self.read().passwords:
+        if not self.check_signer(name):
             return False
         self._try(name, password)
         return True

@@ -93,7 +93,13 @@ class ProjectReader:
             column[:] = 0
         columns.put(answered)
         return Snapshot(
-            snapshot.settings, snapshot.images, columns, snapshot.models, snapshot.signers, snapshot.details
+            snapshot.settings,
+            snapshot.images,
+            columns,
+            snapshot.models,
+            snapshot.signers,
+            snapshot.details,
+            snapshot.signing_policy,
         )
 
     def _load_model(self, model: StoredModel | None, prevalence: float | None) -> None:

@@ -45,11 +45,11 @@ class Dialog(QDialog):
 
 
 class Message(Dialog):
-    def __init__(self, parent: QWidget, title: str, message: str, action: str = "") -> None:
+    def __init__(self, parent: QWidget, title: str, message: str, action: str = "", *parts: Part) -> None:
         super().__init__(parent, title, action or "OK", can_cancel=bool(action))
         self.message = text(message, wrap=True)
         self.message.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        self.present(self.message)
+        self.present(self.message, *parts)
 
 
 def is_shown(parent: QWidget, message: str) -> bool:

@@ -3,6 +3,7 @@
 from functools import partial
 
 from cytoreview.gui.feature import Command, Feature, Host, Menu, Need, Scene
+from cytoreview.gui.features.cases.audit import sample_audit, show_case_audit
 from cytoreview.gui.features.cases.changed_banner import ChangedBanner
 from cytoreview.gui.features.cases.new_specimen import NewSpecimenDialog, offer_new_specimen, watch_for_new_specimens
 from cytoreview.gui.features.cases.open_case import CASES
@@ -13,6 +14,7 @@ from cytoreview.gui.features.cases.recording import (
     toggle_barcode_reader,
 )
 from cytoreview.gui.features.cases.reporting import edit_style, preview_open_case, save_report, toggle_picture
+from cytoreview.gui.features.cases.second_reading import sample_second_reading, second_reading
 from cytoreview.gui.features.cases.signing import amend, ask_before_reopening, pass_on, sign, signing_scene
 from cytoreview.gui.tasks.latest import ignore
 from cytoreview.project.fingerprint import Fingerprint
@@ -42,6 +44,7 @@ FEATURE = Feature(
                 view=CASES.name),
         Command("earlier_specimen", Menu.CASE, 7, "Add an earlier specimen…", add_earlier_specimen, view=CASES.name),
         Command("pass_on", Menu.CASE, 10, "Pass the case on", pass_on, "Ctrl+P", view=CASES.name),
+        Command("second_reading", Menu.CASE, 15, "Second reading…", second_reading, view=CASES.name),
         Command("sign", Menu.CASE, 20, "Sign…", sign, "Ctrl+Return", view=CASES.name),
         Command("amend", Menu.CASE, 30, "Amend…", amend, view=CASES.name),
         Command("report", Menu.CASE, 100, "Save the report…", save_report, "Ctrl+R", view=CASES.name),
@@ -49,6 +52,7 @@ FEATURE = Feature(
         Command("report_picture", Menu.CASE, 102, "Put this cell on the report, or take it off", toggle_picture,
                 "Shift+A", [Need.ONE_CELL], view=CASES.name),
         Command("report_style", Menu.CASE, 103, "Letterhead and stock phrases…", edit_style),
+        Command("audit", Menu.CASE, 200, "Audit trail…", show_case_audit, view=CASES.name),
         Command("barcodes", Menu.CASE, 300, "Start or stop listening for a barcode reader", toggle_barcode_reader),
     ],
     scenes={
@@ -56,6 +60,8 @@ FEATURE = Feature(
         "case-details": Scene([lambda host: host.action("details").trigger()], "details", CASES.name),
         "letterhead": Scene.of_command("report_style"),
         "report-preview": Scene([lambda host: host.action("preview").trigger()], "preview", CASES.name, writes=True),
+        "second-reading": Scene([sample_second_reading]),
+        "audit": Scene([sample_audit]),
         "sign": signing_scene("sign"),
         "amend": signing_scene("amend"),
     },

@@ -8,9 +8,10 @@ from PySide6.QtWidgets import QLineEdit
 
 from cytoreview.gui.feature import Host, Scene
 from cytoreview.gui.features.cases.open_case import CASES, open_case, record_step
+from cytoreview.gui.state.passwords import signer_dialog
 from cytoreview.gui.tasks.latest import latest
-from cytoreview.gui.widgets.basic import described, text
-from cytoreview.gui.widgets.messages import Dialog, confirm, confirm_risk
+from cytoreview.gui.widgets.basic import described
+from cytoreview.gui.widgets.messages import confirm, confirm_risk
 from cytoreview.project.cases import CaseKey, CaseRecord, Notes
 from cytoreview.project.fingerprint import Fingerprint
 from cytoreview.project.labels import LabelScheme
@@ -29,6 +30,7 @@ class _Seen:
     case: Case
     findings: CaseFindings
     fingerprint: Fingerprint
+    has_password: bool  # the signer
 
 
 def _about_to_sign(notes: Notes, found: CaseFindings, scheme: LabelScheme) -> str:
@@ -59,17 +61,19 @@ def sign(host: Host) -> None:
     session = context.session
     reader = context.session.reader
 
-    def read(project: Project) -> dict[CaseKey, CaseRecord] | None:
-        if not project.cases.readers().get(reader):
+    def read(project: Project) -> tuple[dict[CaseKey, CaseRecord], bool] | None:
+        signers = project.signers.read()
+        if not signers.roles.get(reader):
             return None
         project.cases.check(case.key, "sign", reader, project.cases.record(case.key).notes)
-        return project.cases.records()
+        return project.cases.records(), reader in signers.passwords
 
-    def weigh(records: dict[CaseKey, CaseRecord] | None) -> None:
-        if records is None:
+    def weigh(found: tuple[dict[CaseKey, CaseRecord], bool] | None) -> None:
+        if found is None:
             advice = 'Choose your own name, and tick "This reader may sign cases". Or pass the case on to a signer.'
             confirm(host.widget, f"{reader} may not sign", advice, "Readers…", host.action("reader").trigger)
             return
+        records, has_password = found
         view = session.view()
         page = host.page(CASES)
         checks = page.checker.checks()
@@ -78,7 +82,7 @@ def sign(host: Host) -> None:
             now = case_with_key(worklist(view.snapshot, view.score_table, records, checks), case.key)
             fingerprint = view.snapshot.fingerprint(now.images)  # first, so that it is never newer than the findings
             findings = findings_of(view.snapshot, view.score_table, view.rules, now, now.record.notes, view.worksheets)
-            return _Seen(now, findings, fingerprint)
+            return _Seen(now, findings, fingerprint, has_password)
 
         failed = partial(session.fail, "This case cannot be signed")
         latest(page, context.searches, look, partial(_ask_to_sign, host), failed, topic="signing")
@@ -96,16 +100,22 @@ def _ask_to_sign(host: Host, seen: _Seen) -> None:
     question = f"Sign {seen.case.name} as {reader}?"
     about = _about_to_sign(notes, seen.findings, session.scheme)
 
-    def sign() -> None:
-        record_step(
-            host, lambda project: sign_case(project, seen.case.key, reader, notes, seen.fingerprint, render_report)
-        )
+    def sign(password: str | None) -> None:
+        def store(project: Project) -> None:
+            sign_case(project, seen.case.key, reader, notes, seen.fingerprint, render_report, password=password)
 
+        record_step(host, store)
+
+    action = "Sign"
     if queries := queries_before_signing(seen.case, notes, seen.findings):
         listing = "\n".join(f"• {each}" for each in queries)
-        confirm_risk(host.widget, question, f"Check this first:\n{listing}\n\n{about}", "Sign anyway", sign)
-    else:
-        confirm(host.widget, question, about, "Sign", sign)
+        about = f"Check this first:\n{listing}\n\n{about}"
+        action = "Sign anyway"
+    dialog = signer_dialog(host.widget, session, question, about, action, has_password=seen.has_password, then=sign)
+    if queries:
+        dialog.set_risky(True)
+        if not seen.has_password:
+            dialog.cancel_button.setFocus()
 
 
 def ask_before_reopening(host: Host, action: str, keys: Sequence[CaseKey], then: Callable[[], object]) -> None:
@@ -119,24 +129,31 @@ def amend(host: Host) -> None:
     if case is None or not case.record.is_frozen:
         host.say("Only a signed case can be amended.")
         return
-    dialog = Dialog(host.widget, f"Amend {case.name}", "Amend")
-    reason = described(QLineEdit(placeholderText="The reason"), "Reason")
-    dialog.accept_button.setEnabled(False)
-    reason.textChanged.connect(lambda typed: dialog.accept_button.setEnabled(bool(typed.strip())))
 
-    def start() -> None:
+    ask = partial(_ask_to_amend, host, case)
+    host.project.session.read(lambda project: project.signers.check_signer(reader), ask, "This case cannot be amended")
+
+
+def _ask_to_amend(host: Host, case: Case, has_password: bool) -> None:
+    session = host.project.session
+    reader = session.reader
+    reason = described(QLineEdit(), "Reason")
+
+    def start(password: str | None) -> None:
         typed = reason.text().strip()
 
         def add(project: Project) -> None:
             notes = replace(project.cases.record(case.key).notes, amendment=typed)
-            project.cases.add(case.key, "amend", reader, notes)
+            project.cases.add(case.key, "amend", reader, notes, password=password)
 
         record_step(host, add)
 
-    dialog.accepted.connect(start)
-    dialog.present(
-        text("The signed report is kept. The next one names it, and gives this reason.", "muted", wrap=True), reason
-    )
+    title = f"Amend {case.name}"
+    about = "The signed report is kept. The next one names it, and gives this reason."
+    dialog = signer_dialog(host.widget, session, title, about, "Amend", reason, has_password=has_password, then=start)
+    dialog.accept_button.setEnabled(False)
+    reason.textChanged.connect(lambda typed: dialog.accept_button.setEnabled(bool(typed.strip())))
+    reason.setFocus()
 
 
 def signing_scene(action: str) -> Scene:

@@ -8,21 +8,10 @@ from cytoreview.gui.widgets.basic import table, text
 from cytoreview.gui.widgets.messages import Dialog
 from cytoreview.project.labels import LabelScheme
 from cytoreview.project.records import LabelEvent
+from cytoreview.review.cases.audit import HOW_LABELLED
 from cytoreview.wording import local_time
 
-_HOW = {
-    "window": "Given in the window",
-    "table": "Imported from a table",
-    "annotation": "Imported from annotations",
-    "folder": "Imported by folder name",
-    "synthetic": "Generated",
-    "queue": "Given in the queue",
-    "accepted": "Accepted as the model suggested",
-    "blind": "Given blind",
-    "settled": "Settled a disagreement",
-    "undo": "Undone",
-    "redo": "Redone",
-}
+_HOW = {**HOW_LABELLED, "undo": "Undone", "redo": "Redone"}
 
 
 class HistoryDialog(Dialog):

@@ -1,6 +1,7 @@
 """The agreement view, and what the Project menu does about readers and copies."""
 
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtWidgets import QFileDialog
@@ -8,11 +9,16 @@ from PySide6.QtWidgets import QFileDialog
 from cytoreview.errors import UserError
 from cytoreview.gui.feature import Command, Feature, Host, Menu, Scene, View
 from cytoreview.gui.features.team.reader_dialog import ReaderDialog
+from cytoreview.gui.features.team.signer_changes import SignerChanges, show_recovery_code
+from cytoreview.gui.features.team.signers_dialog import SignersDialog
 from cytoreview.gui.features.team.view import AgreementView
 from cytoreview.gui.state.modal_work import ModalWork
 from cytoreview.gui.widgets.messages import FindingsDialog, confirm
 from cytoreview.project.copies.merge_report import MergeReport
 from cytoreview.project.copies.other_stores import conflicted_copies, unmerged_work
+from cytoreview.project.signers import Signers
+from cytoreview.project.signing_policy import SigningPolicy
+from cytoreview.project.storage.signer_rows import Facts, SignerEvent
 from cytoreview.project.store import Project
 from cytoreview.workflows.cases.merging import merge_copy
 
@@ -20,19 +26,44 @@ from cytoreview.workflows.cases.merging import merge_copy
 def choose_reader(host: Host) -> None:
     session = host.project.session
 
-    def ask(roles: dict[str, bool]) -> None:
+    def ask(signers: Signers) -> None:
         def chosen() -> None:
             name = dialog.name.currentText().strip()
             may_sign = dialog.may_sign.isChecked()
             host.preferences.set("reader", name)
             session.set_reader(name)
-            if may_sign != roles.get(name, False):
-                session.record(lambda project: project.cases.set_role(name, may_sign=may_sign), session.reload)
+            if may_sign == signers.roles.get(name, False):
+                return
+            if signers.approvers:
+                SignerChanges(host.widget, session, signers).role(name, may_sign=may_sign)
+            else:
+                session.record(
+                    lambda project: project.signers.set_role(name, may_sign=may_sign, by=name), session.reload
+                )
 
-        dialog = ReaderDialog(host.widget, session.reader, roles)
+        dialog = ReaderDialog(host.widget, session.reader, signers.roles)
         dialog.accepted.connect(chosen)
 
-    session.read(lambda project: project.cases.readers(), ask, "The readers cannot be listed")
+    session.read(lambda project: project.signers.read(), ask, "The readers cannot be listed")
+
+
+def show_signers(host: Host) -> None:
+    session = host.project.session
+    show = partial(SignersDialog, host.widget, session)
+    session.read(lambda project: project.signers.read(), show, "The signers cannot be listed")
+
+
+def _sample_signers() -> Signers:
+    roles = {"Reader A": True, "Reader B": False, "Reader C": True}
+    set_on = "2025-03-04T09:00:00+00:00"
+    passwords = {
+        name: SignerEvent("", "password", name, name, set_on, Facts(), False) for name in ("Reader A", "Reader C")
+    }
+    return Signers(roles, passwords, SigningPolicy(True, ("shguc", "hguc"), 10), {})
+
+
+def _sample_changes(host: Host) -> SignerChanges:
+    return SignerChanges(host.widget, host.project.session, _sample_signers())
 
 
 def toggle_blind(host: Host) -> None:
@@ -126,9 +157,18 @@ FEATURE = Feature(
     views=[AGREEMENT],
     commands=[
         Command("reader", Menu.PROJECT, 100, "Readers…", choose_reader, "Ctrl+U"),
+        Command("signers", Menu.PROJECT, 105, "Signers and passwords…", show_signers, hidden_when_blind=True),
         Command("blind", Menu.PROJECT, 110, "Start or stop reading blind", toggle_blind, "Ctrl+B"),
         Command("merge", Menu.PROJECT, 120, "Merge another copy…", merge, hidden_when_blind=True),
     ],
-    scenes={"readers": Scene.of_command("reader")},
+    scenes={
+        "readers": Scene.of_command("reader"),
+        "signers": Scene([lambda host: SignersDialog(host.widget, host.project.session, _sample_signers())]),
+        "signer-role": Scene([lambda host: _sample_changes(host).role("Reader B", may_sign=True)]),
+        "password": Scene([lambda host: _sample_changes(host).first_password("Reader B")]),
+        "lost-password": Scene([lambda host: _sample_changes(host).lost_password("Reader A")]),
+        "recovery-code": Scene([lambda host: show_recovery_code(host.widget, "ABCDE-FGHJK-LMNPQ-23456")]),
+        "signing-rules": Scene([lambda host: _sample_changes(host).rules()]),
+    },
     on_open=look_for_conflicted_copies,
 )

@@ -21,8 +21,8 @@ class ReaderDialog(Dialog):
         self.name.currentTextChanged.connect(follow)
         follow(current)
         about = (
-            "The name is saved with each label and on each report. There is no password: whoever can open the "
-            "project can choose any name."
+            "The name is saved with each label and on each report. Whoever can open the project can choose any name. "
+            "To guard yours when signing, set a password under Project, Signers."
         )
         self.present(text(about, "muted", wrap=True), self.name, self.may_sign, width=440)
         if line := self.name.lineEdit():
