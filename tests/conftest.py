@@ -92,6 +92,13 @@ def cascade_file(_trained_original, tmp_path_factory):
 
 
 @pytest.fixture
+def cheap_hashes(monkeypatch):
+    from argon2 import PasswordHasher
+
+    monkeypatch.setattr("cytoreview.project.passwords.HASHER", PasswordHasher(1, 8, 1))
+
+
+@pytest.fixture
 def project(tmp_path):
     """An empty project with the Paris labels, open."""
     with Project.create(tmp_path / "project") as opened:

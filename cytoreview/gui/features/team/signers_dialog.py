@@ -41,7 +41,7 @@ class SignersDialog(Dialog):
         self.no_password = button("Remove the password…", lambda: self._changes().no_password(self._name()))
         self.rules = text(wrap=True)
         self.change_rules = button("Change the rules…", lambda: self._changes().rules())
-        self.record = button("Record…", lambda: show_audit_trail(self, session))
+        self.record = button("Show the record…", lambda: show_audit_trail(self, session))
         self.buttons.addButton(self.record, self.buttons.ButtonRole.HelpRole)
         self._resets = Banner(folds=False)
         limits = Banner(warns=False, folds=False)
