@@ -168,8 +168,8 @@ class CaseRecord:
     @property
     def awaits_rereading(self) -> bool:
         """It was drawn to be read again. No amendment takes that back."""
-        actions = {each.action for each in self.events}
-        return "draw" in actions and "reread" not in actions
+        steps = [each.action for each in self.events if each.action in ("draw", "reread")]
+        return steps[-1:] == ["draw"]
 
     @property
     def disputing_rereading(self) -> CaseEvent | None:

@@ -104,6 +104,7 @@ class SignerStore:
         with self._approved(by, password) as signers:
             if not may_sign and signers.policy.requires_password and signers.approvers == [name]:
                 raise UserError(f"This lab requires passwords, and {name} is the only signer who has one.")
+            signer_rows.store_role(self._database, name, may_sign=may_sign)
             signer_rows.record(self._database, "role", name, by, Facts(may_sign=may_sign))
 
     def set_policy(self, policy: SigningPolicy, *, by: str, password: str | None = None) -> None:

@@ -151,6 +151,21 @@ def test_restoring_an_earlier_backup_mends_an_altered_signing(lab):
     assert not problems(lab)
 
 
+def test_the_signings_of_a_read_only_copy_of_format_3_stay_sound_in_a_merge(project, tmp_path, monkeypatch):
+    archive = shutil.copytree(FIXTURES / "signatures-v3", tmp_path / "archive")
+    connect = sqlite3.connect
+
+    def read_only(path, **options):  # file permissions do not bind an administrator
+        return connect(f"{path.as_uri()}?mode=ro" if isinstance(path, Path) else path, uri=True, **options)
+
+    monkeypatch.setattr(sqlite3, "connect", read_only)
+    with Project(archive) as other:
+        assert other.database.is_in_memory
+        project.cases.take(other.cases)
+        found = chain.verify(other.database)
+    assert found.sound and not found.faults and chain.verify(project.database) == found
+
+
 @pytest.mark.parametrize("fixture", ["signatures-v3", "project-v6"])
 def test_earlier_signings_join_the_chain_at_the_upgrade_and_only_then(tmp_path, fixture):
     lab, other = (shutil.copytree(FIXTURES / fixture, tmp_path / name) for name in ("lab", "other"))

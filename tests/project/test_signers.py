@@ -204,6 +204,7 @@ def test_neither_undo_nor_a_restore_lifts_anything(project):
     with project.edit("Import", A) as edit:
         add_field(project, edit, "field.png")
     backup = back_up_if_due(project.folder)
+    project.database.execute("UPDATE readers SET may_sign = 1")  # as an earlier format did, with no record of it
     add_signers(project, A)
     project.signers.set_policy(STRICT, **BY_A)
     project.cases.set_role("Reader C", may_sign=False, **BY_A)
@@ -222,6 +223,17 @@ def test_a_damaged_store_takes_its_passwords_from_the_latest_backup_and_says_so(
     assert "passwords" in restore_latest(project.folder).warnings[0]
     with Project(project.folder) as restored:
         assert restored.signers.check_password(A, password_of(A))
+
+
+def test_damage_to_a_signing_lifts_no_password_that_is_newer_than_the_backup(project):
+    backup = back_up_if_due(project.folder)
+    add_signers(project, A)
+    step(project, KEY, "sign", A)
+    project.database.execute("UPDATE signatures SET fingerprint = 'damaged'")
+    project.close()
+    assert restore(project.folder, backup).was_damaged
+    with Project(project.folder) as restored:
+        assert restored.signers.read().approvers == [A]
 
 
 def test_a_restore_keeps_the_details_of_the_cases_that_were_signed_since(project):

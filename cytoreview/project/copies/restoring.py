@@ -47,7 +47,7 @@ def restore(folder: Path, backup: Path) -> Restored:
             return Restored(backup, replaced, was_damaged=False)
         except DamagedStoreError:
             kept = _set_aside(store)
-            warnings = _rescue_signatures(draft, folder, kept) + _rescue_signers(draft, folder, kept)
+            warnings = _rescue(draft, folder, kept)
             flush(draft)
             move_over(draft, store)
             return Restored(backup, kept, was_damaged=True, warnings=warnings)
@@ -85,58 +85,48 @@ def _forget_deleted_models(project: Project) -> None:
             database.execute("DELETE FROM models WHERE id = ?", model_id)
 
 
-def _keep_signatures(draft: Path, folder: Path, later_store: Path) -> None:
-    """With all notes of the signed cases, since those hold the reasons for amendments."""
-    with Project(folder, draft) as restored, open_copy(later_store) as later:
-        known = {each.uid for record in restored.cases.records().values() for each in record.signings}
-        signed = {key: record for key, record in later.cases.records().items() if record.signings}
-        signed_since = {key for key, record in signed.items() if any(each.uid not in known for each in record.signings)}
-        with restored.database.writing():
-            restored.cases.take(later.cases, signed)
-            detail_rows.copy_cases(restored.database, later.database, signed_since)
+def _keep_signatures(restored: Project, later: Project) -> None:
+    """With all notes of the signed cases, since those hold the reasons for amendments, and with their details."""
+    known = {each.uid for record in restored.cases.records().values() for each in record.signings}
+    signed = {key: record for key, record in later.cases.records().items() if record.signings}
+    signed_since = {key for key, record in signed.items() if any(each.uid not in known for each in record.signings)}
+    restored.cases.take(later.cases, signed)
+    with restored.database.writing():
+        detail_rows.copy_cases(restored.database, later.database, signed_since)
 
 
-def _keep_signers(draft: Path, folder: Path, later_store: Path) -> None:
-    with Project(folder, draft) as restored, open_copy(later_store) as later:
+def _rescue_from(path: Path, restored: Project) -> bool:
+    """Each part by itself, so that damage to a signature lifts no password. Returns whether the signers were read."""
+    with suppress(*EXPECTED_ERRORS), open_copy(path) as later:
+        with suppress(*EXPECTED_ERRORS):
+            _keep_signatures(restored, later)
         signer_rows.keep_all(restored.database, later.database)
+        return True
+    return False
 
 
-def _rescue_signers(draft: Path, folder: Path, damaged: Path | None) -> tuple[str, ...]:
-    """Apart from the signatures, so that damage to those lifts no password."""
-    for backup in backups.latest_first(backups.list_backups(folder))[:1]:
-        with suppress(*EXPECTED_ERRORS):
-            _keep_signers(draft, folder, backup.path)
-    if damaged:
-        with suppress(*EXPECTED_ERRORS):
-            _keep_signers(draft, folder, damaged)
-            return ()
+def _rescue(draft: Path, folder: Path, damaged: Path | None) -> tuple[str, ...]:
+    """Signatures and signers, from whatever can still be read. Returns warnings of what is, or may be, lost."""
     with Project(folder, draft) as restored:
-        if not any(restored.cases.readers().values()) and not restored.reports.checksums():
-            return ()
-    return (
-        "Signers, passwords and the rules for signing are as the latest backup has them. Any later change to them was "
-        "lost with the damaged file: check them under Project, Signers.",
-    )
-
-
-def _rescue_signatures(draft: Path, folder: Path, damaged: Path | None) -> tuple[str, ...]:
-    """From whatever can still be read. Returns a warning if a signed report is left without its signature."""
-    latest_backup = backups.latest_first(backups.list_backups(folder))[:1]
-    sources = [backup.path for backup in latest_backup]
-    if damaged:
-        sources.append(damaged)
-    for path in sources:
-        with suppress(*EXPECTED_ERRORS):
-            _keep_signatures(draft, folder, path)
-    with Project(folder, draft) as restored:
+        for backup in backups.latest_first(backups.list_backups(folder))[:1]:
+            _rescue_from(backup.path, restored)
+        has_latest_signers = damaged is not None and _rescue_from(damaged, restored)
+        has_signers = any(restored.cases.readers().values())
         known = {each.report_checksum for record in restored.cases.records().values() for each in record.signings}
         lost = sorted(str(restored.reports.path(each)) for each in restored.reports.checksums() - known)
-    if not lost:
-        return ()
-    return (
-        f"The record of {counted(len(lost), 'signature')} was lost with the damaged file, so those cases are open "
-        f"again. Their signed reports are still there: {listed(lost, len(lost))}. Read them, and sign the cases again.",
-    )
+    warnings = []
+    if lost:
+        warnings.append(
+            f"The record of {counted(len(lost), 'signature')} was lost with the damaged file, so those cases are open "
+            f"again. Their signed reports are still there: {listed(lost, len(lost))}. Read them, and sign the cases "
+            "again."
+        )
+    if (has_signers or lost) and not has_latest_signers:
+        warnings.append(
+            "Signers, passwords and the rules for signing are as the latest backup has them. Any later change to them "
+            "was lost with the damaged file: check them under Project, Signers."
+        )
+    return tuple(warnings)
 
 
 def _restore_in_place(draft: Path, store: Path) -> Path:
@@ -149,8 +139,9 @@ def _restore_in_place(draft: Path, store: Path) -> Path:
         )
         with as_lock_owner(store):
             kept = backups.write_backup(live, store, "before-restore")
-            _keep_signatures(draft, store.parent, kept)
-            _keep_signers(draft, store.parent, kept)
+            with Project(store.parent, draft) as restored, open_copy(kept) as later:
+                _keep_signatures(restored, later)
+                signer_rows.keep_all(restored.database, later.database)
             restores = max(backups.restores_of(kept) + 1, backups.restores_of(draft))
             source.execute("UPDATE settings SET restores = ?", [restores])
             copy_pages(source, live, store)

@@ -29,6 +29,7 @@ _LATEST_KEPT = 5
 _DAYS_KEPT = 7
 _MONTHS_KEPT = 6
 _KEPT_AT_ANY_SIZE = 3
+_MEGABYTE = 1_000_000
 _MOST_BYTES = 2_000_000_000
 _BYTES_PER_SECOND_OF_REST = 200_000  # an hour between backups of 720 MB
 _ROOM_FOR_LABELS = 100_000_000
@@ -161,7 +162,8 @@ def back_up_if_due(folder: Path, rest_seconds: float = 0, give_up: GiveUp | None
     store = folder / DATABASE_NAME
     now = datetime.now(UTC)
     facts = store.stat()
-    rest = max(rest_seconds, facts.st_size // _BYTES_PER_SECOND_OF_REST)
+    whole_megabytes = facts.st_size // _MEGABYTE  # so that a small store never rests for its size
+    rest = max(rest_seconds, whole_megabytes * _MEGABYTE // _BYTES_PER_SECOND_OF_REST)
     for each in list_backups(folder):
         is_recent = 0 <= (now - each.time).total_seconds() < rest  # another computer's clock may be ahead
         if each.kind == "automatic" and (is_recent or each.store_changed_ns == facts.st_mtime_ns):

@@ -60,9 +60,10 @@ def add_events(database: Database, events: Iterable[SignerEvent]) -> None:
         facts = msgspec.json.encode(event.facts).decode()
         values = (event.uid, event.action, event.subject, event.reader, event.time, facts, event.is_merged)
         database.execute(f"INSERT INTO signer_events ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?)", *values)
-        if event.action == "role" and not event.is_merged:
-            subject_id = reader_id(database, event.subject)
-            database.execute("UPDATE readers SET may_sign = ? WHERE id = ?", event.facts.may_sign, subject_id)
+
+
+def store_role(database: Database, name: str, *, may_sign: bool) -> None:
+    database.execute("UPDATE readers SET may_sign = ? WHERE id = ?", may_sign, reader_id(database, name))
 
 
 def events_lacking(database: Database, other: Database) -> list[SignerEvent]:
@@ -74,6 +75,9 @@ def keep_all(restored: Database, later: Database) -> None:
     """Roles, passwords, the policy and the count of wrong tries are outside a restore."""
     with restored.writing(), later.reading():
         add_events(restored, events_lacking(restored, later))
+        restored.execute("UPDATE readers SET may_sign = 0")
+        for (name,) in later.execute("SELECT name FROM readers WHERE may_sign").fetchall():
+            store_role(restored, name, may_sign=True)
         restored.execute("DELETE FROM wrong_tries")
         tries = later.execute("SELECT reader, count, time FROM wrong_tries").fetchall()
         restored.execute_many("INSERT INTO wrong_tries VALUES (?, ?, ?)", tries)

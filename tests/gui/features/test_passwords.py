@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QCheckBox, QWidget
 from cytoreview.gui.features.team.reader_dialog import ReaderDialog
 from cytoreview.gui.features.team.signers_dialog import SignersDialog
 from cytoreview.gui.state.audit_trail import AuditDialog
-from cytoreview.gui.state.passwords import AttemptDialog
+from cytoreview.gui.state.passwords import AttemptDialog, ask_signer
 from cytoreview.gui.widgets.messages import Message
 from cytoreview.project.cases import Notes
 from cytoreview.project.signing_policy import SigningPolicy
@@ -72,6 +72,19 @@ def test_a_signer_sets_a_password_requires_it_loses_it_and_gets_back_in(app, lab
     assert lab.signers.check_password(A, "second password")
     app.click(signers.record)
     assert "with the recovery code. Reason: Forgot it." in app.dialog(AuditDialog).detail.toPlainText()
+
+
+def test_other_work_can_ask_for_a_signer(app, lab):
+    given = []
+    session = app.open(lab.folder).context.session
+    ask_signer(app.window, session, "Lock it?", "", "Lock", given.append)
+    assert "may not sign" in app.dialog(Message).message.text()
+    app.accept(Message)
+    add_signers(lab, A)
+    ask_signer(app.window, session, "Lock it?", "", "Lock", given.append)
+    for typed in ("wrong", password_of(A)):
+        fill_in(app, typed)
+    assert given == [password_of(A)]
 
 
 def test_a_case_is_read_twice_signed_and_amended_with_passwords(app, lab, pick_file, tmp_path):
