@@ -9,11 +9,11 @@ from cytoreview.gui.features.team.reader_dialog import ReaderDialog
 from cytoreview.gui.features.team.signers_dialog import SignersDialog
 from cytoreview.gui.state.audit_trail import AuditDialog
 from cytoreview.gui.state.passwords import AttemptDialog, ask_signer
-from cytoreview.gui.widgets.messages import Message
+from cytoreview.gui.widgets.messages import FindingsDialog, Message
 from cytoreview.project.cases import Notes
 from cytoreview.project.signing_policy import SigningPolicy
 from cytoreview.review.cases.suggestion import CATEGORIES
-from tests.support.signing import add_signers, password_of
+from tests.support.signing import add_signers, password_of, step
 from tests.support.small_projects import add_field, read_rows
 
 pytestmark = pytest.mark.usefixtures("cheap_hashes")
@@ -119,3 +119,11 @@ def test_a_case_is_read_twice_signed_and_amended_with_passwords(app, lab, pick_f
     app.click(app.dialog(AuditDialog).export)
     steps = [row["step"] for row in read_rows(tmp_path / "trail.csv")]
     assert steps[-4:] == ["Second reading", "Wrong try", "Signed", "Began an amendment"]
+
+
+def test_the_windows_check_names_a_case_whose_signing_was_altered(app, lab):
+    add_signers(lab, A)
+    step(lab, KEY, "sign", A)
+    lab.database.execute("UPDATE signatures SET report_data = replace(report_data, 'c', 'k')")
+    app.open(lab.folder).menu("check_project")
+    assert "P1: a signing" in app.dialog(FindingsDialog).details.toPlainText()
