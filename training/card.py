@@ -14,6 +14,7 @@ from training.cascade.card import CascadeCard
 from training.crop_set import Classes
 from training.errors import TrainingError
 from training.events import Epoch
+from training.outcomes.card import OutcomeCard
 from training.recipe import FROZEN_MEMBER, Recipe
 from training.stats.calibration import Floats, Integers, softmax
 from training.stats.evaluation import Figures, Interval
@@ -23,8 +24,8 @@ from training.stats.recalibration import Recalibration
 from training.stats.splits import SIDES, Side
 
 # 2 allows an ensemble, and 3 a cascade. 4 allows a preparation, a threshold and a recalibration.
-# 5 allows int8, pixel features and a student.
-FORMAT_VERSION = 5
+# 5 allows int8, pixel features and a student. 6 allows learning from outcomes, and records the pictures seen.
+FORMAT_VERSION = 6
 _VERSION_KEY = "cytoreview_model_format"
 _CHECKSUM_KEY = "card_sha256"  # which the first releases did not write
 _COLDEST = 1e-3  # far under any temperature that is fitted
@@ -106,6 +107,20 @@ class ModelCard:
     hyperchromasia: Hyperchromasia | None = None
     offsets: tuple[float, ...] = ()  # by class, added to the combination's logits after the temperature
     recalibration: Recalibration | None = None
+    outcomes: OutcomeCard | None = None  # if it learnt from those of whole cases
+    # By `picture_digest`. The first is None where there is no record: in earlier releases, and on a server.
+    trained_on: tuple[str, ...] | None = None
+    calibrated_on: tuple[str, ...] = ()  # later, by a recalibration or a cascade
+
+    @property
+    def gives_probabilities(self) -> bool:
+        """Or else only scores, which rank the cells: no confirmed cells have calibrated it."""
+        return self.outcomes is None or self.outcomes.calibrating_cells > 0 or self.recalibration is not None
+
+    @property
+    def is_tested_by_case(self) -> bool:
+        """Whether `test` holds figures of cases, and not of cells."""
+        return self.outcomes is not None and self.recalibration is None
 
     @property
     def flagged_from(self) -> float:
@@ -134,6 +149,12 @@ class ModelCard:
     def logits_giving(self, probabilities: Floats) -> Floats:
         """The combination's logits from which this card gives these class probabilities."""
         return np.asarray((np.log(np.maximum(probabilities, 1e-30)) - (self.offsets or 0)) * self.temperature)
+
+    def network_log_odds(self, probabilities: Floats) -> Floats:
+        """Of the positive class, for (cells, 2) probabilities. No calibration changes them."""
+        assert self.classes.positive is not None
+        logits = self.logits_giving(probabilities)
+        return np.asarray(logits[:, self.classes.positive] - logits[:, 1 - self.classes.positive])
 
     def with_darkness(self, probabilities: Floats, darkness: Floats, slides: Integers) -> Floats:
         """The network's probabilities, once each nucleus is compared with the benign cells of its slide."""
@@ -210,8 +231,14 @@ class ModelCard:
             and self._sides_are_sound()
             and self._cascade_is_sound()
             and self._corrections_are_sound()
+            and self._outcomes_are_sound()
             and all(each.is_sound for each in self.familiar)
         )
+
+    def _outcomes_are_sound(self) -> bool:
+        if self.outcomes is None:
+            return True
+        return self.outcomes.is_sound and self.classes.outputs == 2 and self.classes.positive is not None
 
     def _corrections_are_sound(self) -> bool:
         class_count = len(self.classes.names)

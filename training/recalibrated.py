@@ -35,8 +35,9 @@ def recalibrated(
     if card.recalibration:
         undoing = card.recalibration.correction.inverse()
     as_trained = undoing.of_probabilities(probabilities)
-    fitted = fit_correction(as_trained, labels)
-    after = corrected_out_of_fold(as_trained, labels, patients)
+    are_scores = card.outcomes is not None and not card.outcomes.calibrating_cells
+    fitted = fit_correction(as_trained, labels, are_scores=are_scores)
+    after = corrected_out_of_fold(as_trained, labels, patients, are_scores=are_scores)
     record = Recalibration(card.uid, fitted, cells, tuple(labels.tolist()), _as_rows(probabilities), _as_rows(after))
     correction = fitted.after(undoing)
     offsets = correction.of_logits(np.array(card.offsets or [0.0] * len(card.classes.names)))

@@ -65,6 +65,7 @@ def _entry(case: "Case") -> dict[str, Any]:
         "cells": len(case.ids),
         "flagged": case.shown_flagged,
         "suspicion": _rounded(case.suspicion),
+        "p_positive": case.p_positive,
         "category": None if case.record.is_in_conflict else category,
         "patient": patient or None,
         "specimen": specimen if patient and specimen else None,

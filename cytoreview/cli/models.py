@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -36,6 +36,13 @@ def train(
     preset: Annotated[
         Preset, typer.Option(help="quick: between rounds of labelling. standard: for routine use. paper: as published.")
     ] = "quick",
+    source: Annotated[
+        Literal["labels", "outcomes"],
+        typer.Option("--from", help="labels: of cells. outcomes: of whole cases, with any cell labels."),
+    ] = "labels",
+    follow_up_only: Annotated[
+        bool, typer.Option("--follow-up-only", help="From outcomes: let no reported category stand in for one.")
+    ] = False,
     backbone: Annotated[
         str | None, typer.Option(metavar="NAME", help="The network: a timm name, or facebook/dinov2-small.")
     ] = None,
@@ -81,10 +88,17 @@ def train(
 ) -> None:
     """Train, calibrate and test a model. Then score every cell with it."""
     from cytoreview.review.model_text import describe_comparison, describe_test
+    from cytoreview.review.outcome_text import LEARNT_NOTHING
     from cytoreview.workflows.exporting.cell_table import refuse_project_file
     from cytoreview.workflows.models.library import export_model
     from cytoreview.workflows.models.spec import TrainRequest
 
+    from_outcomes = source == "outcomes"
+    has_other_settings = preset != "quick" or any(each is not None for each in (loss, gamma, alpha, beta, epochs))
+    if from_outcomes and has_other_settings:
+        raise typer.BadParameter("Training from outcomes uses the quick preset, and has no loss or epochs to set.")
+    if follow_up_only and not from_outcomes:
+        raise typer.BadParameter("--follow-up-only needs --from outcomes.")
     try:
         recipe = make_recipe(
             preset,
@@ -109,7 +123,8 @@ def train(
             refuse_project_file(opened, opened.snapshot(), out)
         from cytoreview.workflows.models.train import train as train_workflow
 
-        outcome = run(train_workflow(opened, TrainRequest(recipe, device, text_of(weights), use)))
+        request = TrainRequest(recipe, device, text_of(weights), use, from_outcomes, follow_up_only)
+        outcome = run(train_workflow(opened, request))
         card = outcome.card
         path, problems = export_model(opened.model_path(card.uid), out)
     problems = [*outcome.scoring.problems, *problems]
@@ -118,6 +133,8 @@ def train(
     warnings = []
     if outcome.in_use:
         lines.append(verdict)
+    elif outcome.has_learnt_nothing:
+        lines.append(f"{LEARNT_NOTHING}, and is not in use.")
     elif outcome.comparison and outcome.comparison.is_worse:
         warnings.append(f'{verdict} To use it anyway, see "cytoreview models --help".')
     report(as_json, _training_document(outcome, path, problems), "\n".join([*lines, DISCLAIMER]), warnings, problems)
@@ -141,12 +158,34 @@ def _training_document(outcome: "TrainingOutcome", path: Path, problems: list[st
             "intervals": card.test_intervals,
         },
         "exits": [{"name": name, **asdict(each)} for name, each in zip(card.exit_names, outcome.exits, strict=True)],
+        "outcomes": _outcomes_document(card),
         "in_use": outcome.in_use,
         "comparison": outcome.comparison,
         "copies": outcome.copies.sets,
         "copies_left_out": outcome.copies.left_out,
         "warnings": [*card.warnings, *outcome.copies.notes, *outcome.warnings],
         "problems": problems,
+    }
+
+
+def _outcomes_document(card: "ModelCard") -> dict[str, object] | None:
+    from cytoreview.review.outcome_text import has_shortcut
+
+    outcomes = card.outcomes
+    if outcomes is None:
+        return None
+    probability = outcomes.probability
+    return {
+        "cases": {side: asdict(counts) for side, counts in outcomes.sides.items()},
+        "by_report": outcomes.by_report,
+        "labelled_cells": outcomes.labelled_cells,
+        "has_learnt": outcomes.has_learnt,
+        "cross_validation": asdict(outcomes.cross_validation),
+        "background": asdict(outcomes.background),
+        "has_shortcut": has_shortcut(outcomes),
+        "cells_are_calibrated": card.gives_probabilities,
+        "gives_p_positive": probability is not None,
+        "reliability": asdict(probability.cross_validation)["bins"] if probability else None,
     }
 
 
@@ -388,6 +427,8 @@ def _describe_model(card: "ModelCard") -> str:
     from cytoreview.review.model_text import test_size
 
     kind = f"{card.recipe.preset} cascade" if card.cascade else card.recipe.preset
+    if card.outcomes:
+        kind += ", from outcomes"
     if card.recalibration:
         kind += ", recalibrated"
     return f"{kind}, {local_time(card.created)}, accuracy {card.test.accuracy:.1%} on {test_size(card)}"

@@ -40,8 +40,11 @@ class Review:
 
 
 def review_model(model: StoredModel, card: ModelCard) -> Review | None:
-    """None for a model that was trained elsewhere: its test cells are not in this project."""
-    if not model.test_results_path.exists():
+    """None for a model that was trained elsewhere: its test cells are not in this project.
+
+    None also for one that learnt from outcomes, since that is tested on cases.
+    """
+    if card.outcomes or not model.test_results_path.exists():
         return None
     return review_test(card, Results.load(model.test_results_path).test)
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from cytoreview.review.calibration import Review
+from cytoreview.review.outcome_text import describe_learning
 from cytoreview.wording import counted, duration, threshold_percent
 from training.card import ModelCard, Source
 from training.cascade.card import CascadeCard, MethodResult, Outcome
@@ -50,6 +51,14 @@ _TEMPERATURE = (
 )
 
 
+_OF_CASES = {
+    "accuracy": "How often a case's probability is on the right side of 50%.",
+    "sensitivity": "Of the positive cases, how many have a probability over 50%.",
+    "specificity": "Of the negative cases, how many have a probability under 50%.",
+    "roc_auc": "How often a positive case ranks above a negative one. 0.5 is chance.",
+}
+
+
 def figure_texts(card: ModelCard) -> list[FigureText]:
     classes = card.classes
     subject = "as a class (averaged over classes)" if classes.positive is None else classes.names[classes.positive]
@@ -65,6 +74,8 @@ def figure_texts(card: ModelCard) -> list[FigureText]:
             title += ", class mean"
         elif key in ("sensitivity", "specificity") and len(classes.names) == 2:
             title += " at 50%"  # and not at the threshold, whose own figures are given beside these
+        if card.is_tested_by_case:
+            meaning = _OF_CASES.get(key, meaning.replace("cells", "cases"))
         texts.append(FigureText(title, shown, interval, meaning.format(subject)))
     return texts
 
@@ -85,6 +96,8 @@ def glossary() -> dict[str, str]:
         "abnormal cells are missed, which is usually far under 50%. You can set another.",
         "Unfamiliar": "A cell unlike any that the model learnt from. Its score cannot be trusted, so it is shown as a "
         "question mark, and never counts as benign.",
+        "Score": "What a model that learnt from outcomes gives a cell, until labelled cells calibrate it. It ranks the "
+        "cells, and 80% does not mean that 8 in 10 are abnormal.",
         "Exit": "An answer that the network gives after one of its stages. The backbone's is the last. A cell's "
         "score combines them all.",
     }
@@ -114,17 +127,23 @@ def in_plain_words(card: ModelCard) -> str:
 
 
 def test_size(card: ModelCard) -> str:
+    if card.outcomes and card.is_tested_by_case:
+        cases = card.outcomes.sides["test"]
+        return f"{counted(cases.cases, 'case')} from {counted(cases.patients, 'unseen patient')}"
     test = card.sides["test"]
     return f"{counted(sum(test.cells), 'cell')} from {counted(test.patients, 'unseen ' + card.source.grouped_by)}"
 
 
 def describe_test(card: ModelCard) -> list[str]:
-    return [
+    lines = [
         f"Tested on {test_size(card)}, with 95% intervals:",
         *(f"  {text.title:<25}{text.value:>7}  ({text.interval})" for text in figure_texts(card)),
-        f"Temperature: {card.temperature:.2f}",
-        *filter(None, [describe_threshold(card)]),
     ]
+    if card.outcomes:
+        lines += [f"{heading}: {fact}" for heading, fact in describe_learning(card.outcomes).items()]
+    else:
+        lines.append(f"Temperature: {card.temperature:.2f}")
+    return [*lines, *filter(None, [describe_threshold(card)])]
 
 
 def describe_threshold(card: ModelCard) -> str:
@@ -133,8 +152,13 @@ def describe_threshold(card: ModelCard) -> str:
         return ""
     words = f"The model flags cells from {threshold_percent(card.flagged_from)}."
     threshold = card.threshold
-    if threshold is None or threshold.sensitivity is None or threshold.false_alarm_rate is None:
+    if threshold is None or threshold.false_alarm_rate is None:
         return words
+    if threshold.sensitivity is None:
+        return (
+            f"{words} In negative cases that it had not seen, {threshold.false_alarm_rate * 1000:.0f} of every 1,000 "
+            "cells reached that. How many abnormal cells it catches was not measured."
+        )
     where = "In the validation of the lab that trained it" if card.recalibration else "In validation"
     return (
         f"{words} {where}, that caught {threshold.sensitivity:.0%} of the {card.classes.positive_name} cells, and "
@@ -184,9 +208,12 @@ def describe_settings(card: ModelCard) -> dict[str, str]:
         "Took": f"{duration(card.seconds)} on the {card.device}",
         "Crop": _describe_crop(source),
     }
-    for side, counts in card.sides.items():
-        cells = ", ".join(f"{count:,} {name}" for count, name in zip(counts.cells, card.classes.names, strict=True))
-        settings[f"{side.title()} cells"] = f"{cells}, from {counted(counts.patients, source.grouped_by)}"
+    if card.outcomes:
+        settings["Training"] = f"self-training on whole cases, seed {recipe.seed}"
+        settings |= describe_learning(card.outcomes)
+        settings["Cells get"] = "probabilities" if card.gives_probabilities else "scores, which are not calibrated"
+    else:
+        settings |= _describe_sides(card)
     if card.classes.grades:
         settings["Grades"] = ", ".join(card.classes.grades)
     if source.divides_by_white:
@@ -202,6 +229,14 @@ def describe_settings(card: ModelCard) -> dict[str, str]:
     settings["Temperature"] = f"{card.temperature:.2f}"
     settings["Id"] = f"{card.uid} ({source.software})"
     return settings
+
+
+def _describe_sides(card: ModelCard) -> dict[str, str]:
+    sides = {}
+    for side, counts in card.sides.items():
+        cells = ", ".join(f"{count:,} {name}" for count, name in zip(counts.cells, card.classes.names, strict=True))
+        sides[f"{side.title()} cells"] = f"{cells}, from {counted(counts.patients, card.source.grouped_by)}"
+    return sides
 
 
 def _describe_network(card: ModelCard) -> str:

@@ -10,7 +10,6 @@ from cytoreview.review.scores import ScoreTable, classes_of_labels
 from training.crop_set import Classes
 
 WANTED_CELLS = 100
-FEWEST_CELLS = 50
 FEWEST_OF_A_CLASS = 2
 
 

@@ -43,6 +43,7 @@ class Scores:
         self._rows = np.full(stored.cells.max(initial=0) + 2, -1)
         self._rows[stored.cells] = np.arange(len(stored.cells))
         self._boxes = stored.boxes
+        self._as_stored = stored.probabilities
         self.prevalence = None if self.card.prevalence is None else prevalence
         probabilities = self.card.with_darkness(stored.probabilities, stored.darkness, stored.slides)
         self._probabilities = self.card.at_prevalence(probabilities, prevalence)
@@ -70,6 +71,10 @@ class Scores:
     def disagreement(self, ids: Ids) -> Floats:
         """Of the exits, for scored cells."""
         return self._disagreement[self._rows[ids]].astype(float)
+
+    def network_log_odds(self, ids: Ids) -> Floats:
+        """Of scored cells, before any calibration."""
+        return self.card.network_log_odds(self._as_stored[self._rows[ids]])
 
     def table(self, snapshot: Snapshot, ids: Ids) -> Floats:
         """`of` for many cells: (columns, cells), with NaN for None."""

@@ -13,6 +13,10 @@ from training.card import ModelCard
 CELLS = "cells"  # the aspect in which an image with many unfamiliar cells is unlike the training images
 UNFAMILIAR_CELL = "Unfamiliar: unlike any cell that the model learnt from. Judge it yourself."
 DRAWN_MODEL = "This model learnt from synthetic cells. Its probabilities mean nothing on real ones."
+ONLY_SCORES = (
+    "This model learnt from outcomes, so its scores rank the cells and are not probabilities. About 100 labelled cells "
+    'would calibrate them: "Recalibrate" in the window\'s Model menu picks them for you.'
+)
 
 # In the lab that trained a model, a few cells in a hundred are unfamiliar, and they tend to lie on the same fields.
 _MANY_SHARE = 0.3

@@ -31,7 +31,7 @@ _FOLDS_KEPT_FROM = 500
 _FOLDS_KEPT_SHARE = 0.8
 _CELLS_AT_ONCE = 256
 _CHECKED_CELLS = 96
-_INT8_TOLERANCE = 0.02  # by which int8 may move a probability, on average
+INT8_TOLERANCE = 0.02  # by which int8 may move a probability, on average
 
 
 @dataclass
@@ -67,7 +67,7 @@ def train_quick(
     if is_checked or not last.frozen.features.is_int8:
         return fitted
     yield Progress("Checking int8 against float32")
-    if _int8_error(recipe, fitted, data, processor) > _INT8_TOLERANCE:
+    if _int8_error(recipe, fitted, data, processor) > INT8_TOLERANCE:
         last.frozen = last.frozen.in_float32()
         fitted, last.preparation = yield from translated(fit_quick(last.frozen, data, folds=folds), without_curves)
     return fitted
@@ -142,12 +142,15 @@ def _targets(data: CropSet, cells: Integers) -> list[Targets]:
 
 
 def _int8_error(recipe: Recipe, fitted: FittedNetwork, data: CropSet, processor: Processor) -> float:
-    """The mean total variation distance between the classes' probabilities in int8 and in float32."""
     cells = data.on("train", "validation")
     cells = cells[:: max(len(cells) // _CHECKED_CELLS, 1)]
-    crops: Crops = data.crops[cells]
-    exact = MultiExit(recipe, {name: each for name, each in fitted.weights.items() if not name.startswith(INT8)})
+    logits = fitted.logits.final[cells, :, : len(data.classes.names)]
+    return int8_error(recipe, fitted.weights, data.crops[cells], logits, processor)
+
+
+def int8_error(recipe: Recipe, weights: Weights, crops: Crops, class_logits: Array, processor: Processor) -> float:
+    """The mean total variation distance between the classes' probabilities in int8, as given, and in float32."""
+    exact = MultiExit(recipe, {name: each for name, each in weights.items() if not name.startswith(INT8)})
     work = processor.in_batches(lambda rows: exact.logits({"crops": crops[rows]}), len(crops), "")
-    both = np.stack([np.concatenate(finish(work)), fitted.logits.final[cells]])
-    in_float32, in_int8 = softmax(both[:, :, -1, : len(data.classes.names)])
-    return float(np.abs(in_float32 - in_int8).sum(1).mean() / 2)
+    in_float32 = softmax(np.concatenate(finish(work))[:, -1, : class_logits.shape[2]])
+    return float(np.abs(in_float32 - softmax(class_logits[:, -1])).sum(1).mean() / 2)

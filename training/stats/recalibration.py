@@ -10,8 +10,10 @@ import numpy as np
 from training.stats.calibration import Floats, Integers, fit_choice, softmax
 from training.stats.splits import patient_folds
 
+FEWEST_CELLS = 50
 # Standard deviations of the prior. A hundred cells say much about the offset, and little about the slope.
 _SLOPE_SPREAD = 0.15
+_SLOPE_SPREAD_OF_SCORES = 1.0  # which were never calibrated
 _OFFSET_SPREAD = 1.5
 _LEAST_SLOPE = 0.1  # so that the order of the cells is never turned round
 _FOLDS = 10
@@ -56,23 +58,26 @@ class Recalibration:
         return are_probabilities and set(self.labels) <= set(range(classes))
 
 
-def fit_correction(probabilities: Floats, labels: Integers) -> Correction:
+def fit_correction(probabilities: Floats, labels: Integers, *, are_scores: bool = False) -> Correction:
     """It does not matter if the cells were picked by their probabilities, as long as their labels had no say."""
     cells, classes = probabilities.shape
     logits = _logits_of(probabilities)
     one_per_class = np.broadcast_to(np.eye(classes), (cells, classes, classes))
     inputs = np.concatenate([logits[..., None], one_per_class], axis=2)
-    weights, _ = fit_choice(inputs, labels, logits, [_SLOPE_SPREAD] + [_OFFSET_SPREAD] * classes)
+    slope_spread = _SLOPE_SPREAD_OF_SCORES if are_scores else _SLOPE_SPREAD
+    weights, _ = fit_choice(inputs, labels, logits, [slope_spread] + [_OFFSET_SPREAD] * classes)
     return Correction(slope=max(1 + float(weights[0]), _LEAST_SLOPE), offsets=tuple(weights[1:].tolist()))
 
 
-def corrected_out_of_fold(probabilities: Floats, labels: Integers, patients: Integers) -> Floats:
+def corrected_out_of_fold(
+    probabilities: Floats, labels: Integers, patients: Integers, *, are_scores: bool = False
+) -> Floats:
     """Each cell's probabilities, from a correction in which its patient took no part. It needs two patients."""
     folds = patient_folds(patients, labels, _FOLDS, seed=0)
     corrected = np.empty_like(probabilities)
     for fold in np.unique(folds):
         held_out = folds == fold
-        correction = fit_correction(probabilities[~held_out], labels[~held_out])
+        correction = fit_correction(probabilities[~held_out], labels[~held_out], are_scores=are_scores)
         corrected[held_out] = correction.of_probabilities(probabilities[held_out])
     return corrected
 

@@ -20,6 +20,7 @@ from cytoreview.project.records import Image
 from cytoreview.project.snapshot import NO_IDS, Snapshot
 from cytoreview.review.cases.cautions import Caution, ImageChecks, cautions_of, model_cautions
 from cytoreview.review.cases.contents import Counts, count_types, unreadable_shares
+from cytoreview.review.cases.probability import CaseProbabilities
 from cytoreview.review.cases.second_marks import without_second_marks
 from cytoreview.review.cases.signed import Change, change_since_signing, images_by_case
 from cytoreview.review.first_look.priority import case_priority
@@ -52,6 +53,7 @@ class Case:
     out_of_focus: float | None = None
     priority: float | None = None  # from the measurements alone, where there is no model
     unfamiliar: int | None = None  # None without a model that can tell
+    p_positive: float | None = None  # only a model that learnt from outcomes gives it
     patient: Patient = field(default_factory=Patient)
     specimen: Specimen = field(default_factory=Specimen)
 
@@ -144,6 +146,7 @@ def worklist(
         _case(snapshot, table, checks, key, names[key], images, records.get(key, CaseRecord()))
         for key, images in members.items()
     ]
+    cases = _with_probabilities(CaseProbabilities(snapshot, table, worksheets), cases)
     if worksheets and table is None and snapshot.settings.scheme.is_paris:
         cases = _with_priorities(snapshot, worksheets, cases)
     return in_worklist_order(cases)
@@ -164,11 +167,17 @@ def worked_out_again(
     ]
     if table is None and snapshot.settings.scheme.is_paris:
         return _with_priorities(snapshot, worksheets, fresh)
-    return fresh
+    return _with_probabilities(CaseProbabilities(snapshot, table, worksheets), fresh)
 
 
 def in_worklist_order(cases: Sequence[Case]) -> list[Case]:
     return sorted(cases, key=_place_in_worklist)
+
+
+def _with_probabilities(probabilities: CaseProbabilities, cases: list[Case]) -> list[Case]:
+    if not probabilities.are_given:
+        return cases
+    return [replace(case, p_positive=probabilities.of(case.images)) for case in cases]
 
 
 def _with_priorities(snapshot: Snapshot, worksheets: Worksheets, cases: Sequence[Case]) -> list[Case]:
@@ -252,6 +261,7 @@ def _place_in_worklist(case: Case) -> tuple[object, ...]:
         case.state == "signed",
         case.state == "signed" or not case.specimen.is_urgent,
         case.suspicion is None,
+        -(1 if case.p_positive is None else case.p_positive),  # a case that lacks it is not known to be negative
         -(case.suspicion or 0),
         -case.confirmed_abnormal,
         -case.flagged,

@@ -55,12 +55,17 @@ def plan_with_copies(cache_folder: Path, snapshot: Snapshot, seed: int = 0) -> W
     images = [image for image in snapshot.images.values() if image.id in labelled or image.side]
     found = yield from find_copies(cache_folder, images)
     plan = plan_training(snapshot, seed, found.sets)
-    if found.unchecked:
-        plan.warnings.append(
-            f"{counted(len(found.unchecked), 'image')} could not be read to look for copies. If a test image is a "
-            "copy of another, the test figures are too good. Train again once all images can be read."
-        )
+    plan.warnings.extend(describe_unchecked(found))
     return plan
+
+
+def describe_unchecked(found: FoundCopies) -> list[str]:
+    if not found.unchecked:
+        return []
+    return [
+        f"{counted(len(found.unchecked), 'image')} could not be read to look for copies. If a test image is a "
+        "copy of another, the test figures are too good. Train again once all images can be read."
+    ]
 
 
 def report_copies(cache_folder: Path, ties: CopyTies) -> CopyReport:

@@ -127,14 +127,14 @@ def delete_model(project: Project, model: StoredModel) -> None:
 
 def drop_old_quick_models(project: Project) -> None:
     """They take seconds to make again. The one in use, and any that a person chose, are kept."""
-    quick = [
-        each.stored
-        for each in list_models(project)
-        if each.card and each.card.recipe.preset == "quick" and not (each.card.cascade or each.card.recalibration)
-    ]
+    quick = [each.stored for each in list_models(project) if each.card and _is_soon_made_again(each.card)]
     for model in quick[QUICK_MODELS_KEPT:]:
         if not model.in_use and not model.chosen:
             delete_model(project, model)
+
+
+def _is_soon_made_again(card: ModelCard) -> bool:
+    return card.recipe.preset == "quick" and not (card.cascade or card.recalibration or card.outcomes)
 
 
 def draft_cascade_path(project: Project) -> Path:

@@ -93,20 +93,17 @@ def plan_training(snapshot: Snapshot, seed: int = 0, copies: Sequence[Sequence[I
     groups = [snapshot.images[cell.image_id].group for cell in cells]
     image_ids = dict.fromkeys(cell.image_id for cell in cells)
     images = [snapshot.images[image_id] for image_id in image_ids]
-    source = _describe_source(snapshot, images)
-    warnings += _warnings_about_patients(images)
-    warnings += _warnings_about_pictures(images, snapshot.settings)
-    if source.synthetic:
-        warnings.append("These cells are synthetic. The figures say nothing about real specimens.")
+    source = describe_source(snapshot, images)
+    warnings += warnings_about(snapshot, images)
     if len(set(groups)) < len(SIDES):
         raise UserError(
             f"The labelled cells come from only {counted(len(set(groups)), source.grouped_by)}. Label cells of at "
             "least 3 patients: training, calibration and the test each need their own."
         )
 
-    settled = _settled_sides(snapshot, set(groups), warnings)
+    settled = settled_sides(snapshot, set(groups), warnings)
     for cell, group in zip(cells, groups, strict=True):
-        if _was_steered_by_a_model(cell):  # then its patient is no fair sample for a test
+        if was_steered_by_a_model(cell):  # then its patient is no fair sample for a test
             settled.setdefault(group, "train")
     ties = tie_copies(images, copies, settled)
     warnings += ties.warnings()
@@ -118,7 +115,7 @@ def plan_training(snapshot: Snapshot, seed: int = 0, copies: Sequence[Sequence[I
     return plan
 
 
-def _was_steered_by_a_model(cell: Cell) -> bool:
+def was_steered_by_a_model(cell: Cell) -> bool:
     """A model chose it for labelling, or suggested its label."""
     return cell.label_origin in ("queue", "accepted")
 
@@ -191,7 +188,7 @@ def _choose_classes(snapshot: Snapshot, warnings: list[str]) -> Classes:
     grades = tuple(label.name for label in scheme.labels if label.is_grade)
     if any(by_label.get(grade, 0) < MIN_CELLS_PER_GRADE for grade in grades):
         grades = ()
-    return Classes(names, _positive_class(names), grades)
+    return Classes(names, positive_class(names), grades)
 
 
 def _cells_needed(scheme: LabelScheme, class_name: str) -> int:
@@ -200,7 +197,7 @@ def _cells_needed(scheme: LabelScheme, class_name: str) -> int:
     return MIN_CELLS_PER_CLASS
 
 
-def _positive_class(names: Sequence[str]) -> int | None:
+def positive_class(names: Sequence[str]) -> int | None:
     """The class that screening looks for: the abnormal one, or else the second of two."""
     spellings = [plain_spelling(name) for name in names]
     if ABNORMAL in spellings:
@@ -210,7 +207,7 @@ def _positive_class(names: Sequence[str]) -> int | None:
     return None
 
 
-def _describe_source(snapshot: Snapshot, images: list[Image]) -> Source:
+def describe_source(snapshot: Snapshot, images: list[Image]) -> Source:
     settings = snapshot.settings
     scales = [image.mpp for image in images if image.mpp]
     scaled = [image for image in images if _has_a_scale(image, settings)]
@@ -234,6 +231,13 @@ def _has_a_scale(image: Image, settings: Settings) -> bool:
     """Known or estimated, so that its crops have a physical size."""
     is_estimated = image.kind == "field" and image.estimated_size and settings.crop_nuclei
     return bool(image.mpp or is_estimated)
+
+
+def warnings_about(snapshot: Snapshot, images: list[Image]) -> list[str]:
+    warnings = _warnings_about_patients(images) + _warnings_about_pictures(images, snapshot.settings)
+    if snapshot.settings.synthetic:
+        warnings.append("These cells are synthetic. The figures say nothing about real specimens.")
+    return warnings
 
 
 def _warnings_about_patients(images: list[Image]) -> list[str]:
@@ -281,7 +285,7 @@ def _words_and_numbers(patient: str) -> tuple[str, ...]:
     return tuple(part.lstrip("0") for part in parts)
 
 
-def _settled_sides(snapshot: Snapshot, groups: set[str], warnings: list[str]) -> dict[str, Side]:
+def settled_sides(snapshot: Snapshot, groups: set[str], warnings: list[str]) -> dict[str, Side]:
     """Sides from earlier runs. An image carries its past to a new patient, so no trained cell is ever tested."""
     settled: dict[str, Side] = {}
     sides_of_images: dict[str, set[Side]] = defaultdict(set)

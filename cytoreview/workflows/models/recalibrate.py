@@ -11,13 +11,13 @@ from cytoreview.project.cell_columns import Ids
 from cytoreview.project.snapshot import Snapshot
 from cytoreview.project.store import Project
 from cytoreview.review.recalibration import (
-    FEWEST_CELLS,
     FEWEST_OF_A_CLASS,
     WANTED_CELLS,
     checksums_of,
     labelled_for_recalibration,
 )
 from cytoreview.review.scores import Scores, ScoreTable, check_classes
+from cytoreview.review.seen_cases import as_calibrated_on
 from cytoreview.review.trust import DRAWN_MODEL, is_drawn_model_on_real_cells
 from cytoreview.wording import counted, flag_hint, listed, threshold_percent
 from cytoreview.workflows.common.cropping import cut_cells
@@ -33,6 +33,7 @@ from training.recalibrated import recalibrated
 from training.runtime.pixel_features import ring_statistics
 from training.stats.calibration import Integers
 from training.stats.evaluation import Results
+from training.stats.recalibration import FEWEST_CELLS
 
 _MOST_LABELLED = 2000  # more would only take longer
 _SAMPLED = 500  # of all cells, to tell the lab's prevalence
@@ -79,6 +80,7 @@ def recalibrate(project: Project, request: RecalibrateRequest) -> Work[Recalibra
         patients = np.arange(len(ids))
         warnings.append(_ONE_PATIENT)
     new = recalibrated(card, table.class_probabilities(ids).T, labels, patients, typical, checksums_of(snapshot, ids))
+    new = as_calibrated_on(new, snapshot, (snapshot.images[image] for image in snapshot.columns.image[ids].tolist()))
     knows_the_cells = (new.test.roc_auc or 0) >= _LEAST_ROC_AUC
     if not knows_the_cells:
         warnings.append(

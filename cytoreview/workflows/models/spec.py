@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from cytoreview.review.model_text import describe_comparison
+from cytoreview.review.outcome_text import LEARNT_NOTHING
 from cytoreview.wording import counted
 from cytoreview.workflows.jobs.job import Done, Job, Summary
 from training.card import ModelCard
@@ -19,6 +20,8 @@ class TrainRequest:
     device: DeviceChoice = "auto"
     weights_folder: str | None = None
     use_even_if_worse: bool = False
+    from_outcomes: bool = False  # of whole cases, and any cell labels
+    follow_up_only: bool = False  # no reported category stands in for an outcome
 
 
 @dataclass(frozen=True)
@@ -67,12 +70,18 @@ class TrainingOutcome:
     @property
     def is_set_aside(self) -> bool:
         """The new model was worse than the one in use."""
-        return not self.in_use and not self.scoring.problems
+        return not self.in_use and not self.scoring.problems and not self.has_learnt_nothing
+
+    @property
+    def has_learnt_nothing(self) -> bool:
+        return self.card.outcomes is not None and not self.card.outcomes.has_learnt
 
     def describe(self) -> Summary:
         details = [*self.copies.notes, *self.warnings]
         if self.comparison:
             details.append(describe_comparison(self.comparison, self.in_use))
+        if self.has_learnt_nothing:
+            return Summary(LEARNT_NOTHING, [self.card.warnings[0], *details], self.scoring.problems, is_news=True)
         if self.scoring.problems:
             headline = "The new model is in use" if self.in_use else "The last model stays in use"
         elif self.in_use:
@@ -196,7 +205,7 @@ TRAIN = Job(
     TrainingOutcome,
     "cytoreview.workflows.models.train:retrain",
     saves="a model",
-    stays_warm=lambda request: request.recipe.preset == "quick",
+    stays_warm=lambda request: request.recipe.preset == "quick" and not request.from_outcomes,
     warm_imports=("training.networks.variation",),
 )
 PREDICT = Job(

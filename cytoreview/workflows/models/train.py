@@ -1,34 +1,25 @@
 """Trains a model on a project's labels, scores its cells, and stores both."""
 
-import time
 from dataclasses import replace
 
 import numpy as np
 
 from cytoreview.project.cell_columns import Ids
-from cytoreview.project.predictions import Predictions
-from cytoreview.project.snapshot import Snapshot
 from cytoreview.project.store import Project
-from cytoreview.review.crop_boxes import still_hold
+from cytoreview.review.seen_cases import as_trained_on
 from cytoreview.workflows.common.images import decoding_once
 from cytoreview.workflows.models.camera_scales import with_scales
 from cytoreview.workflows.models.compare_with_current import compare_with_model_in_use
 from cytoreview.workflows.models.copies import plan_with_copies, report_copies
 from cytoreview.workflows.models.crop_sets import build_crop_set
 from cytoreview.workflows.models.domain_shift import learn_familiar
-from cytoreview.workflows.models.library import (
-    describe_unscored,
-    drop_old_quick_models,
-    may_be_put_in_use,
-    model_in_project,
-)
-from cytoreview.workflows.models.predict import as_predictions, score_cells
-from cytoreview.workflows.models.spec import ScoringOutcome, TrainingOutcome, TrainRequest
-from cytoreview.workflows.models.warm import MOST_CELLS, WarmState
-from training.events import Event, Notice, Progress, Work, observed
+from cytoreview.workflows.models.predict import as_predictions
+from cytoreview.workflows.models.spec import TrainingOutcome, TrainRequest
+from cytoreview.workflows.models.storing import score_and_store
+from cytoreview.workflows.models.warm import WarmState
+from training.events import Event, Notice, Work, observed
 from training.fitting.run import fit, frozen_member_weights, pretrained_weights
 from training.hardware import choose_hardware
-from training.model import Model
 from training.stats.evaluation import Results, figures
 from training.stats.splits import SIDES
 
@@ -41,7 +32,7 @@ class Retrainer:
 
     def __call__(self, project: Project, request: TrainRequest) -> Work[TrainingOutcome]:
         recipe = request.recipe
-        if recipe.preset != "quick" or not recipe.pixel_features:
+        if recipe.preset != "quick" or not recipe.pixel_features or request.from_outcomes:
             self._warm = None
         elif self._warm is None or self._warm.recipe != recipe:
             self._warm = WarmState(recipe)
@@ -54,6 +45,10 @@ retrain = Retrainer()
 @decoding_once
 def train(project: Project, request: TrainRequest, warm: WarmState | None = None) -> Work[TrainingOutcome]:
     """Labels, split and models change only in the last step, at once, so a failed or cancelled run harms none."""
+    if request.from_outcomes:
+        from cytoreview.workflows.models.outcomes.train import train_from_outcomes  # which loads scikit-learn
+
+        return (yield from train_from_outcomes(project, request))
     recipe = request.recipe
     hardware = choose_hardware(request.device)
     yield hardware
@@ -76,7 +71,7 @@ def train(project: Project, request: TrainRequest, warm: WarmState | None = None
     )
     learnt_from = [snapshot.images[image_id] for image_id, side in plan.image_sides.items() if side != "test"]
     reference = yield from learn_familiar(project.cache_folder, plan.source, learnt_from, is_varied=recipe.varied)
-    card = replace(fitted.model.card, familiar=reference)
+    card = as_trained_on(replace(fitted.model.card, familiar=reference), snapshot, learnt_from)
     model = replace(fitted.model, card=card)
 
     events: list[Event] = []
@@ -85,26 +80,11 @@ def train(project: Project, request: TrainRequest, warm: WarmState | None = None
     is_worse = comparison is not None and comparison.is_worse
     is_wanted = request.use_even_if_worse or not is_worse
 
-    started = time.perf_counter()
     cell_ids = np.array([cell.id for cell in plan.cells])
     known = as_predictions(snapshot, card, cell_ids, fitted.opinions)
-    now = project.snapshot()  # with the cells that the reader has added or moved in the meantime
-    predictions, problems = yield from _score_the_rest(now, model, known, warm)
-    unscored = len(now.cells) - len(predictions.cells)
-    in_use = is_wanted and may_be_put_in_use(project, card.uid, unscored)
-    if unscored:
-        problems.insert(0, describe_unscored(unscored, in_use))
-    seconds = time.perf_counter() - started
-    scoring = ScoringOutcome(len(predictions.cells), seconds, problems=problems, in_use=in_use)
-
-    yield Progress("Saving the model")
     results = _by_cell_id(fitted.results, cell_ids)
-    stored = model_in_project(project, card.uid)
-    model.save(stored.path)
-    results.save(stored.test_results_path)
-    predictions.save(stored.predictions_path)
-    project.add_model(card.uid, plan.image_sides, use=in_use)
-    drop_old_quick_models(project)
+    storing = score_and_store(project, model, known, results, plan.image_sides, is_wanted=is_wanted, warm=warm)
+    scoring = yield from storing
 
     by_exit = card.class_probabilities(results.test.logits).swapaxes(0, 1)
     return TrainingOutcome(
@@ -114,20 +94,10 @@ def train(project: Project, request: TrainRequest, warm: WarmState | None = None
         exits=[figures(probabilities, results.test.labels, card.classes.positive) for probabilities in by_exit],
         scoring=scoring,
         comparison=comparison,
-        in_use=in_use,
+        in_use=scoring.in_use,
         copies=copies,
         warnings=[event.text for event in events if isinstance(event, Notice)],
     )
-
-
-def _score_the_rest(
-    snapshot: Snapshot, model: Model, known: Predictions, warm: WarmState | None
-) -> Work[tuple[Predictions, list[str]]]:
-    """`known` are the scores from training, which stand for the cells that have not moved since."""
-    kept = known.only(still_hold(snapshot, known.cells, known.boxes, model.card.source))
-    ids = np.setdiff1d(snapshot.cells.ids, kept.cells)
-    rest, problems = yield from score_cells(snapshot, model, ids, warm if len(ids) <= MOST_CELLS else None)
-    return Predictions.concatenated([kept, rest]), problems
 
 
 def _by_cell_id(results: Results, cell_ids: Ids) -> Results:

@@ -11,6 +11,7 @@ from cytoreview.errors import UserError
 from cytoreview.project.records import Settings
 from cytoreview.project.snapshot import Snapshot
 from cytoreview.project.store import Project
+from cytoreview.review.seen_cases import as_calibrated_on
 from cytoreview.workflows.common.cropping import cut_cells
 from cytoreview.workflows.exporting.cell_table import refuse_project_file
 from cytoreview.workflows.models.camera_scales import with_scales
@@ -77,6 +78,8 @@ def make_cascade(project: Project, request: CascadeRequest) -> Work[CascadeOutco
         model = yield from observed(work, events.append)
         raised = [each.text for each in events if isinstance(each, Notice)]
         model = _with_warnings(model, about_copies + raised, about_cascade + raised)
+        fitted_on = [snapshot.images[image] for image in np.unique(cells.images).tolist()]
+        model = replace(model, card=as_calibrated_on(model.card, snapshot, fitted_on))
     if not request.test:
         model.save(draft)
         return CascadeOutcome(model.card, str(draft))

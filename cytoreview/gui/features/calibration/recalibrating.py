@@ -13,10 +13,11 @@ from cytoreview.project.cell_columns import Ids
 from cytoreview.review.calibration import review_recalibration
 from cytoreview.review.drift import Drift
 from cytoreview.review.model_text import describe_recalibration, describe_threshold
-from cytoreview.review.recalibration import FEWEST_CELLS, WANTED_CELLS, cells_to_label, labelled_for_recalibration
+from cytoreview.review.recalibration import WANTED_CELLS, cells_to_label, labelled_for_recalibration
 from cytoreview.wording import counted
 from cytoreview.workflows.models.spec import RECALIBRATE, RecalibrateRequest, RecalibrationOutcome
 from training.card import ModelCard
+from training.stats.recalibration import FEWEST_CELLS
 
 _MORE_CELLS = 30  # that are picked once there are enough
 _ABOUT = (

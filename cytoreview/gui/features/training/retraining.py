@@ -40,7 +40,7 @@ def _labels_between_retrains(host: Host) -> int:
 
 def _may_be_replaced(model: ModelCard) -> bool:
     """Any other model took long to make, or was chosen with care."""
-    return model.recipe.preset == "quick" and not model.cascade
+    return model.recipe.preset == "quick" and not (model.cascade or model.outcomes)
 
 
 def _as_of_today(recipe: Recipe) -> Recipe:

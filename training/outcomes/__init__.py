@@ -1,0 +1,1 @@
+"""Learning from the outcomes of whole cases, with no cell labelled."""
