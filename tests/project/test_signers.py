@@ -18,6 +18,7 @@ from cytoreview.project.signing_policy import SigningPolicy
 from cytoreview.project.storage.backups import back_up_if_due
 from cytoreview.project.store import DATABASE_NAME, Project
 from cytoreview.review.cases.second_reading import reading_status
+from cytoreview.review.cases.worklist import worklist
 from cytoreview.review.cases.signed import read_changed_cases
 from cytoreview.workflows.cases.merging import merge_copy
 from tests.support.signing import add_signers, password_of, step
@@ -156,9 +157,9 @@ def test_a_chosen_category_is_signed_only_once_another_signer_agrees(project):
     add_signers(project, A, B)
     project.signers.set_policy(STRICT, **BY_A)
     step(project, KEY, "note", A, "hguc")
-    assert status(project) == "Needs a second reader"
+    assert status(project) == "Needs 2nd reader"
     step(project, KEY, "second", B, "auc")
-    assert status(project) == "Second reader disagrees" and project.cases.record(KEY).notes.category == "hguc"
+    assert status(project) == "Readers differ" and project.cases.record(KEY).notes.category == "hguc"
     with pytest.raises(UserError, match="second reader must agree"):
         step(project, KEY, "sign", A, "hguc")
     step(project, KEY, "second", B, "hguc")
@@ -167,7 +168,7 @@ def test_a_chosen_category_is_signed_only_once_another_signer_agrees(project):
     step(project, KEY, "sign", A, "hguc")
     assert status(project) == "" and project.cases.record(KEY).second_reading.reader == B
     step(project, KEY, "amend", A, "hguc")
-    assert status(project) == "Needs a second reader" and project.cases.record(KEY).second_reading is None
+    assert status(project) == "Needs 2nd reader" and project.cases.record(KEY).second_reading is None
 
 
 def test_a_drawn_negative_waits_for_another_signer_whatever_its_own_does(project):
@@ -181,10 +182,12 @@ def test_a_drawn_negative_waits_for_another_signer_whatever_its_own_does(project
     step(project, KEY, "sign", A)
     restore(project.folder, backup)
     assert (status(project), status(project, ("P2", ""))) == ("To be read again", "")
+    listed = [(case.status, case.readers) for case in worklist(project.snapshot(), None, project.cases.records())]
+    assert listed == [("To be read again", (A,)), ("Signed", (A,))]
     with pytest.raises(UserError, match="Another signer"):
         step(project, KEY, "reread", A)
     step(project, KEY, "reread", B, "auc")
-    assert status(project) == "Re-reading disagrees" and project.cases.record(KEY).notes.category == "nhguc"
+    assert status(project) == "Re-reading differs" and project.cases.record(KEY).notes.category == "nhguc"
     step(project, KEY, "amend", A)
     step(project, KEY, "sign", A)
     assert status(project) == ""

@@ -9,9 +9,9 @@ def reading_status(policy: SigningPolicy, record: CaseRecord) -> str:
     if record.is_frozen:
         if record.awaits_rereading:
             return "To be read again"
-        return "Re-reading disagrees" if record.disputing_rereading else ""
+        return "Re-reading differs" if record.disputing_rereading else ""
     if record.second_reading:
         return ""
     if record.second_readings:
-        return "Second reader disagrees"
-    return "Needs a second reader" if record.notes.category in policy.second_reader_for else ""
+        return "Readers differ"
+    return "Needs 2nd reader" if record.notes.category in policy.second_reader_for else ""

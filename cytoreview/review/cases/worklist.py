@@ -22,6 +22,7 @@ from cytoreview.review.cases.cautions import Caution, ImageChecks, cautions_of, 
 from cytoreview.review.cases.contents import Counts, count_types, unreadable_shares
 from cytoreview.review.cases.probability import CaseProbabilities
 from cytoreview.review.cases.second_marks import without_second_marks
+from cytoreview.review.cases.second_reading import reading_status
 from cytoreview.review.cases.signed import Change, change_since_signing, images_by_case
 from cytoreview.review.first_look.priority import case_priority
 from cytoreview.review.scores import ScoreTable, suspicion
@@ -56,11 +57,12 @@ class Case:
     p_positive: float | None = None  # only a model that learnt from outcomes gives it
     patient: Patient = field(default_factory=Patient)
     specimen: Specimen = field(default_factory=Specimen)
+    reading_status: str = ""  # if it waits for another reader, or one has disagreed
 
     @cached_property
     def readers(self) -> tuple[str, ...]:
         """Those who have noted, passed on or signed it. The one who did so last comes last."""
-        latest_first = [each.reader for each in reversed(self.record.events) if each.action != "screen"]
+        latest_first = [each.reader for each in reversed(self.record.events) if each.action not in ("screen", "draw")]
         return tuple(dict.fromkeys(latest_first))[::-1]
 
     @cached_property
@@ -108,6 +110,8 @@ class Case:
             return "Signatures conflict"
         if self.needs_its_signer:
             return "Changed since signing"
+        if self.reading_status and not self.record.notes.unscreened:
+            return self.reading_status
         if self.state == "signed":
             return "Signed"
         if self.record.signings:
@@ -240,6 +244,7 @@ def _case(
         unfamiliar=unfamiliar if table and table.scores.card.knows_familiar_cells else None,
         patient=snapshot.details.patient(key[0]),
         specimen=_specimen_of(snapshot.details, key, images, record.notes),
+        reading_status=reading_status(snapshot.signing_policy, record),
     )
 
 
@@ -258,7 +263,9 @@ def _specimen_of(details: Details, key: CaseKey, images: Sequence[Image], notes:
 def _place_in_worklist(case: Case) -> tuple[object, ...]:
     return (
         not case.needs_its_signer,
+        not (case.state == "signed" and case.record.disputing_rereading),
         case.state == "signed",
+        not (case.state == "signed" and case.reading_status),
         case.state == "signed" or not case.specimen.is_urgent,
         case.suspicion is None,
         -(1 if case.p_positive is None else case.p_positive),  # a case that lacks it is not known to be negative
