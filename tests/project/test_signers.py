@@ -18,8 +18,8 @@ from cytoreview.project.signing_policy import SigningPolicy
 from cytoreview.project.storage.backups import back_up_if_due
 from cytoreview.project.store import DATABASE_NAME, Project
 from cytoreview.review.cases.second_reading import reading_status
-from cytoreview.review.cases.worklist import worklist
 from cytoreview.review.cases.signed import read_changed_cases
+from cytoreview.review.cases.worklist import worklist
 from cytoreview.workflows.cases.merging import merge_copy
 from tests.support.signing import add_signers, password_of, step
 from tests.support.small_projects import add_field
