@@ -134,12 +134,13 @@ def inspect(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="An image, a table or an annotation file.")],
     preview: Annotated[Path | None, typer.Option(metavar="FILE.png", help="Write an image as it is displayed.")] = None,
     encoding: EncodingOption = None,
+    dates: DatesOption = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Say what a file holds, without a project."""
     from cytoreview.workflows.importing.inspection import inspect_file
 
-    held = inspect_file(file, preview, encoding)
+    held = inspect_file(file, preview, encoding, dates)
     if "format" in held:
         classes = (f"  {name or '(no class)'}: {count:,}" for name, count in held["classes"].items())
         words = "\n".join([f"{held['format']}: {counted(held['objects'], 'object')}", *classes])

@@ -73,7 +73,7 @@ class DesignOptions(QWidget):
 def patients_field(parent: QWidget) -> PathField:
     return PathField(
         "Patients table",
-        "Optional: columns image and patient",
+        "Optional: image, patient, accession and more",
         lambda: QFileDialog.getOpenFileName(parent, "Patients table", "", TABLE_FILTER)[0],
     )
 

@@ -7,6 +7,7 @@ from typing import Any
 from PIL import Image
 
 from cytoreview.errors import UserError
+from cytoreview.exchange.dates import DateOrder
 from cytoreview.imaging.opening import open_image
 from cytoreview.imaging.source import ImageSource, describe_left_out, describe_other_images
 from cytoreview.imaging.tiled import describe_damage
@@ -20,7 +21,9 @@ from training.io.atomic import replacing
 _PREVIEW_SIDE = 2048
 
 
-def inspect_file(path: Path, preview: Path | None = None, encoding: str | None = None) -> dict[str, Any]:
+def inspect_file(
+    path: Path, preview: Path | None = None, encoding: str | None = None, dates: DateOrder | None = None
+) -> dict[str, Any]:
     if not path.is_file() and not path.is_symlink():
         raise UserError(f"There is no file at {path}. Check its name, and that its drive is connected.")
     kind = kind_of(path)
@@ -28,19 +31,20 @@ def inspect_file(path: Path, preview: Path | None = None, encoding: str | None =
         raise UserError(kind.problem)
     if kind == PICTURE:
         return _inspect_image(path, preview)
-    held = _inspect_marks(path, encoding)
+    held = _inspect_marks(path, encoding, dates)
     if preview:
         held["warnings"].append("Only an image has a preview.")
     return held
 
 
-def _inspect_marks(path: Path, encoding: str | None) -> dict[str, Any]:
+def _inspect_marks(path: Path, encoding: str | None, dates: DateOrder | None) -> dict[str, Any]:
     if annotations := read_annotations_in(path, named=True):
         labels = [each.label for each in annotations.objects.values()]
         return _marks(annotations.format, labels, annotations.warnings, annotations.problems)
     if table := read_table_in(path, encoding, named=True):
-        report = foresee_import(path, table)
-        return _marks("table", [row.label for row in table.rows], report.warnings, report.problems)
+        report = foresee_import(path, table, dates)
+        labels = [row.label for row in (*table.rows, *table.rows_without_image)]
+        return _marks("table", labels, report.warnings, report.problems)
     raise UserError(f"{path} is a list of class names at most. Inspect the annotation files that go with it.")
 
 

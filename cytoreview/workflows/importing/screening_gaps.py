@@ -10,11 +10,13 @@ from cytoreview.errors import EXPECTED_ERRORS, UserError
 from cytoreview.exchange.escaping import unescape
 from cytoreview.exchange.tables import read_grids
 from cytoreview.project.cases import CaseKey, CaseRecord
+from cytoreview.project.details import Details
 from cytoreview.project.records import Image
 from cytoreview.project.store import Project
 from cytoreview.review.cases.signed import describe_key, key_of
 from cytoreview.review.cases.unscreened import names_of_unscreened
 from cytoreview.wording import listed
+from cytoreview.workflows.importing.records.known_cases import KnownCases
 from cytoreview.workflows.importing.report import ImportReport
 from cytoreview.workflows.importing.tables.patients import is_same_id
 from cytoreview.workflows.screening.records import SUMMARY, Result, ResultsFolder
@@ -32,7 +34,8 @@ class Arrival:
 class Gaps:
     """A file is known by its path, so that another of its name cannot stand in for it."""
 
-    def __init__(self, images: Iterable[Image]) -> None:
+    def __init__(self, images: Collection[Image], details: Details) -> None:
+        self._cases = KnownCases(images, details)
         self._file_hashes = set()
         self._images_by_path = {}
         for image in images:
@@ -56,7 +59,7 @@ class Gaps:
                 # A second file with another patient's picture leaves this patient unscreened. The same file under
                 # another id is only an id that was corrected in the project.
                 if image.patient in patients_of[image.id] or _is_another_file(result, image):
-                    self._mark(_case_of(result), result, is_gap=True)
+                    self._mark(self._case_of(result), result, is_gap=True)
                     continue
             is_gap = not arrival.has_cells or result.status != "screened"
             key = self._case_in_project(result, image)
@@ -73,11 +76,11 @@ class Gaps:
         self, out: ResultsFolder, given: Collection[Result], unfinished: Iterable[Result], *, is_whole: bool
     ) -> None:
         """Unless the whole run is imported, only what concerns the `given` results' cases, or has no patient."""
-        cases = {_case_of(each) for each in given}
+        cases = {self._case_of(each) for each in given}
         given_paths = {each.path for each in given}
 
         def matters(row: Result) -> bool:
-            return is_whole or not row.patient or _case_of(row) in cases
+            return is_whole or not row.patient or self._case_of(row) in cases
 
         for row in filter(matters, out.settled()):
             self._mark(self._case_in_project(row), row, is_gap=False)
@@ -89,7 +92,7 @@ class Gaps:
             if row.status != "screened":
                 self._mark(self._case_in_project(row), row, is_gap=True)
             elif row.patient and row.survey and row.survey.file_hash not in self._file_hashes:
-                self._mark(_case_of(row), row, is_gap=True)
+                self._mark(self._case_of(row), row, is_gap=True)
                 self._not_imported.add(_file_of(row))
 
     def note(self, project: Project, report: ImportReport) -> None:
@@ -119,7 +122,10 @@ class Gaps:
             image = self._images_by_path.get(Path(row.path))
         if image and (image.patient or not row.patient):
             return key_of(image)
-        return _case_of(row)
+        return self._case_of(row)
+
+    def _case_of(self, row: Result) -> CaseKey:
+        return self._cases.meant_by(row.patient, row.specimen)
 
     def _mark(self, key: CaseKey, row: Result, *, is_gap: bool) -> None:
         files = self._files[key]
@@ -164,10 +170,6 @@ def _describe_namesakes(key: CaseKey, unscreened: Iterable[str], files: dict[str
         for file in unscreened
         if file not in files and Path(file).name in names
     ]
-
-
-def _case_of(row: Result) -> CaseKey:
-    return row.patient, row.specimen
 
 
 def _file_of(row: Result) -> str:

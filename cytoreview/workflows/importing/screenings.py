@@ -16,6 +16,7 @@ from cytoreview.project.store import Project
 from cytoreview.review.scores import check_classes
 from cytoreview.spatial_index import SAME_AS_MARKED, CircleIndex
 from cytoreview.wording import counted, flag_hint
+from cytoreview.workflows.importing.records.known_cases import KnownCases
 from cytoreview.workflows.importing.report import ImportReport
 from cytoreview.workflows.importing.screening_gaps import Arrival, Gaps, unfinished_rows
 from cytoreview.workflows.models.library import copy_model, count_unscored, may_be_put_in_use, model_in_project
@@ -70,6 +71,7 @@ class Screenings:
         image_ids = {image.file_hash: image.id for image in project.images().values()}
         image_ids |= {file.file_hash: image_id for image_id, file in placed}
         before = project.snapshot()
+        cases = KnownCases(before.images.values(), before.details)
         dismissed = project.dismissed_places()
         outcomes: list[tuple[Result, bool]] = []  # each with whether its cells came in
         for folder, results in self._chosen.items():
@@ -95,7 +97,7 @@ class Screenings:
                     continue
                 seen.add(image.id)
                 if result.patient and not image.patient:
-                    edit.set_patient(image.id, result.patient, result.specimen)
+                    edit.set_patient(image.id, *cases.meant_by(result.patient, result.specimen))
                     report.patients += 1
                 if survey.mpp and not image.mpp:
                     edit.set_mpp(image.id, survey.mpp)
@@ -121,7 +123,7 @@ class Screenings:
         for result, has_cells in outcomes:
             image = images.get(image_ids.get(result.survey.file_hash, 0)) if result.survey else None
             arrivals.append(Arrival(result, image, has_cells))
-        gaps = Gaps(images.values())
+        gaps = Gaps(images.values(), project.details())
         gaps.add_arrivals(arrivals, report)
         for folder, results in self._chosen.items():
             is_whole = folder in self._whole_runs

@@ -7,10 +7,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from cytoreview.errors import UserError
-from cytoreview.exchange.tables import TableRow, read_table
-from cytoreview.wording import counted, listed
+from cytoreview.exchange.tables import Table, TableRow, read_table
+from cytoreview.project.details import plain_accession
+from cytoreview.wording import counted, flag_hint, listed
 from cytoreview.workflows.common.given_files import absolute
 from cytoreview.workflows.common.image_lookup import ImageLookup
+from cytoreview.workflows.importing.records.conflicts import check_against_each_other
+from cytoreview.workflows.importing.records.reading import Record
 from cytoreview.workflows.importing.tables.patients import contradiction
 from cytoreview.workflows.screening.records import Result
 from cytoreview.workflows.screening.spec import ScreeningOutcome
@@ -39,8 +42,17 @@ def assign_patients(
 ) -> Roster:
     """`carried` are the rows of earlier runs, which a table that grows with each batch still names."""
     table = read_table(path, encoding)
+    if "image" not in table.columns:
+        raise UserError(f'{path} has no "image" column. Add one, with the name of each file that is to be screened.')
     if "patient" not in table.columns:
         raise UserError(f'{path} has no "patient" column. Add one beside "image".')
+    if table.has_records:
+        check_against_each_other(Record(path, row, {}) for row in (*table.rows, *table.rows_without_image))
+        table = _with_accessions_as_specimens(table)
+        outcome.warnings.append(
+            f"The results keep only the ids of patients and specimens. To bring in the other details of {path}, import "
+            f"that table into the project with the results or after them{flag_hint('import with --patients')}."
+        )
     outcome.problems += table.problems
     outcome.warnings += table.warnings
     finished = [each for each in carried if each.survey]
@@ -81,6 +93,20 @@ def assign_patients(
     return Roster(rows, frozenset(row.patient for row in every_row), frozenset(row.image for row in every_row))
 
 
+def _with_accessions_as_specimens(table: Table) -> Table:
+    """As in an import, an accession names its specimen where no row gives that an id."""
+    every_row = [*table.rows, *table.rows_left_out]
+    specimens: dict[str, str] = {}
+    for row in sorted(every_row, key=lambda row: not row.specimen):
+        if row.accession:
+            specimens.setdefault(plain_accession(row.accession), row.specimen or row.accession)
+
+    def named(row: TableRow) -> TableRow:
+        return replace(row, specimen=row.specimen or specimens.get(plain_accession(row.accession), ""))
+
+    return replace(table, rows=list(map(named, table.rows)), rows_left_out=list(map(named, table.rows_left_out)))
+
+
 def _find(
     table: Path, rows: Iterable[TableRow], files: Sequence[Result]
 ) -> tuple[dict[str, frozenset[int]], list[str]]:
@@ -107,7 +133,9 @@ def _is_copy(one: Path, other: str) -> bool:
 
 
 def _is_of(result: Result, row: TableRow) -> bool:
-    return not row.patient or (result.patient, result.specimen) == (row.patient, row.specimen)
+    # An earlier release read no accessions, and left such a specimen blank.
+    is_same_specimen = result.specimen == row.specimen or (bool(row.accession) and not result.specimen)
+    return not row.patient or (result.patient == row.patient and is_same_specimen)
 
 
 def _gap(row: TableRow, problem: str) -> Result:

@@ -158,6 +158,12 @@ def test_rows_that_disagree_record_neither_value(project, load):
     assert project.details() == Details()
 
 
+def test_one_name_may_be_spelt_in_several_ways(project, load):
+    assert load("image,patient,name", 'a.png,P1,"O\'MARKER, One"', "b.png,P1,One O\u2019Marker").warnings == []
+    assert "row 2 and row 3 disagree" in load("image,patient,name", "a.png,P1,MARKER", "b.png,P1,OTHER").warnings[0]
+    assert project.details().patient("P1").name == "O'MARKER, One"
+
+
 def test_a_signed_case_gains_its_accession_and_is_found_by_it(project, load):
     load("image,patient", "a.png,P1")
     sign(project, ("P1", ""))

@@ -1,15 +1,17 @@
 """The File menu: projects, imports and exports."""
 
 from collections.abc import Callable
+from datetime import date
 from pathlib import Path
 
 from cytoreview.gui.feature import Command, Feature, Host, Menu, Need, Scene
 from cytoreview.gui.features.files import exporting, importing, projects
 from cytoreview.gui.features.files.annotations_dialog import AnnotationsDialog
+from cytoreview.gui.features.files.dates_dialog import DatesDialog
 from cytoreview.gui.features.files.import_dialog import ImportDialog, ImportReportDialog
 from cytoreview.gui.features.files.new_project import NewProjectDialog
 from cytoreview.gui.tasks.latest import ignore
-from cytoreview.workflows.importing.report import AnnotationSurvey, ImportReport
+from cytoreview.workflows.importing.report import AnnotationSurvey, DateQuestion, ImportReport
 
 
 def _sample_report(host: Host) -> None:
@@ -27,6 +29,12 @@ def _sample_report(host: Host) -> None:
 def _sample_annotations(host: Host) -> None:
     survey = AnnotationSurvey("2 files", {"normal": 120, "Tumor": 31, "": 8})
     AnnotationsDialog(host.widget, survey, host.project.session.scheme, ignore)
+
+
+def _sample_dates(host: Host) -> None:
+    example = 'Row 2 of patients.csv has "03/04/2024" under "Collected".'
+    question = DateQuestion("", example, {"day-first": date(2024, 4, 3), "month-first": date(2024, 3, 4)})
+    DatesDialog(host.widget, question, ignore)
 
 
 def _export(name: str, place: int, title: str, run: Callable[[Host], object], keys: str = "") -> Command:
@@ -49,6 +57,7 @@ FEATURE = Feature(
         "new-project": Scene([lambda host: NewProjectDialog(host.widget, "Documents", "Reviewer", ignore)]),
         "import": Scene([lambda host: ImportDialog(host.widget, [Path("slides")], ignore, host.preferences)]),
         "import-annotations": Scene([_sample_annotations]),
+        "import-dates": Scene([_sample_dates]),
         "import-report": Scene([_sample_report]),
         "export": Scene.of_command("export_annotations"),
     },

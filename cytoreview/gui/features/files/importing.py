@@ -6,8 +6,10 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QFileDialog
 
+from cytoreview.exchange.dates import DateOrder
 from cytoreview.gui.feature import Host
 from cytoreview.gui.features.files.annotations_dialog import AnnotationsDialog
+from cytoreview.gui.features.files.dates_dialog import DatesDialog
 from cytoreview.gui.features.files.import_dialog import ImportDialog, ImportReportDialog
 from cytoreview.gui.features.files.projects import new_project
 from cytoreview.gui.state.cell_jobs import find_cells
@@ -15,7 +17,7 @@ from cytoreview.gui.state.modal_work import ModalWork
 from cytoreview.gui.widgets.fields import TABLE_FILTER
 from cytoreview.project.store import DATABASE_NAME, Project, is_project
 from cytoreview.workflows.detection.spec import DetectRequest
-from cytoreview.workflows.importing.report import AnnotationSurvey, ImportOptions, ImportReport
+from cytoreview.workflows.importing.report import AnnotationSurvey, DateQuestion, ImportOptions, ImportReport
 from cytoreview.workflows.models.spec import PREDICT, PredictRequest
 from training.events import Work
 
@@ -78,10 +80,16 @@ def _import(
     session = context.session
     known = set(session.snapshot.images)
 
-    def work(project: Project) -> Work[ImportReport]:
+    def work(project: Project) -> Work[ImportReport | DateQuestion]:
         from cytoreview.workflows.importing.run import import_paths
 
-        return import_paths(project, paths, options, session.reader)
+        try:
+            return (yield from import_paths(project, paths, options, session.reader))
+        except DateQuestion as question:
+            return question
+
+    def import_dated(order: DateOrder) -> None:
+        _import(host, paths, replace(options, dates=order), finds_cells=finds_cells)
 
     def import_mapped(mapping: dict[str, str]) -> None:
         _import(host, paths, replace(options, label_map={**options.label_map, **mapping}), is_repeat=True)
@@ -92,7 +100,10 @@ def _import(
         if finds_cells and empty:
             find_cells(context, DetectRequest(images=empty, measure=True))
 
-    def ended(report: ImportReport | None) -> None:
+    def ended(report: ImportReport | DateQuestion | None) -> None:
+        if isinstance(report, DateQuestion):
+            DatesDialog(host.widget, report, import_dated)
+            return
         session.reload()
         if report is None:
             host.say("The import was cancelled.")

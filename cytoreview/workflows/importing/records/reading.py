@@ -1,6 +1,7 @@
 """Turns the text in a patients table into details, and names every value that it cannot read."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -69,7 +70,11 @@ def _read_column(
         return {number: day for number, day in dates.items() if latest is None or day <= latest}
     if detail == "volume_ml":
         return _read_volumes(cells, table.delimiter)
-    texts = {number: unescape(cell) for number, cell in cells.items() if not is_spreadsheet_error(cell.strip())}
+    texts = {
+        number: unicodedata.normalize("NFC", unescape(cell))
+        for number, cell in cells.items()
+        if not is_spreadsheet_error(cell.strip())
+    }
     if detail == "outcome" and "+" in texts.values():  # only then is a dash more than a blank
         texts = {number: "negative" if text == "-" else text for number, text in texts.items()}
     if detail in VOCABULARIES:

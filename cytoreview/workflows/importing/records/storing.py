@@ -1,5 +1,6 @@
 """Puts the images of a patients table in their cases, and records the details of its patients and specimens."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
@@ -146,14 +147,14 @@ class RecordImporter:
         for record in records:
             for detail, value in _values_of(record).items():
                 if detail in details:
-                    givers[detail].setdefault(_comparable(value), (record, value))
+                    givers[detail].setdefault(_comparable(detail, value), (record, value))
         changes = {}
         for detail, by_value in givers.items():
             (record, value), *others = by_value.values()
             old = getattr(before, detail)
             if others:
                 self._tell_of_disagreement(detail, record, others[0][0])
-            elif _comparable(value) != _comparable(old):
+            elif _comparable(detail, value) != _comparable(detail, old):
                 changes[detail] = value
                 if old:
                     self._replaced[detail].append(str(record.row.number))
@@ -216,6 +217,10 @@ def _recorded(specimen: Specimen) -> dict[str, object]:
     return {detail: value for detail, value in msgspec.structs.asdict(specimen).items() if value}
 
 
-def _comparable(value: object) -> object:
-    """Other letter case or spacing is no reason to reopen a signed case."""
-    return " ".join(value.casefold().split()) if isinstance(value, str) else value
+def _comparable(detail: str, value: object) -> object:
+    """Other letter case or spacing is no reason to reopen a signed case. Nor is a name with the family's first."""
+    if not isinstance(value, str):
+        return value
+    if detail == "name":
+        return tuple(sorted(re.split(r"[\s,.'\u2019-]+", value.casefold().strip(" ."))))
+    return " ".join(value.casefold().split())

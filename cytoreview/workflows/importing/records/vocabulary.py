@@ -4,6 +4,7 @@ Only whole, known phrases count. Looking for a word inside a sentence would read
 """
 
 import re
+import unicodedata
 from collections.abc import Callable, Mapping
 from typing import TypeVar
 
@@ -14,7 +15,7 @@ _Value = TypeVar("_Value")
 
 
 def _words(text: str) -> list[str]:
-    return re.findall(r"[^\W_]+|[+?]", text.casefold())
+    return re.findall(r"[^\W_]+|[+?]", unicodedata.normalize("NFKC", text).casefold())
 
 
 def _packed(text: str) -> str:

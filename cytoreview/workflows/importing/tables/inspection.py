@@ -5,11 +5,14 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
-from cytoreview.errors import EXPECTED_ERRORS
+from cytoreview.errors import EXPECTED_ERRORS, UserError
+from cytoreview.exchange.dates import DateOrder
 from cytoreview.exchange.tables import Table, TableRow
 from cytoreview.project.records import Image
 from cytoreview.wording import flag_hint, listed
 from cytoreview.workflows.common.images import describe_file
+from cytoreview.workflows.importing.records.conflicts import check_against_each_other
+from cytoreview.workflows.importing.records.reading import read_records
 from cytoreview.workflows.importing.report import ImportReport
 from cytoreview.workflows.importing.tables.patients import contradiction
 from cytoreview.workflows.importing.tables.positions import in_pixels
@@ -17,7 +20,7 @@ from cytoreview.workflows.importing.tables.positions import in_pixels
 _IMAGES_TRIED = 5
 
 
-def foresee_import(path: Path, table: Table) -> ImportReport:
+def foresee_import(path: Path, table: Table, dates: DateOrder | None = None) -> ImportReport:
     """All warnings and problems, with the table's own. Its rows are tried on a few pictures that lie beside it."""
     report = ImportReport(warnings=list(table.warnings), problems=list(table.problems))
     first_rows: dict[str, TableRow] = {}
@@ -29,6 +32,10 @@ def foresee_import(path: Path, table: Table) -> ImportReport:
         if message := contradiction(path, first, row):
             contradictions.setdefault(row.image, message)
     report.problems += contradictions.values()
+    try:
+        check_against_each_other(read_records(path, table, dates, report))
+    except UserError as refusal:
+        report.problems.append(str(refusal))
     if "x" in table.columns:
         _try_positions(path, table, report)
     elif table.kind == "cells" and table.rows:
