@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from contextlib import suppress
 from datetime import date, timedelta
 from typing import Literal
@@ -101,14 +101,11 @@ def has_short_year(text: str) -> bool:
     return len(parts) == 3 and not any(part.isdigit() and len(part) == 4 for part in parts)
 
 
-def differ(found: Mapping[DateOrder, date], orders: Collection[DateOrder]) -> bool:
-    return len({found[order] for order in orders if order in found}) > 1
-
-
 def _plain(text: str) -> str:
     """In small letters, without accents or the time of day."""
-    letters = unicodedata.normalize("NFKD", text.strip().removeprefix("'").casefold())
-    plain = "".join(each for each in letters if unicodedata.category(each) not in ("Mn", "Cf"))
+    plain = unicodedata.normalize("NFKD", text.strip().removeprefix("'").casefold())
+    if not plain.isascii():
+        plain = "".join(each for each in plain if unicodedata.category(each) not in ("Mn", "Cf"))
     return _TIME.sub("", _WEEKDAY.sub("", plain)).strip()
 
 

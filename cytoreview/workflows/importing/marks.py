@@ -69,8 +69,8 @@ class JudgingImporter(TableImporter):
         super().__init__(project, edit, labels, options, report, left_out)
         self._samples: list[Marks] = []
 
-    def apply(self, path: Path, table: Table, records: Sequence[Record], *, patients_only: bool = False) -> None:
-        super().apply(path, table, records, patients_only=patients_only)
+    def apply(self, path: Path, table: Table, records: Sequence[Record], *, patients_only: bool = False) -> Work[None]:
+        yield from super().apply(path, table, records, patients_only=patients_only)
         has_label_column = "label" in table.columns and not table.program and not patients_only
         if has_label_column and table.rows and not any(row.label for row in table.rows):
             self._report.warnings.append(

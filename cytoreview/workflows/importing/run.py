@@ -66,10 +66,10 @@ def import_paths(project: Project, paths: Sequence[Path], options: ImportOptions
             if options.patients_table and patients:
                 path = absolute(options.patients_table)
                 is_applied = path in gathered.tables  # as a table of cells
-                rows.apply(path, patients, [] if is_applied else records[path], patients_only=True)
+                yield from rows.apply(path, patients, [] if is_applied else records[path], patients_only=True)
             for path, table in gathered.tables.items():
                 if "image" not in table.columns:  # last, since it may name cases that the others make
-                    rows.apply(path, table, records[path])
+                    yield from rows.apply(path, table, records[path])
         labels.finish()
 
     gathered.screenings.add_scores(project, report)
@@ -101,9 +101,7 @@ def _read_records(
     """Before any picture is read, so that a question or a refusal comes at once."""
     records = {}
     for path, table in tables.items():
-        if table.has_records:
-            yield Progress("Reading the patients' details")
-        records[path] = read_records(path, table, options.dates, report)
+        records[path] = yield from read_records(path, table, options.dates, report)
     check_against_each_other(record for each in records.values() for record in each)
     return records
 
@@ -145,7 +143,7 @@ def _add_marks(
 ) -> Work[None]:
     for done, (path, table) in enumerate(gathered.tables.items(), start=1):
         if "image" in table.columns:
-            rows.apply(path, table, records[path])
+            yield from rows.apply(path, table, records[path])
         if done % FILES_FOR_EACH_STEP == 0:
             yield Progress("Adding the tables", done, len(gathered.tables))
     if annotations := list(gathered.annotations.values()):

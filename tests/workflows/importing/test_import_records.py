@@ -10,8 +10,10 @@ from cytoreview.project.cases import Notes
 from cytoreview.project.details import Details, Patient, Specimen
 from cytoreview.review.cases.signed import key_of, read_changed_cases
 from cytoreview.workflows.importing.records.vocabulary import read_category, read_specimen_type
-from cytoreview.workflows.importing.report import DateQuestion
+from cytoreview.workflows.importing.report import DateQuestion, ImportOptions
+from cytoreview.workflows.importing.run import import_paths
 from tests.support.small_projects import bring_in, picture, table
+from training.events import Progress
 
 
 @pytest.fixture(autouse=True)
@@ -218,6 +220,36 @@ def test_a_follow_up_that_came_first_joins_its_case(project, load):
     load("image,patient,accession", "a.png,P1,A1")
     assert project.details().cases_with_accession("A1") == [("P1", "")]
     assert project.details().specimen(("P1", "")).outcome == "positive"
+
+
+def test_a_case_that_gets_an_id_takes_its_details_along(project, load):
+    load("image,patient,accession,outcome", "a.png,P1,A1,positive")
+    load("image,patient,specimen,accession", "a.png,P1,first,A1")
+    assert project.details().cases_with_accession("A1") == [("P1", "first")]
+    assert project.details().specimen(("P1", "first")).outcome == "positive"
+
+
+def test_several_accessions_split_an_open_case_and_that_is_said(project, load):
+    load("image,patient", "a.png,P1", "b.png,P1")
+    (warning,) = load("image,patient,accession", "a.png,P1,A1", "b.png,P1,A2").warnings
+    assert "row 3 has left its case" in warning
+    assert cases(project) == {"a": ("P1", ""), "b": ("P1", "A2")}
+
+
+def test_an_earlier_specimens_follow_up_never_falls_to_todays_case(project, load):
+    load("image,patient", "a.png,P1")
+    (problem,) = load("image,patient,outcome", "a.png,P1,", ",P1,positive").problems
+    assert "meant in row 3" in problem
+    assert project.details() == Details()
+
+
+def test_cancelling_while_details_are_recorded_changes_nothing(project, tmp_path):
+    patients = table(tmp_path / "t.csv", "image,patient,accession,name", "a.png,P1,A1,MARKER")
+    before = project.snapshot()
+    work = import_paths(project, [patients], ImportOptions(), "Reader A")
+    next(event for event in work if event == Progress("Recording the specimens", 0, 1))
+    work.close()
+    assert project.snapshot() == before
 
 
 def test_follow_up_goes_in_after_the_patients_table(project, tmp_path):

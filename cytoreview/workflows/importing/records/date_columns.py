@@ -1,12 +1,12 @@
 """Reads a column of dates. One that could be read two ways is settled by the others, or asked about."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
 from cytoreview.errors import UserError
-from cytoreview.exchange.dates import ORDERS, DateOrder, Readings, differ, has_short_year, in_words, likely_orders
+from cytoreview.exchange.dates import ORDERS, DateOrder, Readings, has_short_year, in_words, likely_orders
 from cytoreview.exchange.dates import readings as readings_of
 from cytoreview.exchange.escaping import unescape
 from cytoreview.exchange.grid import StoredDate
@@ -32,7 +32,7 @@ class DateColumn:
             return self._read_mixed(found)
         chosen = self._choose(found, possible, order)
         dates = {number: readings[chosen] for number, readings in found.items()}
-        if order and order not in possible and any(differ(each, (order, chosen)) for each in found.values()):
+        if order and order not in possible and any(_differ(each, (order, chosen)) for each in found.values()):
             proof = next(number for number, readings in found.items() if order not in readings)
             warnings.append(f'{self.path}: "{self.heading}" was read {chosen}, since row {proof} cannot be {order}.')
         warnings += self._describe_short_years(dates)
@@ -48,7 +48,7 @@ class DateColumn:
                 return stated
         orders = likely_orders(possible, [self._text(number) for number in found])
         for number, readings in found.items():
-            if differ(readings, orders):
+            if _differ(readings, orders):
                 raise self._question(number, {each: readings[each] for each in orders})
         return orders[0]
 
@@ -67,7 +67,7 @@ class DateColumn:
         """No one order fits every row, so each date must speak for itself."""
         likely = {number: likely_orders(readings, [self._text(number)]) for number, readings in found.items()}
         for number, orders in likely.items():
-            if differ(found[number], orders):
+            if _differ(found[number], orders):
                 first_rows = {each[0]: row for row, each in reversed(likely.items()) if len(each) == 1}
                 proofs = "".join(f" Row {row} is {order}." for order, row in first_rows.items())
                 raise UserError(
@@ -100,3 +100,7 @@ class DateColumn:
             f"{as_text[0]} as text. It does that when it expects the other order, and has then swapped the day and "
             "the month in the rest. Check those dates against their source."
         ]
+
+
+def _differ(found: Readings, orders: Collection[DateOrder]) -> bool:
+    return len({found[order] for order in orders if order in found}) > 1

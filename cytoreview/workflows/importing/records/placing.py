@@ -17,8 +17,6 @@ from cytoreview.workflows.importing.records.known_cases import KnownCases
 from cytoreview.workflows.importing.records.reading import Record
 from cytoreview.workflows.importing.tables.patients import is_same_id
 
-_FOLLOW_UP = frozenset({"outcome", "outcome_source", "outcome_date"})
-
 
 @dataclass(frozen=True)
 class Entry:
@@ -40,10 +38,14 @@ class Entry:
 def with_patients(entries: Sequence[Entry], cases: KnownCases) -> list[Entry]:
     """A row that names no patient is of its image's, or else of the one who has its accession."""
     named = {each.accession: each.record.row.patient for each in entries if each.accession and each.record.row.patient}
+    of_images = {each.id: each.patient for each in (entry.image for entry in entries) if each}
+    of_images |= {
+        each.image.id: each.record.row.patient for each in reversed(entries) if each.image and each.record.row.patient
+    }
     completed = []
     for entry in entries:
         row = entry.record.row
-        patient = row.patient or (entry.image and entry.image.patient) or named.get(entry.accession, "")
+        patient = row.patient or (entry.image and of_images[entry.image.id]) or named.get(entry.accession, "")
         if not patient and entry.accession:
             owners = {owner for owner, _ in cases.with_accession(entry.accession)}
             patient = owners.pop() if len(owners) == 1 else ""
@@ -59,18 +61,19 @@ class Placer:
         self._signed_images = signed_images
         self._givers: dict[CaseKey, Record] = {}  # the first row to give each case an accession
         self._given: dict[int, str] = {}  # the accession of each image
-        # Specimens that were known only by their details, each with the case that has turned out to be the same.
+        self._named: dict[int, CaseKey] = {}  # the case of each image whose row has a specimen id
+        # Specimens that are left with no images, each with the case that has turned out to be the same.
         self.absorbed: dict[CaseKey, CaseKey] = {}
 
     def place(self, entries: Sequence[Entry]) -> dict[int, CaseKey]:
         """The case of each row that has an accession, by its number. Every row must name its patient."""
         entries = [each for each in entries if each.accession]
         self._given = {each.image.id: each.accession for each in entries if each.image}
+        with_ids = [each for each in entries if each.record.row.specimen]
+        self._named = {each.image.id: self._case_of_id(each) for each in with_ids if each.image}
         keys = {}
-        for entry in entries:
-            row = entry.record.row
-            if row.specimen:
-                keys[row.number] = self._give(self._cases.key(row.patient, row.specimen), entry)
+        for entry in with_ids:
+            keys[entry.record.row.number] = self._give(self._case_of_id(entry), entry)
         others = [each for each in entries if not each.record.row.specimen]
         for key, members in _by_present_case(others).items():
             for entry in self._staying(key, members):
@@ -80,20 +83,24 @@ class Placer:
                 keys[entry.record.row.number] = self._give(self._case_of_accession(entry), entry)
         return keys
 
-    def case_without_accession(self, record: Record) -> CaseKey | None:
-        """For a row that has no image either."""
+    def case_without_accession(self, record: Record, *, is_earlier: bool) -> CaseKey | None:
+        """For a row that has no image either. One that `is_earlier` must not fall to the patient's only case."""
         patient = record.row.patient
         if record.row.specimen:
             return self._cases.meant_by(patient, record.row.specimen)
         keys = self._cases.of_patient(patient)
         collected = record.values.get("collected")
         if isinstance(collected, date):
+            named_by_day = self._cases.key(patient, collected.isoformat())
             keys = [key for key in keys if self._cases.details.specimen(key).collected == collected]
-            if not keys:
-                return self._cases.key(patient, collected.isoformat())
-        elif "reported" in record.values and not _FOLLOW_UP & record.values.keys():
-            return None  # it may well be of an earlier specimen than the one that the project has
+            if not keys or named_by_day in keys:
+                return named_by_day
+        elif is_earlier:
+            return None
         return keys[0] if len(keys) == 1 else None
+
+    def _case_of_id(self, entry: Entry) -> CaseKey:
+        return self._cases.key(entry.record.row.patient, entry.record.row.specimen)
 
     def _is_signed(self, entry: Entry) -> bool:
         key = entry.present_case
@@ -159,10 +166,13 @@ class Placer:
         return key
 
     def _absorb_namesake(self, key: CaseKey, accession: str) -> None:
-        """A follow-up may come before the case has its accession, and is then kept under that number."""
+        """A case may be given a new id. And a follow-up may come first, and is then kept under its accession."""
         for other in self._cases.with_accession(accession, key[0]):
-            is_named_by_it = plain_accession(other[1]) == accession
-            if other != key and is_named_by_it and not self._cases.images(other) and other not in self._givers:
+            if images := self._cases.images(other):
+                is_the_same = all(self._named.get(image.id) == key for image in images)
+            else:
+                is_the_same = plain_accession(other[1]) == accession
+            if is_the_same and other != key and other not in self._givers:
                 self.absorbed[other] = key
                 self._cases.forget_accession(other, accession)
 

@@ -18,6 +18,7 @@ from cytoreview.wording import listed
 from cytoreview.workflows.importing.records.date_columns import DateColumn
 from cytoreview.workflows.importing.records.vocabulary import VOCABULARIES, stands_for_nothing
 from cytoreview.workflows.importing.report import ImportReport
+from training.events import Progress, Work
 
 _DATES = ("birth_date", "collected", "outcome_date")
 _NAMES = ("name", "family_name", "given_name")
@@ -43,13 +44,14 @@ class Record:
         return f"row {self.row.number}" if self.path == other.path else self.place
 
 
-def read_records(path: Path, table: Table, order: DateOrder | None, report: ImportReport) -> list[Record]:
+def read_records(path: Path, table: Table, order: DateOrder | None, report: ImportReport) -> Work[list[Record]]:
     """In the order of the rows. Raises `DateQuestion`."""
     if not table.has_records:
         return []
     rows = sorted([*table.rows, *table.rows_without_image], key=lambda row: row.number)
     values: dict[int, dict[str, object]] = defaultdict(dict)
-    for detail, heading in table.detail_headings.items():
+    for done, (detail, heading) in enumerate(table.detail_headings.items()):
+        yield Progress("Reading the patients' details", done, len(table.detail_headings))
         cells = {row.number: row.details[detail] for row in rows if unescape(row.details[detail])}
         read = _read_column(path, table, detail, cells, order, report)
         _tell_of_unread(path, detail, heading, cells, read, report)
@@ -154,7 +156,7 @@ def _with_whole_name(values: Mapping[str, object]) -> dict[str, object]:
     if given and not has_given_name:
         name = f"{name}, {given}" if name else given
     if name:
-        whole["name"] = name
+        whole["name"] = name.replace("\u2019", "'")  # a word processor's apostrophe, which no keyboard would find
     return whole
 
 

@@ -20,7 +20,9 @@ from cytoreview.workflows.importing.records.placing import Entry, Placer, with_p
 from cytoreview.workflows.importing.records.reading import Record
 from cytoreview.workflows.importing.report import ImportReport
 from cytoreview.workflows.importing.tables.patients import PatientImporter, contradiction
+from training.events import Progress, Work
 
+_RECORDS_FOR_EACH_STEP = 500  # of the progress
 _OF_PATIENTS = frozenset(Patient.__struct_fields__)
 _OF_SPECIMENS = frozenset(Specimen.__struct_fields__)
 _BLANK_SPECIMEN = msgspec.structs.asdict(Specimen())
@@ -42,7 +44,7 @@ class RecordImporter:
         self._placer = Placer(self._cases, self._signed_images)
         self._replaced: dict[str, list[str]] = defaultdict(list)  # the rows that changed each detail
 
-    def add(self, records: Sequence[Record], rows: Sequence[tuple[TableRow, Image]]) -> None:
+    def add(self, records: Sequence[Record], rows: Sequence[tuple[TableRow, Image]]) -> Work[None]:
         """`rows` are those whose image was found. One whose image was not has been reported, and is skipped."""
         images = {row.number: self._patients.images[image.id] for row, image in rows}
         entries = [Entry(each, images.get(each.row.number)) for each in records]
@@ -57,8 +59,10 @@ class RecordImporter:
         self._patients.assign(
             self._path, [(each.record.row, each.image) for each in entries if each.image], destinations
         )
-        self._store_patients(standing)
-        self._store_specimens(self._by_case(standing, keys))
+        names_images = any(each.row.image for each in records)
+        yield from self._store_patients(standing)
+        yield from self._store_specimens(self._by_case(standing, keys, names_images))
+        self._tell_of_splits(standing, keys)
         self._tell_of_replacements()
         self._tell_of_strangers(standing)
 
@@ -91,14 +95,16 @@ class RecordImporter:
             )
         return standing
 
-    def _by_case(self, entries: Sequence[Entry], keys: Mapping[int, CaseKey]) -> dict[CaseKey, list[Record]]:
+    def _by_case(
+        self, entries: Sequence[Entry], keys: Mapping[int, CaseKey], names_images: bool
+    ) -> dict[CaseKey, list[Record]]:
         records = defaultdict(list)
         unplaced = []
         for entry in entries:
             record = entry.record
             if not entry.accession and not _OF_SPECIMENS & record.values.keys():
                 continue
-            if key := keys.get(record.row.number) or self._case_without_accession(entry):
+            if key := keys.get(record.row.number) or self._case_without_accession(entry, names_images):
                 records[key].append(record)
             else:
                 unplaced.append(str(record.row.number))
@@ -109,30 +115,35 @@ class RecordImporter:
             )
         return records
 
-    def _case_without_accession(self, entry: Entry) -> CaseKey | None:
+    def _case_without_accession(self, entry: Entry, names_images: bool) -> CaseKey | None:
         if entry.image is None:
-            return self._placer.case_without_accession(entry.record)
+            is_earlier = names_images or "reported" in entry.record.values
+            return self._placer.case_without_accession(entry.record, is_earlier=is_earlier)
         key = key_of(self._patients.images[entry.image.id])
         is_new_to_signed_case = key in self._signed_images and entry.image.pixel_hash not in self._signed_images[key]
         if is_new_to_signed_case and not entry.record.row.specimen:
             return None  # likely a repeat urine, whose details are not those of the signed one
         return key
 
-    def _store_patients(self, entries: Sequence[Entry]) -> None:
+    def _store_patients(self, entries: Sequence[Entry]) -> Work[None]:
         records = defaultdict(list)
         for entry in entries:
             records[entry.record.row.patient].append(entry.record)
-        for patient, own in records.items():
+        for done, (patient, own) in enumerate(records.items()):
+            if done % _RECORDS_FOR_EACH_STEP == 0:
+                yield Progress("Recording the patients", done, len(records))
             if changes := self._changes(own, _OF_PATIENTS, self._details.patient(patient)):
                 self._edit.set_patient_details(patient, **changes)
                 self._report.patient_details += 1
 
-    def _store_specimens(self, records: Mapping[CaseKey, Sequence[Record]]) -> None:
+    def _store_specimens(self, records: Mapping[CaseKey, Sequence[Record]]) -> Work[None]:
         inherited = {}
         for old, key in self._placer.absorbed.items():
             inherited[key] = _recorded(self._details.specimen(old)) | _recorded(self._details.specimen(key))
             self._edit.set_specimen_details(old, **_BLANK_SPECIMEN)
-        for key, own in records.items():
+        for done, (key, own) in enumerate(records.items()):
+            if done % _RECORDS_FOR_EACH_STEP == 0:
+                yield Progress("Recording the specimens", done, len(records))
             before = msgspec.structs.replace(self._details.specimen(key), **inherited.get(key, {}))
             if changes := inherited.get(key, {}) | self._changes(own, _OF_SPECIMENS, before):
                 self._edit.set_specimen_details(key, **changes)
@@ -168,6 +179,20 @@ class RecordImporter:
             self._report.problems.append(
                 f'{start} of one specimen of the patient "{one.row.patient}", so neither was recorded. Correct one of '
                 "them. If they are two specimens, give each its own accession number."
+            )
+
+    def _tell_of_splits(self, entries: Sequence[Entry], keys: Mapping[int, CaseKey]) -> None:
+        """Where the case had a specimen id, assigning the patients has told of it."""
+        rows = []
+        for entry in entries:
+            row = entry.record.row
+            is_in_unnamed_case = entry.present_case == (row.patient, "")
+            if is_in_unnamed_case and entry.accession and not row.specimen and keys[row.number] != entry.present_case:
+                rows.append(str(row.number))
+        if rows:
+            self._report.warnings.append(
+                f"{self._path}: the image in row {listed(rows)} has left its case for the specimen that its accession "
+                "number names. The case's notes stay where they were. If that is wrong, undo the import."
             )
 
     def _tell_of_replacements(self) -> None:

@@ -16,6 +16,7 @@ from cytoreview.workflows.importing.records.reading import read_records
 from cytoreview.workflows.importing.report import ImportReport
 from cytoreview.workflows.importing.tables.patients import contradiction
 from cytoreview.workflows.importing.tables.positions import in_pixels
+from training.events import finish
 
 _IMAGES_TRIED = 5
 
@@ -33,7 +34,7 @@ def foresee_import(path: Path, table: Table, dates: DateOrder | None = None) -> 
             contradictions.setdefault(row.image, message)
     report.problems += contradictions.values()
     try:
-        check_against_each_other(read_records(path, table, dates, report))
+        check_against_each_other(finish(read_records(path, table, dates, report)))
     except UserError as refusal:
         report.problems.append(str(refusal))
     if "x" in table.columns:

@@ -50,8 +50,8 @@ class PatientImporter:
         for image_id, row in self._one_row_each(path, rows).items():
             image = self.images[image_id]
             if image_id in cases:
-                patient, specimen = cases[image_id]
-                changes.append((image, replace(image, patient=patient, specimen=specimen or None)))
+                owner, specimen = cases[image_id]
+                changes.append((image, replace(image, patient=owner, specimen=specimen or None)))
             elif patient := row.patient or image.patient:
                 changes.append((image, _given(image, patient, row.specimen)))
             else:

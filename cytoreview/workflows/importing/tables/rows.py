@@ -25,6 +25,7 @@ from cytoreview.workflows.importing.records.storing import RecordImporter
 from cytoreview.workflows.importing.report import SKIP, ImportOptions, ImportReport, label_names
 from cytoreview.workflows.importing.tables.patients import PatientImporter
 from cytoreview.workflows.importing.tables.positions import in_pixels
+from training.events import Work
 
 _NO_IMAGE = 0
 _FEW_NAMESAKES = 8
@@ -100,13 +101,14 @@ class TableImporter:
             if cell.id in first_positions:
                 self._index.add(cell.image_id, *first_positions[cell.id], cell.id)
 
-    def apply(self, path: Path, table: Table, records: Sequence[Record], *, patients_only: bool = False) -> None:
+    def apply(self, path: Path, table: Table, records: Sequence[Record], *, patients_only: bool = False) -> Work[None]:
         """One importer serves all of an import's tables, since making it takes as long as the project is large."""
         self._report.problems += table.problems
         has_cells = table.kind == "cells" and not patients_only
         rows = list(self._rows_with_images(path, table, has_cells))
         if records:
-            RecordImporter(self._project, self._edit, self._patients, path, self._report).add(records, rows)
+            importer = RecordImporter(self._project, self._edit, self._patients, path, self._report)
+            yield from importer.add(records, rows)
         else:
             self._patients.assign(path, rows, {})
         self._report.warnings += table.warnings
