@@ -32,6 +32,7 @@ _IMAGE_CASES = """SELECT pixel_hash, patients.name, coalesce(specimens.name, '')
     JOIN patients ON patients.id = images.patient_id LEFT JOIN specimens ON specimens.id = specimen_id """
 _EVENTS = """SELECT patient, specimen, uid, action, reader, time, notes, fingerprint, report_checksum
     FROM case_events LEFT JOIN signatures USING (uid) """
+_WITH_OWN_NOTES = "WHERE pixel_hash IN (SELECT specimen FROM case_events WHERE patient = '') ORDER BY images.id"
 _IN_ORDER = " ORDER BY time, case_events.rowid"
 _EVENT_COLUMNS = "uid, patient, specimen, action, reader, time, notes"
 _ADD_EVENT = f"INSERT INTO case_events ({_EVENT_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?)"
@@ -218,16 +219,30 @@ class CaseStore:
         self._database = database
         self._reports = reports
         self._signers = SignerStore(database)
+        self._kept: dict[CaseKey, CaseRecord] = {}
+        self._kept_revision: int | None = None
+        self._last_kept = 0  # the rowid of an event
 
     def records(self) -> dict[CaseKey, CaseRecord]:
+        may_keep = not self._database.in_transaction  # which may yet be rolled back
         with self._database.reading():
-            records = self._read(_EVENTS + _IN_ORDER)
-            if any(not patient for patient, _ in records):
-                # What was noted on an image follows it to a patient who has no notes yet.
-                for pixel_hash, patient, specimen in self._database.execute(_IMAGE_CASES + "ORDER BY images.id"):
-                    if ("", pixel_hash) in records:
-                        records.setdefault((patient, specimen), records["", pixel_hash])
+            records = dict(self._kept_records()) if may_keep else self._read(_EVENTS + _IN_ORDER)
+            # What was noted on an image follows it to a patient who has no notes yet.
+            for pixel_hash, patient, specimen in self._database.execute(_IMAGE_CASES + _WITH_OWN_NOTES):
+                records.setdefault((patient, specimen), records["", pixel_hash])
         return records
+
+    def _kept_records(self) -> dict[CaseKey, CaseRecord]:
+        """Events are only ever added, so only the cases that have new ones are read again."""
+        revision = self._database.number("PRAGMA data_version")
+        if revision != self._kept_revision:  # another program has written, and may have restored a backup
+            self._kept = self._read(_EVENTS + _IN_ORDER)
+        else:
+            new = "SELECT patient, specimen FROM case_events WHERE rowid > ?"
+            self._kept |= self._read(f"{_EVENTS} WHERE (patient, specimen) IN ({new}) {_IN_ORDER}", self._last_kept)
+        self._kept_revision = revision
+        self._last_kept = self._database.number("SELECT max(rowid) FROM case_events") or 0
+        return self._kept
 
     def record(self, key: CaseKey) -> CaseRecord:
         """As `records` has it."""
@@ -247,7 +262,7 @@ class CaseStore:
                 return records[image_key]
         return CaseRecord()
 
-    def _read(self, query: str, *values: str) -> dict[CaseKey, CaseRecord]:
+    def _read(self, query: str, *values: str | int) -> dict[CaseKey, CaseRecord]:
         events: dict[CaseKey, list[CaseEvent]] = {}
         with decoding(self._database.path):
             for row in self._database.execute(query, *values):

@@ -14,6 +14,10 @@ FOLDER_NAME = "reports"
 _CHECKSUM = re.compile(r"[0-9a-f]{64}")
 
 
+def checksum_of(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
 class SignedReports:
     def __init__(self, project_folder: Path) -> None:
         self._folder = project_folder / FOLDER_NAME
@@ -26,18 +30,23 @@ class SignedReports:
 
     def add(self, content: bytes) -> str:
         """Returns its checksum, once the file and its backup are on disk."""
-        checksum = hashlib.sha256(content).hexdigest()
+        checksum = checksum_of(content)
         for path in self._places(checksum):
             with replacing(path) as draft:
                 draft.write_bytes(content)
         return checksum
+
+    def add_data(self, checksum: str, data: str) -> None:
+        """The same report as JSON, beside its PDF, where the lab's own system can collect it."""
+        with replacing(self.path(checksum).with_suffix(".json")) as draft:
+            draft.write_text(data, "utf-8")
 
     def read(self, checksum: str) -> bytes:
         """The backup stands in for a file that is missing or altered."""
         for path in self._places(checksum):
             with suppress(OSError):
                 content = path.read_bytes()
-                if hashlib.sha256(content).hexdigest() == checksum:
+                if checksum_of(content) == checksum:
                     return content
         raise UserError(
             f"The signed report {self.path(checksum)} is missing or has been altered, and so is its backup. "

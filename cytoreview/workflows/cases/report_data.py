@@ -37,6 +37,7 @@ def report_json(report: CaseReport, signature: Signature | None, pdf_checksum: s
         "comment": notes.comment,
         "earlier": [_earlier_result(visit) for visit in report.history.earlier],
         "screened": _step(report.record.passed),
+        "second_reading": _step(report.record.second_reading),
         "signed": signature._asdict() if signature else None,
         "amends": [_step(signing) for signing in report.amends],
         "amendment_reason": notes.amendment if report.amends else None,

@@ -108,6 +108,8 @@ def _readers(report: CaseReport, signature: Signature | None) -> list[str]:
     lines = []
     if screened := report.record.passed:
         lines.append(f"Screened by {screened.reader} on {local_time(screened.time)}")
+    if second := report.record.second_reading:
+        lines.append(f"Second reading by {second.reader} on {local_time(second.time)}")
     if signature:
         lines.append(f"Signed by {signature.reader} on {local_time(signature.time)}")
     else:

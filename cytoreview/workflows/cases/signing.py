@@ -4,9 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from cytoreview.errors import UserError
+from cytoreview.errors import UserError, explain
 from cytoreview.project.cases import CaseEvent, CaseKey, Notes
 from cytoreview.project.fingerprint import Fingerprint
+from cytoreview.project.reports import checksum_of
 from cytoreview.project.storage.database import now
 from cytoreview.project.store import Project
 from cytoreview.review.cases.worklist import Case, case_with_key, worklist
@@ -54,18 +55,26 @@ def sign_case(
     second_reading = project.cases.record(key).second_reading
     # Rendering takes a while, so it is done before the project is locked.
     report = case_report(project, key)
-    pdf = render(report, Signature(reader, now()))
+    signature = Signature(reader, now())
+    pdf = render(report, signature)
     if pdf.font_warning:
         raise UserError(pdf.font_warning)
+    checksum = checksum_of(pdf.content)
+    data = report_json(report, signature, checksum)
     with project.cases.locked():
         record = project.cases.record(key)
         stored_notes = record.notes
         stored = project.cases.fingerprint(key)
         signer_saw_it = agreed == stored_notes and seen.images == stored.images and not seen.has_other_ratios(stored)
-        report_shows_it = report.notes == stored_notes and report.fingerprint == stored
+        details = project.details(key[0]).printed(key)
+        report_shows_it = (report.notes, report.fingerprint, report.details) == (stored_notes, stored, details)
         if not (signer_saw_it and report_shows_it and second_reading == record.second_reading):
             raise UserError("Someone changed this case a moment ago. Read it again, and then sign.")
-        project.cases.add(key, "sign", reader, agreed, pdf.content, password=password)
+        project.cases.add(key, "sign", reader, agreed, pdf.content, data, password=password)
+    try:  # only now, since the lab's system must never find a report that was not signed after all
+        project.reports.add_data(checksum, data)
+    except OSError as error:
+        raise UserError(f"The case is signed, but its JSON file was not written. {explain(error)}") from error
 
 
 def write_report(

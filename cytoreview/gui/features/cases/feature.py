@@ -40,7 +40,7 @@ FEATURE = Feature(
                 view=CASES.name),
         Command("toggle_group", Menu.CASE, 5, "Open or close the group", lambda host: host.page(CASES).toggle_group(),
                 "J", view=CASES.name),
-        Command("details", Menu.CASE, 6, "Details of the patient and specimen…", edit_details, "Ctrl+E",
+        Command("details", Menu.CASE, 6, "Details of the patient and specimen…", edit_details, "Shift+E",
                 view=CASES.name),
         Command("earlier_specimen", Menu.CASE, 7, "Add an earlier specimen…", add_earlier_specimen, view=CASES.name),
         Command("pass_on", Menu.CASE, 10, "Pass the case on", pass_on, "Ctrl+P", view=CASES.name),

@@ -8,6 +8,8 @@ from PySide6.QtCore import QEvent, Qt
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QComboBox, QLineEdit
 
+from cytoreview.errors import UserError
+from cytoreview.exchange.dates import read_date
 from cytoreview.gui.widgets.basic import DecimalBox
 from cytoreview.review.cases.terms import describe_date
 
@@ -49,13 +51,18 @@ class DateField(QLineEdit):
     @property
     def value(self) -> date | None:
         """None if it is empty, or has a `problem`."""
-        return None if self.problem or not self.text().strip() else date.fromisoformat(self.text().strip())
+        try:
+            return self._read()
+        except UserError:
+            return None
 
     @property
     def problem(self) -> str:
         try:
-            if self.text().strip():
-                date.fromisoformat(self.text().strip())
-        except ValueError:
-            return "Type the year, the month and the day, such as 2026-03-24."
+            self._read()
+        except UserError as error:
+            return str(error)
         return ""
+
+    def _read(self) -> date | None:
+        return read_date(self.text(), latest=date.today()) if self.text().strip() else None

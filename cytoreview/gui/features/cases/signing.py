@@ -4,13 +4,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from PySide6.QtWidgets import QLineEdit
+from PySide6.QtWidgets import QDialogButtonBox, QLineEdit
 
 from cytoreview.gui.feature import Host, Scene
 from cytoreview.gui.features.cases.open_case import CASES, open_case, record_step
+from cytoreview.gui.features.cases.reporting import preview_report
 from cytoreview.gui.state.passwords import signer_dialog
 from cytoreview.gui.tasks.latest import latest
-from cytoreview.gui.widgets.basic import described
+from cytoreview.gui.widgets.basic import button, described
 from cytoreview.gui.widgets.messages import confirm, confirm_risk
 from cytoreview.project.cases import CaseKey, CaseRecord, Notes
 from cytoreview.project.fingerprint import Fingerprint
@@ -84,7 +85,7 @@ def _weigh(host: Host, key: CaseKey, records: dict[CaseKey, CaseRecord], *, has_
     checks = page.checker.checks()
 
     def look() -> _Seen:
-        now = case_with_key(worklist(view.snapshot, view.score_table, records, checks), key)
+        now = case_with_key(worklist(view.snapshot, view.score_table, records, checks, patient=key[0]), key)
         fingerprint = view.snapshot.fingerprint(now.images)  # first, so that it is never newer than the findings
         findings = findings_of(view.snapshot, view.score_table, view.rules, now, now.record.notes, view.worksheets)
         return _Seen(now, findings, fingerprint, has_password)
@@ -100,7 +101,8 @@ def _ask_to_sign(host: Host, seen: _Seen) -> None:
     session = host.project.session
     reader = session.reader
     notes = seen.case.record.notes
-    question = f"Sign {seen.case.name} as {reader}?"
+    who = " · ".join(filter(None, [seen.case.patient.name, seen.case.name]))
+    question = f"Sign {who} as {reader}?"
     about = _about_to_sign(notes, seen.findings, session.scheme)
 
     def sign(password: str | None) -> None:
@@ -115,6 +117,8 @@ def _ask_to_sign(host: Host, seen: _Seen) -> None:
         about = f"Check this first:\n{listing}\n\n{about}"
         action = "Sign anyway"
     dialog = signer_dialog(host.widget, session, question, about, action, has_password=seen.has_password, then=sign)
+    preview = button("Preview the report", lambda: preview_report(host, seen.case.key))
+    dialog.buttons.addButton(preview, QDialogButtonBox.ButtonRole.ResetRole)  # which stands apart, on the left
     if queries:
         dialog.set_risky(True)
         if not seen.has_password:
