@@ -53,7 +53,7 @@ _CATEGORIES = _by_phrase(
             "negative for malignancy, negative for malignant cells"
         ),
         "lgun": "lgun, low-grade urothelial neoplasia, low-grade urothelial neoplasm, low-grade neoplasm",
-        "auc": "auc, atypia, atypical cells",
+        "auc": "auc, atypia, atypical cells, atypical urothelial cells",
         "shguc": "suspicious, suspicious for high-grade urothelial carcinoma, suspicious for hguc",
         "hguc": (
             "high-grade, high-grade urothelial carcinoma, positive for high-grade urothelial carcinoma, "
