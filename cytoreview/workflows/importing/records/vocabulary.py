@@ -59,7 +59,7 @@ _CATEGORIES = _by_phrase(
             "high-grade, high-grade urothelial carcinoma, positive for high-grade urothelial carcinoma, "
             "positive for hguc"
         ),
-        "other": "other, other malignancies",
+        "other": "om, other, other malignancies",
     }
 )
 _CATEGORIES |= {_packed(title): key for titles in (CATEGORIES, SHORT_CATEGORIES) for key, title in titles.items()}
