@@ -5,6 +5,7 @@ import uuid
 from collections.abc import Collection, Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal
 
 import msgspec
@@ -85,7 +86,7 @@ class CaseRecord:
     def signings(self) -> list[CaseEvent]:
         return [each for each in self.events if each.action == "sign"]
 
-    @property
+    @cached_property
     def signed(self) -> CaseEvent | None:
         """The signing that stands, unless an amendment is open or signatures conflict."""
         if self.signings and self.is_frozen and not self.is_in_conflict:
@@ -135,7 +136,7 @@ class CaseRecord:
     def _seen_by_a_signer(self) -> set[str]:
         return {uid for signing in self.signings for uid in self.seen_by(signing)}
 
-    @property
+    @cached_property
     def is_frozen(self) -> bool:
         """Only an amendment opens its notes again."""
         steps = self._signing_steps()
@@ -193,7 +194,7 @@ class CaseRecord:
         """Those that hold the case's notes."""
         return [each for each in self.events if each.action not in _FURTHER_READING]
 
-    @property
+    @cached_property
     def notes(self) -> Notes:
         """Those that were signed, if the case is frozen. Screening can still report a failure after that."""
         if not self.is_frozen:

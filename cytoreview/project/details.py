@@ -1,6 +1,6 @@
 """What is known of patients and specimens besides their cells. Any of it can name a person."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import date
 from typing import Literal
@@ -77,6 +77,15 @@ class Details:
         values = msgspec.structs.asdict(self.patient(patient_id))
         values |= {name: getattr(self.specimen(key), name) for name in _PRINTED}
         return {name: str(value) for name, value in values.items() if value}
+
+    def keys_that_differ(self, other: "Details", among: Iterable[CaseKey]) -> set[CaseKey]:
+        if other is self:
+            return set()
+        return {key for key in among if self._of_case(key) != other._of_case(key)}
+
+    def _of_case(self, key: CaseKey) -> tuple[Patient, Specimen]:
+        patient_id, _ = key
+        return self.patient(patient_id), self.specimen(key)
 
     def cases_with_accession(self, accession: str) -> list[CaseKey]:
         wanted = plain_accession(accession)

@@ -70,8 +70,12 @@ def _digest_of(columns: Sequence[NDArray[Any]]) -> str:
 
 def _nc_ratios(columns: CellColumns, scheme: LabelScheme, ids: Ids) -> Iterator[tuple[Cell, float | None]]:
     """Of the abnormal cells. An unmeasured one is listed only if a ratio would decide its grade."""
-    abnormal = columns.label_codes(each.name for each in scheme.labels if each.trains_as == ABNORMAL)
-    for cell in columns.cells(ids[np.isin(columns.label[ids], abnormal)]):
+    is_abnormal = np.zeros(len(columns.labels), bool)  # by the label's code
+    is_abnormal[columns.label_codes(each.name for each in scheme.labels if each.trains_as == ABNORMAL)] = True
+    abnormal = ids[is_abnormal[columns.label[ids]]]
+    if not len(abnormal):
+        return
+    for cell in columns.cells(abnormal):
         if cell.measurements and cell.measurements.nc_ratio is not None:
             yield cell, round(cell.measurements.nc_ratio, 3)
         elif cell.label == ABNORMAL and cell.features:

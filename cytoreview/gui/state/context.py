@@ -36,7 +36,7 @@ class Context:
         self.training = TrainingSettings(self.jobs, preferences)
         self.searches = Worker("searches", session)  # for whatever goes through all cells
         self.tile_loader = Worker("tiles", session)
-        self.signatures = Signatures(session, self.searches)
+        self.signatures = Signatures(session)
         self.editor = Editor(session, self.selection, self.pictures, self.signatures)
         self.heat_maps = HeatMapSource(session, self.selection, self.overlay)
         self.outlines = Outlines(session, self.selection, self.pictures, self.jobs)
@@ -47,7 +47,11 @@ class Context:
     def is_idle(self) -> bool:
         """Nothing is being read, saved or drawn."""
         workers = self.session.worker, self.pictures.worker, self.outlines.worker, self.tile_loader, self.searches
-        return not (any(each.pending for each in workers) or self.later.waiting or self.training.probe.running)
+        return not (
+            any(each.pending for each in (*workers, self.signatures.worker))
+            or self.later.waiting
+            or self.training.probe.running
+        )
 
     def close(self) -> None:
         self.overlay.save_if_waiting()
@@ -55,7 +59,7 @@ class Context:
         self.later.waiting.clear()
         for runner in (self.jobs.runner, self.training.probe, self.heat_maps.runner):
             runner.close()
-        for worker in (self.outlines.worker, self.tile_loader, self.searches):
+        for worker in (self.outlines.worker, self.tile_loader, self.searches, self.signatures.worker):
             worker.close()
         self.pictures.close()
         self.session.close()

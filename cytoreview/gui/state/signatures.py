@@ -1,6 +1,7 @@
 """Keeps watch on the signed cases, so that the window can speak up wherever one of them is changed."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import NamedTuple
 
 import numpy as np
 from PySide6.QtCore import QObject, Signal
@@ -10,7 +11,17 @@ from cytoreview.gui.tasks.latest import ignore, latest, withdraw
 from cytoreview.gui.tasks.worker import Worker
 from cytoreview.project.cases import CaseKey, CaseRecord
 from cytoreview.project.cell_columns import Ids
-from cytoreview.review.cases.signed import Change, changed_cases, key_of
+from cytoreview.project.details import Details
+from cytoreview.project.snapshot import Snapshot
+from cytoreview.review.cases.signed import Change, changed_cases, key_of, keys_with_other_records
+
+
+class _Compared(NamedTuple):
+    """What `changes` was worked out from."""
+
+    snapshot: Snapshot
+    details: Details
+    records: Mapping[CaseKey, CaseRecord]
 
 
 class Signatures(QObject):
@@ -18,10 +29,12 @@ class Signatures(QObject):
     images_arrived = Signal()  # an import or a merge has ended, and `changes` holds what it did
     consent_wanted = Signal(str, object, object)  # the action, the cases' keys, and what to call on a yes
 
-    def __init__(self, session: Session, searches: Worker) -> None:
+    def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._session = session
-        self._searches = searches
+        self.worker = Worker("signatures", self)  # going through years of them must hold up no search
+        self._compared: _Compared | None = None
+        self._edited: set[CaseKey] = set()  # since then
         self._records: dict[CaseKey, CaseRecord] = {}
         self.all_records: dict[CaseKey, CaseRecord] = {}
         self._waiting: list[Callable[[], object]] = []
@@ -81,27 +94,39 @@ class Signatures(QObject):
         if not cell_ids:  # a case's notes were saved, or it was signed
             self.read_again()
             return
-        snapshot = self._session.snapshot
-        present = snapshot.present(cell_ids)
-        were_deleted = len(present) < len(cell_ids)
-        if self._records and (
-            were_deleted or any(key_of(snapshot.images[each]) in self._records for each in self._images_of(present))
-        ):
+        images = self._session.snapshot.images
+        edited = {key_of(images[each]) for each in self._session.last_edited_images if each in images}
+        if edited & self._records.keys():
+            self._edited |= edited
             self._compare()
 
     def _compare(self) -> None:
         snapshot = self._session.snapshot
         # A blind reader's snapshot holds only their own labels, and a change would tell them of a disagreement.
         records = {} if self._session.is_blind else self._records
+        now = _Compared(snapshot, snapshot.details, records)
+        before = self._compared
+        known = self.changes
+        edited = set(self._edited)
+
+        def compare() -> dict[CaseKey, Change]:
+            if before is None or before.snapshot is not snapshot:
+                return changed_cases(snapshot, records)
+            outdated = edited | keys_with_other_records(records, before.records)
+            outdated |= now.details.keys_that_differ(before.details, records)
+            kept = {key: change for key, change in known.items() if key in records and key not in outdated}
+            return kept | changed_cases(snapshot, {key: records[key] for key in outdated & records.keys()})
 
         def compared(changes: dict[CaseKey, Change]) -> None:
             self.changes = changes
+            self._compared = now
+            self._edited = set()
             self.changed.emit()
             while self._waiting:
                 self._waiting.pop(0)()
 
         if records:
-            latest(self, self._searches, lambda: changed_cases(snapshot, records), compared)
+            latest(self, self.worker, compare, compared)
         else:
             withdraw(self)
             compared({})

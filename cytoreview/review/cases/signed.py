@@ -77,6 +77,11 @@ def _corrected_details(snapshot: Snapshot, key: CaseKey, signed: Fingerprint) ->
     return [DETAIL_TITLES[name] for name, value in signed.details.items() if now.get(name) != value]
 
 
+def keys_with_other_records(now: Mapping[CaseKey, CaseRecord], earlier: Mapping[CaseKey, CaseRecord]) -> set[CaseKey]:
+    """The store hands out the very same record for as long as a case gets no new event."""
+    return {key for key, record in now.items() if earlier.get(key) is not record}
+
+
 def changed_cases(snapshot: Snapshot, records: Mapping[CaseKey, CaseRecord]) -> dict[CaseKey, Change]:
     """Of those whose signature stands. A case that is being amended is open anyway."""
     return changes_since_signing(snapshot, {key: record for key, record in records.items() if record.signed})

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import msgspec
 import numpy as np
@@ -30,6 +30,13 @@ from cytoreview.review.worksheet import Worksheets
 from cytoreview.wording import listed
 
 State = Literal["new", "screened", "in review", "signed"]
+
+
+class Members(NamedTuple):
+    """A case before it is worked out."""
+
+    name: str
+    images: Sequence[Image]
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +67,11 @@ class Case:
     reading_status: str = ""  # if it waits for another reader, or one has disagreed
 
     @cached_property
+    def place(self) -> tuple[object, ...]:
+        """What the worklist is sorted by."""
+        return _place_in_worklist(self)
+
+    @cached_property
     def readers(self) -> tuple[str, ...]:
         """Those who have noted, passed on or signed it. The one who did so last comes last."""
         latest_first = [each.reader for each in reversed(self.record.events) if each.action not in ("screen", "draw")]
@@ -88,12 +100,12 @@ class Case:
     def has_changed_since_signing(self) -> bool:
         return self.change is not None or self.record.is_in_conflict
 
-    @property
+    @cached_property
     def needs_its_signer(self) -> bool:
         """A report has gone out that may no longer hold, and nobody has begun to amend it."""
         return self.has_changed_since_signing and self.record.is_frozen
 
-    @property
+    @cached_property
     def state(self) -> State:
         if self.record.signed and not self.change:
             return "signed"
@@ -138,44 +150,40 @@ def worklist(
     With `worksheets` and no model, the others are in order of their cells' priority. With a `patient`, only
     that one's cases are listed.
     """
-    members = images_by_case(snapshot)
-    for key, record in records.items():
-        patient_id, _ = key
-        if key not in members and (record.signings or (patient_id and record.notes.unscreened)):
-            members[key] = []
-    names = _names(members)
+    members = case_members(snapshot, records)
     if patient is not None:
-        members = {key: images for key, images in members.items() if key[0] == patient}
-    cases = [
-        _case(snapshot, table, checks, key, names[key], images, records.get(key, CaseRecord()))
-        for key, images in members.items()
-    ]
-    cases = _with_probabilities(CaseProbabilities(snapshot, table, worksheets), cases)
-    if worksheets and table is None and snapshot.settings.scheme.is_paris:
-        cases = _with_priorities(snapshot, worksheets, cases)
-    return in_worklist_order(cases)
+        members = {key: each for key, each in members.items() if key[0] == patient}
+    return in_worklist_order(cases_of(members, snapshot, table, records, checks, worksheets))
 
 
-def worked_out_again(
-    cases: Sequence[Case],
+def case_members(snapshot: Snapshot, records: Mapping[CaseKey, CaseRecord]) -> dict[CaseKey, Members]:
+    images = images_by_case(snapshot)
+    for key in records.keys() - images.keys():
+        patient, _ = key
+        if records[key].signings or (patient and records[key].notes.unscreened):
+            images[key] = []
+    return {key: Members(name, images[key]) for key, name in _names(images).items()}
+
+
+def cases_of(
+    members: Mapping[CaseKey, Members],
     snapshot: Snapshot,
     table: ScoreTable | None,
     records: Mapping[CaseKey, CaseRecord],
     checks: ImageChecks | None,
-    worksheets: Worksheets,
+    worksheets: Worksheets | None,
 ) -> list[Case]:
-    """These cases, which still have the same images."""
-    fresh = [
-        _case(snapshot, table, checks, case.key, case.name, case.images, records.get(case.key, CaseRecord()))
-        for case in cases
+    cases = [
+        _case(snapshot, table, checks, key, name, images, records.get(key, CaseRecord()))
+        for key, (name, images) in members.items()
     ]
-    if table is None and snapshot.settings.scheme.is_paris:
-        return _with_priorities(snapshot, worksheets, fresh)
-    return _with_probabilities(CaseProbabilities(snapshot, table, worksheets), fresh)
+    if cases and worksheets and table is None and snapshot.settings.scheme.is_paris:
+        return _with_priorities(snapshot, worksheets, cases)
+    return cases
 
 
 def in_worklist_order(cases: Sequence[Case]) -> list[Case]:
-    return sorted(cases, key=_place_in_worklist)
+    return sorted(cases, key=lambda case: case.place)
 
 
 def _with_probabilities(probabilities: CaseProbabilities, cases: list[Case]) -> list[Case]:
@@ -206,7 +214,9 @@ def _case(
     scores = table.concern(epithelial) if table else np.full(len(epithelial), np.nan)
     unscored = int(np.isnan(scores).sum())
     is_scored = unscored < len(epithelial)
-    is_abnormal = snapshot.are_decided(epithelial) & snapshot.are_of_class(epithelial, ABNORMAL)
+    is_abnormal = snapshot.are_of_class(epithelial, ABNORMAL)
+    if is_abnormal.any():
+        is_abnormal &= snapshot.are_decided(epithelial)
     counts, untyped = count_types(snapshot, images, ids)
     obscured, out_of_focus = unreadable_shares(images)
     can_flag = table is not None and table.scores.classes.positive is not None

@@ -27,6 +27,7 @@ class Ranked(NamedTuple):
     groups: Ids  # of each of the findings' ranked cells
     history: PatientHistory
     warnings: list[str]  # those that take a pass over many cells or cases
+    waiting: int  # signed cases that are not worked out yet
 
 
 class Ranker:
@@ -50,6 +51,11 @@ class Ranker:
         """The worklist, and the wanted case or else the first. The cases keep the order of those `shown`, if given."""
         edited = {self._edited_images.pop() for _ in range(len(self._edited_images))}
         cases = self._worklist.update(view, records, checks, edited, keep_order=shown is not None)
+        if not cases and self._worklist.waiting:  # all are signed
+            wanted = wanted or next(key for key, record in records.items() if record.signed)
+        if wanted or cases:
+            patient, _ = wanted or cases[0].key
+            cases = self._worklist.with_patient(patient)
         if not cases:
             return None
         is_same_list = shown is not None and [case.key for case in shown] == [case.key for case in cases]
@@ -57,7 +63,9 @@ class Ranker:
         findings = findings_of(view.snapshot, view.score_table, view.rules, case, case.record.notes, view.worksheets)
         groups = view.worksheets.cluster_ids(findings.ranked)
         warnings = describe_unmeasured(view.snapshot, case.images) + self._describe_similar_ids(case, cases)
-        return Ranked(cases, is_same_list, case, findings, groups, _history(view, case, cases), warnings)
+        return Ranked(
+            cases, is_same_list, case, findings, groups, _history(view, case, cases), warnings, self._worklist.waiting
+        )
 
     def _describe_similar_ids(self, case: Case, cases: list[Case]) -> list[str]:
         patient, _ = case.key

@@ -350,6 +350,9 @@ class CaseView(QWidget):
         self.form.show_case(case, found)
         QApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)  # the new text may leave the tiles less room
         self._follow_selection()
+        self.worklist.show_waiting(ranked.waiting)
+        if ranked.waiting:
+            self.refresh()
 
     def _warnings(self, ranked: Ranked) -> list[str]:
         case = ranked.case

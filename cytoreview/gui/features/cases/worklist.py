@@ -72,8 +72,10 @@ class Worklist(QFrame):
         self.rows.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.nothing = text("No case matches. The open case is still the last one.", "muted", wrap=True)
         self.nothing.hide()
+        self.waiting = text(role="small", wrap=True)
+        self.waiting.hide()
         heading = row(self._heading, STRETCH, self.filters.fold)
-        top = column(heading, self.filters, self.nothing, spacing=4, margins=(12, 6, 12, 4))
+        top = column(heading, self.filters, self.nothing, self.waiting, spacing=4, margins=(12, 6, 12, 4))
         self.setLayout(column(top, self.rows, spacing=4, margins=(0, 0, 1, 0)))
         self.filters.changed.connect(self._fill)
         self.search.returnPressed.connect(self._open_first)
@@ -96,6 +98,10 @@ class Worklist(QFrame):
         self._make_room_for(cases, at_least=0)
         self.filters.offer_readers({reader for case in cases for reader in case.readers})
         self._fill()
+
+    def show_waiting(self, count: int) -> None:
+        self.waiting.setText(f"Still going through {counted(count, 'signed case')}…")
+        self.waiting.setVisible(count > 0)
 
     def step(self, step: int) -> None:
         position = self.rows.ids.index(self._open_row) + step if self._open_row in self.rows.ids else 0
