@@ -66,7 +66,7 @@ def launcher(
 
 
 def check(project: ProjectArgument, as_json: JsonFlag = False) -> None:
-    """Check the labels, the signatures, the images and the models for damage."""
+    """Check the labels, signatures, images and models for damage."""
     from cytoreview.workflows.maintenance.checking import check_project
 
     found = run(check_project(project))
