@@ -11,7 +11,7 @@ from cytoreview.cli.options import JsonFlag, ProjectArgument
 from cytoreview.cli.process import require_qt
 from cytoreview.project.copies.other_stores import describe_conflicted_copies
 from cytoreview.project.store import Project, default_reader
-from cytoreview.wording import counted, listed
+from cytoreview.wording import counted, listed, percent
 from training.errors import TrainingError
 
 if TYPE_CHECKING:
@@ -23,6 +23,8 @@ def cases(project: ProjectArgument, as_json: JsonFlag = False) -> None:
     from cytoreview.review.calibration import review_model
     from cytoreview.review.cases.worklist import worklist
     from cytoreview.review.drift import drift_of
+    from cytoreview.review.outcome_text import why_no_probability
+    from cytoreview.review.outcomes import count_outcomes
     from cytoreview.review.paris_rules import load_rules
     from cytoreview.review.scores import ScoreTable, scores_in_use
     from cytoreview.review.worksheet import Worksheets
@@ -49,6 +51,9 @@ def cases(project: ProjectArgument, as_json: JsonFlag = False) -> None:
     if drift:
         lines.append(drift.words)
     document: dict[str, object] = {"cases": entries, "drift": asdict(drift) if drift else None, "warnings": warnings}
+    document["no_p_positive"] = why_no_probability(table.scores.card if table else None, snapshot) or None
+    if document["no_p_positive"] and any(count_outcomes(snapshot)):
+        lines.append(str(document["no_p_positive"]))
     if table:
         document["threshold"] = table.threshold
     report(as_json, document, "\n".join(lines), warnings)
@@ -96,6 +101,10 @@ def _table_of(entries: list[dict[str, Any]]) -> list[str]:
         values = [entry["case"], entry["status"].lower(), entry["cells"], entry["flagged"], entry["unfamiliar"]]
         values += [entry["suspicion"], entry["category"], "; ".join(entry["cautions"])]
         rows.append(["" if value is None else str(value) for value in values])
+    if any(entry["p_positive"] is not None for entry in entries):
+        shown = ["" if entry["p_positive"] is None else percent(entry["p_positive"]) for entry in entries]
+        for row, value in zip(rows, ["p_positive", *shown], strict=True):
+            row.insert(2, value)
     return columns(rows)
 
 

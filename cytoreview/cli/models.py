@@ -12,6 +12,7 @@ from cytoreview.cli.options import (
     CombinerOption,
     DecreasingFlag,
     DeviceOption,
+    EncodingOption,
     FourCropFlag,
     JsonFlag,
     ProjectArgument,
@@ -43,6 +44,14 @@ def train(
     follow_up_only: Annotated[
         bool, typer.Option("--follow-up-only", help="From outcomes: let no reported category stand in for one.")
     ] = False,
+    screened: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="From outcomes: also the cases that screen --features kept there."),
+    ] = None,
+    patients: Annotated[
+        Path | None, typer.Option(metavar="TABLE", help="The patients table with the outcomes of the screened cases.")
+    ] = None,
+    encoding: EncodingOption = None,
     backbone: Annotated[
         str | None, typer.Option(metavar="NAME", help="The network: a timm name, or facebook/dinov2-small.")
     ] = None,
@@ -88,7 +97,7 @@ def train(
 ) -> None:
     """Train, calibrate and test a model. Then score every cell with it."""
     from cytoreview.review.model_text import describe_comparison, describe_test
-    from cytoreview.review.outcome_text import LEARNT_NOTHING
+    from cytoreview.review.trust import LEARNT_NOTHING
     from cytoreview.workflows.exporting.cell_table import refuse_project_file
     from cytoreview.workflows.models.library import export_model
     from cytoreview.workflows.models.spec import TrainRequest
@@ -97,8 +106,12 @@ def train(
     has_other_settings = preset != "quick" or any(each is not None for each in (loss, gamma, alpha, beta, epochs))
     if from_outcomes and has_other_settings:
         raise typer.BadParameter("Training from outcomes uses the quick preset, and has no loss or epochs to set.")
-    if follow_up_only and not from_outcomes:
-        raise typer.BadParameter("--follow-up-only needs --from outcomes.")
+    if (follow_up_only or screened) and not from_outcomes:
+        raise typer.BadParameter("--follow-up-only and --screened need --from outcomes.")
+    if patients and not screened:
+        raise typer.BadParameter("--patients needs --screened. For the project's own cases, import the table.")
+    if screened and backbone:
+        raise typer.BadParameter("With --screened, the backbone is that of the model which screened.")
     try:
         recipe = make_recipe(
             preset,
@@ -123,7 +136,17 @@ def train(
             refuse_project_file(opened, opened.snapshot(), out)
         from cytoreview.workflows.models.train import train as train_workflow
 
-        request = TrainRequest(recipe, device, text_of(weights), use, from_outcomes, follow_up_only)
+        request = TrainRequest(
+            recipe,
+            device,
+            text_of(weights),
+            use,
+            from_outcomes,
+            follow_up_only,
+            text_of(screened),
+            text_of(patients),
+            encoding,
+        )
         outcome = run(train_workflow(opened, request))
         card = outcome.card
         path, problems = export_model(opened.model_path(card.uid), out)

@@ -78,6 +78,7 @@ def cascade(
         "whole_seconds": fitted.whole_seconds,
         "validation": asdict(fitted.setting.validation),
         "test": {**asdict(fitted.test), **asdict(card.test)},
+        "has_stand_ins": fitted.has_stand_ins,
         "settings": [{"sensitivity": each.sensitivity, **asdict(each.validation)} for each in fitted.settings],
         "warnings": card.warnings,
         "problems": outcome.problems,
@@ -156,6 +157,9 @@ def screen(
     measure_all: Annotated[
         bool, typer.Option("--measure-all", help="Measure every epithelial cell of a slide, not only the suspicious.")
     ] = False,
+    features: Annotated[
+        bool, typer.Option("--features", help="Also keep a sample of features, for train --from outcomes --screened.")
+    ] = False,
     device: DeviceOption = "auto",
     as_json: JsonFlag = False,
 ) -> None:
@@ -184,6 +188,7 @@ def screen(
         encoding=encoding,
         threshold=threshold,
         measure_all=measure_all,
+        keep_features=features,
     )
     outcome = run(workflow(request))
     words = f"{outcome.describe().headline}\nSee {outcome.summary}. {DISCLAIMER}"

@@ -9,6 +9,7 @@ from cytoreview.project.snapshot import NO_IDS, Snapshot
 from cytoreview.review.calibration import Review
 from cytoreview.review.recalibration import checksums_of
 from cytoreview.review.scores import ScoreTable
+from cytoreview.review.trust import ONLY_SCORES
 from cytoreview.wording import counted
 from training.stats import metrics
 from training.stats.evaluation import patient_resamples
@@ -29,9 +30,12 @@ class Drift:
     ece: float | None = None
     ece_floor: float | None = None
     has_drifted: bool = False
+    is_calibrated: bool = True
 
     @property
     def words(self) -> str:
+        if not self.is_calibrated:
+            return ONLY_SCORES
         basis = f"{counted(self.cells, 'newly reviewed cell')} of {counted(self.patients, 'patient')}"
         if self.ece is None:
             return (
@@ -44,6 +48,9 @@ class Drift:
 
 def drift_of(snapshot: Snapshot, table: ScoreTable, review: Review | None) -> Drift:
     """On confirmed cells with no part in training, testing or recalibrating, by the probabilities that are shown."""
+    card = table.scores.card
+    if not card.gives_probabilities:
+        return Drift(cells=0, patients=0, is_calibrated=False)
     ids = _newly_reviewed(snapshot, table, review)
     groups = [snapshot.images[image_id].group for image_id in snapshot.columns.image[ids].tolist()]
     names, patients = np.unique(groups, return_inverse=True)
@@ -56,7 +63,8 @@ def drift_of(snapshot: Snapshot, table: ScoreTable, review: Review | None) -> Dr
     floor = metrics.ece_noise_floor(probabilities)
     resampled = [metrics.ece(probabilities[rows], labels[rows]) for rows in patient_resamples(patients, _RESAMPLES)]
     ece_at_least = ece - _ONE_SIDED_95 * np.std(resampled)
-    ece_allowed = max(floor, table.scores.card.test.ece) + _TOLERATED
+    ece_in_test = 0 if card.is_tested_by_case else card.test.ece
+    ece_allowed = max(floor, ece_in_test) + _TOLERATED
     has_drifted = bool(ece_at_least > ece_allowed)
     return Drift(cells=len(ids), patients=len(names), ece=ece, ece_floor=floor, has_drifted=has_drifted)
 

@@ -7,6 +7,8 @@ from cytoreview.review.outcome_text import describe_learning
 from cytoreview.wording import counted, duration, threshold_percent
 from training.card import ModelCard, Source
 from training.cascade.card import CascadeCard, MethodResult, Outcome
+from training.outcomes.card import OutcomeCard
+from training.stats.case_figures import Separation
 from training.stats.comparison import Comparison
 from training.study.results import Variant
 
@@ -78,6 +80,36 @@ def figure_texts(card: ModelCard) -> list[FigureText]:
             meaning = _OF_CASES.get(key, meaning.replace("cells", "cases"))
         texts.append(FigureText(title, shown, interval, meaning.format(subject)))
     return texts
+
+
+def outcome_figures(outcomes: OutcomeCard) -> list[FigureText]:
+    ranks = "How often a positive case ranks above a negative one, where 0.5 is chance."
+    learnt = outcomes.sides["train"].cases + outcomes.sides["validation"].cases
+    return [
+        _separation_text(
+            f"ROC AUC in cross-validation, {counted(learnt, 'case')}",
+            outcomes.cross_validation,
+            f"{ranks} Each case was judged by a fit that had not seen its patient.",
+        ),
+        _separation_text(
+            f"ROC AUC in the test, {counted(outcomes.sides['test'].cases, 'case')}",
+            outcomes.test,
+            f"{ranks} These patients had no part in the training.",
+        ),
+        _separation_text(
+            "ROC AUC of background and stain alone",
+            outcomes.background,
+            "How well the lamp, the stain and the focus tell the outcome, with no look at a nucleus. It should be near "
+            "0.5. If it is high, the model may have learnt how the slides were made.",
+        ),
+    ]
+
+
+def _separation_text(title: str, separation: Separation | None, meaning: str) -> FigureText:
+    if separation is None:
+        return FigureText(title, "n/a", "it needs cases of both outcomes", meaning)
+    low, high = separation.interval
+    return FigureText(title, f"{separation.roc_auc:.3f}", f"{low:.3f} to {high:.3f}", meaning)
 
 
 def glossary() -> dict[str, str]:
@@ -282,13 +314,16 @@ def rounded_down(share: float) -> str:
 
 def describe_outcome(cascade: CascadeCard, outcome: Outcome, name: str) -> str:
     """`name` is the positive class's."""
-    return (
-        f"kept {outcome.kept:,} of the {outcome.caught:,} {name} cells that the whole network flags (at least "
+    cells = "cells of positive cases" if cascade.has_stand_ins else f"{name} cells"
+    words = (
+        f"kept {outcome.kept:,} of the {outcome.caught:,} {cells} that the whole network flags (at least "
         f"{rounded_down(outcome.kept_at_least)} on new patients, with 95% confidence), raised "
         f"{counted(outcome.false_alarms, 'false alarm')} against its {outcome.whole_false_alarms:,}, and was "
-        f"{cascade.whole_seconds / outcome.seconds():.1f} times as fast by its stages' timings. The whole network "
-        f"itself misses {outcome.positives - outcome.caught:,} of {outcome.positives:,}."
+        f"{cascade.whole_seconds / outcome.seconds():.1f} times as fast by its stages' timings."
     )
+    if cascade.has_stand_ins:
+        return words
+    return f"{words} The whole network itself misses {outcome.positives - outcome.caught:,} of {outcome.positives:,}."
 
 
 def describe_stages(cascade: CascadeCard, outcome: Outcome) -> str:

@@ -3,7 +3,7 @@
 from cytoreview.project.snapshot import Snapshot
 from cytoreview.review.cases.probability import case_probability_of
 from cytoreview.review.outcomes import REPORTED_RULE, count_outcomes
-from cytoreview.review.trust import ONLY_SCORES
+from cytoreview.review.trust import LEARNT_NOTHING, about_scores
 from cytoreview.wording import counted, flag_hint, listed
 from training.card import ModelCard
 from training.outcomes.card import CaseCounts, OutcomeCard
@@ -11,7 +11,6 @@ from training.outcomes.case_probability import FEWEST_CASES, FEWEST_OF_AN_OUTCOM
 from training.stats.case_figures import Separation
 from training.stats.splits import SIDES
 
-LEARNT_NOTHING = "The model has learnt nothing from the outcomes"
 _SHORTCUT_FROM = 0.7  # the ROC AUC of background and stain alone
 _FEW_TEST_CASES = 60
 
@@ -58,7 +57,7 @@ def advice_on(card: ModelCard) -> list[str]:
     """What a model that has learnt from outcomes still lacks."""
     if card.outcomes is None or not card.outcomes.has_learnt:
         return []
-    advice = [] if card.gives_probabilities else [ONLY_SCORES]
+    advice = about_scores(card)
     if card.outcomes.probability is None:
         advice.append(_too_few_cases(*_all_cases(card.outcomes)))
     return advice
@@ -99,12 +98,18 @@ def _all_cases(outcomes: OutcomeCard) -> tuple[int, int]:
     return sum(each.positive for each in sides), sum(each.negative for each in sides)
 
 
-def describe_learning(outcomes: OutcomeCard) -> dict[str, str]:
-    """By heading."""
-    sources = [f"the outcomes of {counted(sum(_all_cases(outcomes)), 'case')}"]
+def describe_sources(outcomes: OutcomeCard) -> str:
+    """What its weights were fitted to."""
+    cases = outcomes.sides["train"].cases + outcomes.sides["validation"].cases
+    sources = [f"the outcomes of {counted(cases, 'case')}"]
     if outcomes.labelled_cells:
         sources.append(counted(outcomes.labelled_cells, "labelled cell"))
-    facts = {"Learnt from": listed(sources)}
+    return listed(sources)
+
+
+def describe_learning(outcomes: OutcomeCard) -> dict[str, str]:
+    """By heading."""
+    facts = {"Learnt from": describe_sources(outcomes)}
     if outcomes.by_report:
         facts["By their report"] = f"{counted(outcomes.by_report, 'case')}. {REPORTED_RULE}"
     for side in SIDES:

@@ -21,7 +21,7 @@ from training.stats.calibration import Floats
 _AT_ONCE = 16_000  # cells whose working arrays fit the processor's cache
 _TOP_CELLS = 10
 _KINDS = {"field": "cells on fields", "cell": "pictures of single cells"}
-_MAY_BE_WRONG = "Its probabilities may be wrong for them."
+_MAY_BE_WRONG = "Its scores may be wrong for them."
 _SAME_SCALE_WITHIN = 1.5  # times coarser or finer
 
 

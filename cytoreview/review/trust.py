@@ -13,14 +13,28 @@ from training.card import ModelCard
 CELLS = "cells"  # the aspect in which an image with many unfamiliar cells is unlike the training images
 UNFAMILIAR_CELL = "Unfamiliar: unlike any cell that the model learnt from. Judge it yourself."
 DRAWN_MODEL = "This model learnt from synthetic cells. Its probabilities mean nothing on real ones."
+LEARNT_NOTHING = "The model has learnt nothing from the outcomes"
+NOT_PROBABILITIES = "This model learnt from outcomes, so its scores rank the cells and are not probabilities."
 ONLY_SCORES = (
-    "This model learnt from outcomes, so its scores rank the cells and are not probabilities. About 100 labelled cells "
-    'would calibrate them: "Recalibrate" in the window\'s Model menu picks them for you.'
+    f'{NOT_PROBABILITIES} About 100 labelled cells would calibrate them: "Recalibrate" in the window\'s Model menu '
+    "picks them for you."
 )
 
 # In the lab that trained a model, a few cells in a hundred are unfamiliar, and they tend to lie on the same fields.
 _MANY_SHARE = 0.3
 _FEWEST_OF_MANY = 3
+
+
+def score_word(card: ModelCard | None) -> str:
+    """What the number is called that this model gives a cell."""
+    return "probability" if card is None or card.gives_probabilities else "score"
+
+
+def about_scores(card: ModelCard) -> list[str]:
+    """A warning, if they are no probabilities."""
+    if card.outcomes and not card.outcomes.has_learnt:
+        return [f"{LEARNT_NOTHING}, and gives every cell the same score."]
+    return [] if card.gives_probabilities else [ONLY_SCORES]
 
 
 def describe_aspects(aspects: Iterable[str]) -> str:

@@ -76,6 +76,7 @@ class CascadeCard:
     warnings: tuple[str, ...] | None = None  # those of the model's that are about its cascade. None in older files.
     flagged_from: float = EVEN_ODDS  # the threshold whose flags it keeps
     student: Recipe | None = None
+    has_stand_ins: bool = False  # for abnormal cells: the flagged cells of positive cases
 
     @property
     def setting(self) -> Setting:

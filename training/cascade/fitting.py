@@ -178,11 +178,15 @@ def settle(
         uid=str(uuid.uuid4()),
         created=datetime.now(UTC).isoformat(timespec="seconds"),
         cascade=replace(cascade, test=outcome),
-        test=figures(probabilities, test.labels, positive),
-        test_intervals=intervals(probabilities, test.labels, test.patients, positive),
-        test_ece_floor=ece_noise_floor(probabilities),
-        sides={**card.sides, "test": SideCounts.of(test.patients, test.labels, classes)},
     )
+    if card.outcomes is None:  # a model from outcomes keeps its own test, since these labels may be stand-ins
+        card = replace(
+            card,
+            test=figures(probabilities, test.labels, positive),
+            test_intervals=intervals(probabilities, test.labels, test.patients, positive),
+            test_ece_floor=ece_noise_floor(probabilities),
+            sides={**card.sides, "test": SideCounts.of(test.patients, test.labels, classes)},
+        )
     return replace(model, card=card), replace(test, logits=logits)
 
 

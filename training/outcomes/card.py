@@ -42,6 +42,7 @@ class OutcomeCard:
     labelled_cells: int  # that trained too
     calibrating_cells: int  # 0 if there were too few of those
     probability: CaseProbability | None  # None with too few cases, or if nothing was learnt
+    test: Separation | None = None  # None unless it has cases of both outcomes
 
     @property
     def has_learnt(self) -> bool:

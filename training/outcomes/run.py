@@ -129,6 +129,7 @@ def fit_outcomes(archive: Archive, hardware: Hardware) -> Work[FittedToOutcomes]
             labelled_cells=len(archive.labelled.cells),
             calibrating_cells=scale.cells,
             probability=probability,
+            test=_separation_of(tested, answers[-1][:, 1]),
         ),
     )
     weights = {**archive.weights, **exits.space.weights(exits.layers[-1], positive)}
@@ -145,6 +146,13 @@ def _evidence(exits: FittedExits, cases: Sequence[Case], folds: Integers, scale:
         by_exit = exits.log_odds(exits.space.inputs(sample.features), fold).T.astype(float)
         evidence.append([case_evidence(each, sample.stands_for, scale.floor, case.makeup) for each in by_exit])
     return np.array(evidence)
+
+
+def _separation_of(cases: Sequence[Case], probabilities: Floats) -> Separation | None:
+    is_positive = _outcomes(cases)
+    if is_positive.all() or not is_positive.any():
+        return None
+    return Separation.of(probabilities, is_positive, _patients(cases))
 
 
 def _are_enough_to_calibrate(cases: Sequence[Case]) -> bool:

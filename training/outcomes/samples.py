@@ -6,23 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from training.fitting.feature_cache import View
 from training.io.array_file import read_arrays
 from training.io.atomic import replacing
-from training.io.checksum import digest
 from training.runtime.graph import Array
-from training.runtime.network import Features
-from training.runtime.pixel_features import Crops, morphometry
 from training.stats.calibration import Floats, Integers
 
 MOST_CELLS = 256  # of a case
-_VARIED_CELLS = 24  # of those, which are also seen as other labs would show them
-_VARIED_VIEWS = 2
-_CELLS_AT_ONCE = 32
-# In `morphometry`: the median radius of the nucleus by its edge, and by two levels of its darkness. They are logs.
-_RADII = [1, 7, 10]
-_SURENESS_WEIGHT = 2.4  # of the detector's score against those, since junk is often large and dark
-_SURENESS_OF_A_PERSON = 0.8
+VARIED_CELLS = 24  # of those, which are also seen as other labs would show them
 
 
 @dataclass(frozen=True)
@@ -59,16 +49,6 @@ class Sample:
             return None
 
 
-def promise_of(crops: Crops, sureness: Floats) -> Floats:
-    """A first guess at which cells of a positive case are the abnormal ones: its large, clear nuclei.
-
-    `sureness` is the detector's score, and NaN for a cell that a person marked.
-    """
-    batches = [morphometry(crops[start : start + _CELLS_AT_ONCE]) for start in range(0, len(crops), _CELLS_AT_ONCE)]
-    size = np.vstack(batches)[:, _RADII].mean(1)
-    return np.asarray(size + _SURENESS_WEIGHT * np.nan_to_num(sureness, nan=_SURENESS_OF_A_PERSON), np.float64)
-
-
 def thin(promise: Floats, stands_for: Floats, most: int) -> tuple[Integers, Floats]:
     """The rows that are kept, and how many cells each then stands for.
 
@@ -82,24 +62,10 @@ def thin(promise: Floats, stands_for: Floats, most: int) -> tuple[Integers, Floa
     return np.concatenate([best, drawn]), np.concatenate([stands_for[best], stands_for[drawn] * scale])
 
 
-def take_sample(
-    features: Features, crops: Crops, cells: Integers, stands_for: Floats, promise: Floats, look: Floats
-) -> Sample:
-    """Of cells that are thinned already. It keeps to one core."""
-    batches = [features.of(crops[start : start + _CELLS_AT_ONCE]) for start in range(0, len(crops), _CELLS_AT_ONCE)]
-    plain = np.vstack(batches)
-    few = np.random.default_rng(0).permutation(len(crops))[:_VARIED_CELLS]
-    by_view = [plain[few]]
-    for number in range(_VARIED_VIEWS):
-        view = View(number, is_varied=True)
-        by_view.append(features.of(view.of(crops[few], [view.key(digest(crop)) for crop in crops[few]])))
-    return Sample(cells, stands_for, promise, plain.astype(np.float16), np.array(by_view, np.float16), look)
-
-
 def joined(samples: Sequence[Sample]) -> Sample:
     """Those of a case's images, as one of no greater size."""
     varied = np.concatenate([each.varied for each in samples], axis=1)
-    few = np.random.default_rng(0).permutation(varied.shape[1])[:_VARIED_CELLS]
+    few = np.random.default_rng(0).permutation(varied.shape[1])[:VARIED_CELLS]
     whole = Sample(
         cells=np.concatenate([each.cells for each in samples]),
         stands_for=np.concatenate([each.stands_for for each in samples]),

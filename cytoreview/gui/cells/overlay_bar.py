@@ -98,10 +98,10 @@ class OverlayBar(QFrame):
         self._panels = context.panels
         self.setObjectName("bottomBar")
         self.switch = QCheckBox("Model")
-        shows = with_key("Show the model's calibrated probabilities", context.actions["overlay"])
+        shows = with_key("Show the model's scores", context.actions["overlay"])
         self.switch.setToolTip(f"{shows}. Hold H to hide every mark.")
-        self.target = described(QComboBox(), "Class", "Which probability is shown")
-        hint = "Cells at or above this probability are flagged: here, in the worklist, in exports and in reports"
+        self.target = described(QComboBox(), "Class", "Which score is shown")
+        hint = "Cells at or above this score are flagged: here, in the worklist, in exports and in reports"
         self.threshold = described(QSlider(Qt.Orientation.Horizontal), "Threshold", hint)
         self.threshold.setRange(1, 99)
         self.threshold.setFixedWidth(110)
@@ -217,6 +217,8 @@ class OverlayBar(QFrame):
                 cells=int(snapshot.are_epithelial(ids).sum()),
                 is_drawn_model=is_drawn_model_on_real_cells(scores.card, snapshot),
             )
+            if not scores.card.gives_probabilities:
+                caption += ", by uncalibrated scores"
             if scores.prevalence:
                 caption += f", at {scores.prevalence * 100:g}% prevalence"
         elif not overlay.visible:

@@ -160,8 +160,7 @@ def _unfamiliar(images: Sequence[Image], unlike: Mapping[int, Sequence[str]]) ->
         if group:
             aspects = listed(sorted({aspect for image in group for aspect in unlike[image.id]}))
             sentence = (
-                f"Unlike the model's training images in {aspects}: {_names(group)}. "
-                "Its probabilities may be wrong there."
+                f"Unlike the model's training images in {aspects}: {_names(group)}. Its scores may be wrong there."
             )
             cautions.append(Caution(kind, f"Unfamiliar {aspects}", sentence, group))
     return cautions

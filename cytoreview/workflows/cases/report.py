@@ -38,7 +38,7 @@ from cytoreview.review.drift import drift_of
 from cytoreview.review.model_text import figure_texts, test_size
 from cytoreview.review.project_view import ProjectView
 from cytoreview.review.scores import Scores, mismatch_warnings
-from cytoreview.review.trust import DRAWN_MODEL, describe_other_threshold
+from cytoreview.review.trust import DRAWN_MODEL, NOT_PROBABILITIES, describe_other_threshold
 from cytoreview.wording import counted, listed, local_time, not_across, percent, threshold_percent
 from cytoreview.workflows.common.images import load_image
 from cytoreview.workflows.detection.measure import measure
@@ -219,6 +219,8 @@ def _model_facts(scores: Scores | None) -> dict[str, str]:
     if card.cascade:
         kind += f", with a cascade set to keep {card.cascade.sensitivity * 100:g}%"
     model = f"{card.uid} ({kind}), of {local_time(card.created)}."
+    if not card.gives_probabilities:
+        model += f" {NOT_PROBABILITIES}"
     if scores.prevalence:
         model += f" Probabilities are corrected to a prevalence of {scores.prevalence:.1%}."
     figures = [f"{each.title} {each.value} ({each.interval})" for each in figure_texts(card)[:_MOST_TEST_FIGURES]]
@@ -239,8 +241,8 @@ def _model_warnings(view: ProjectView, case: Case) -> list[str]:
     if drift.has_drifted:
         warnings.append(drift.words)
     if any(image.split in ("train", "validation") for image in case.images):
-        trained = "trained" if review else "came as a file, and may have trained"
-        warnings.append(f"The model {trained} on this patient, so its probabilities may be too sure.")
+        trained = "trained" if view.scores.model.test_results_path.exists() else "came as a file, and may have trained"
+        warnings.append(f"The model {trained} on this patient, so its scores may be too sure.")
     if card.source.synthetic and view.snapshot.settings.synthetic:  # on real cells, the case has a caution
         warnings.append(DRAWN_MODEL)
     settings = view.snapshot.settings

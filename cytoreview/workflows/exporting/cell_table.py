@@ -20,7 +20,7 @@ from cytoreview.project.storage.backups import list_backups
 from cytoreview.project.store import DATABASE_NAME, Project
 from cytoreview.review.project_view import ProjectView
 from cytoreview.review.scores import Scores, ScoreTable
-from cytoreview.review.trust import DRAWN_MODEL, are_many, is_drawn_model_on_real_cells
+from cytoreview.review.trust import DRAWN_MODEL, about_scores, are_many, is_drawn_model_on_real_cells
 from cytoreview.review.worksheet import Worksheet, Worksheets
 from cytoreview.wording import counted
 from training.events import Progress
@@ -85,6 +85,7 @@ def _describe_gaps(snapshot: Snapshot, scores: Scores | None) -> list[str]:
         warnings.append(f"The measurements of {counted(unmeasured, 'cell')} are blank. Measure all cells to fill them.")
     if scores is None:
         return warnings
+    warnings += about_scores(scores.card)
     table = ScoreTable(scores, snapshot)
     if unscored := int((~table.are_scored(ids)).sum()):
         warnings.append(f"The scores of {counted(unscored, 'cell')} are blank. Score all cells to fill them.")

@@ -79,7 +79,7 @@ def learn_familiar(
 
 
 def describe_unlike(aspects: Sequence[str], subject: str = "This image") -> str:
-    return f"{subject} is unlike the model's training images in {listed(aspects)}. Its probabilities may be wrong here."
+    return f"{subject} is unlike the model's training images in {listed(aspects)}. Its scores may be wrong here."
 
 
 def unfamiliar_images(cache_folder: Path, card: ModelCard, snapshot: Snapshot, scored: Predictions) -> Work[list[str]]:
@@ -105,7 +105,7 @@ def unfamiliar_images(cache_folder: Path, card: ModelCard, snapshot: Snapshot, s
     return [
         f"Unlike the model's training images in {describe_aspects(aspects)}: {len(differing):,} of "
         f"{counted(len(images), 'image')} "
-        f"({listed(list(differing), 3)}). Its probabilities may be wrong there."
+        f"({listed(list(differing), 3)}). Its scores may be wrong there."
     ]
 
 

@@ -14,7 +14,7 @@ from cytoreview.project.snapshot import NO_IDS, Snapshot
 from cytoreview.project.store import Project
 from cytoreview.review.crop_boxes import crop_boxes, still_hold
 from cytoreview.review.scores import check_classes, mismatch_warnings, slides_of
-from cytoreview.review.trust import DRAWN_MODEL, is_drawn_model_on_real_cells
+from cytoreview.review.trust import DRAWN_MODEL, about_scores, is_drawn_model_on_real_cells
 from cytoreview.workflows.common.cropping import cut_cells
 from cytoreview.workflows.common.images import decoding_once
 from cytoreview.workflows.models.camera_scales import with_scales
@@ -105,7 +105,7 @@ def _warnings_for(card: ModelCard, model_file: Path, snapshot: Snapshot) -> list
     warnings += mismatch_warnings(card, images_with_cells)
     if is_drawn_model_on_real_cells(card, snapshot):
         warnings.append(DRAWN_MODEL)
-    return warnings
+    return warnings + about_scores(card)
 
 
 def _with_earlier_scores(scored: Predictions, model: StoredModel, snapshot: Snapshot, card: ModelCard) -> Predictions:

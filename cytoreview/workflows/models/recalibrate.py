@@ -15,10 +15,11 @@ from cytoreview.review.recalibration import (
     WANTED_CELLS,
     checksums_of,
     labelled_for_recalibration,
+    scored_out_of_fold,
 )
 from cytoreview.review.scores import Scores, ScoreTable, check_classes
 from cytoreview.review.seen_cases import as_calibrated_on
-from cytoreview.review.trust import DRAWN_MODEL, is_drawn_model_on_real_cells
+from cytoreview.review.trust import DRAWN_MODEL, LEARNT_NOTHING, is_drawn_model_on_real_cells
 from cytoreview.wording import counted, flag_hint, listed, threshold_percent
 from cytoreview.workflows.common.cropping import cut_cells
 from cytoreview.workflows.exporting.cell_table import refuse_project_file
@@ -55,9 +56,12 @@ def recalibrate(project: Project, request: RecalibrateRequest) -> Work[Recalibra
     check_classes(card, path, snapshot)
     if is_drawn_model_on_real_cells(card, snapshot):
         raise UserError(f"{DRAWN_MODEL} Recalibrating cannot mend that. Train a model on your own labels.")
+    if card.outcomes and not card.outcomes.has_learnt:
+        raise UserError(f"{LEARNT_NOTHING}. Recalibrating cannot mend that. Train a model on your labels.")
     stored = model_in_project(project, card.uid)
     is_from_here = stored.test_results_path.exists()
-    ids, labels = labelled_for_recalibration(snapshot, card.classes, is_from_here=is_from_here)
+    out_of_fold = scored_out_of_fold(stored, card)
+    ids, labels = labelled_for_recalibration(snapshot, card.classes, is_from_here=is_from_here, out_of_fold=out_of_fold)
     _require_enough(labels, card)
     chosen = _fair_sample(np.arange(len(ids)), _MOST_LABELLED)
     ids = ids[chosen]
@@ -79,7 +83,11 @@ def recalibrate(project: Project, request: RecalibrateRequest) -> Work[Recalibra
     if len(np.unique(patients)) < 2:
         patients = np.arange(len(ids))
         warnings.append(_ONE_PATIENT)
-    new = recalibrated(card, table.class_probabilities(ids).T, labels, patients, typical, checksums_of(snapshot, ids))
+    probabilities = table.class_probabilities(ids).T
+    if out_of_fold:
+        _, rows, places = np.intersect1d(ids, out_of_fold.cells, return_indices=True)
+        probabilities[rows] = card.probabilities(out_of_fold.logits[places])
+    new = recalibrated(card, probabilities, labels, patients, typical, checksums_of(snapshot, ids))
     new = as_calibrated_on(new, snapshot, (snapshot.images[image] for image in snapshot.columns.image[ids].tolist()))
     knows_the_cells = (new.test.roc_auc or 0) >= _LEAST_ROC_AUC
     if not knows_the_cells:

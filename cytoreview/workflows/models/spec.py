@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from cytoreview.review.model_text import describe_comparison
-from cytoreview.review.outcome_text import LEARNT_NOTHING
+from cytoreview.review.trust import LEARNT_NOTHING
 from cytoreview.wording import counted
 from cytoreview.workflows.jobs.job import Done, Job, Summary
 from training.card import ModelCard
@@ -22,6 +22,9 @@ class TrainRequest:
     use_even_if_worse: bool = False
     from_outcomes: bool = False  # of whole cases, and any cell labels
     follow_up_only: bool = False  # no reported category stands in for an outcome
+    screened: str | None = None  # a results folder with features, whose cases train too
+    patients: str | None = None  # the table with those cases' outcomes
+    encoding: str | None = None  # of that table
 
 
 @dataclass(frozen=True)

@@ -12,12 +12,14 @@ from cytoreview.project.records import Settings
 from cytoreview.project.snapshot import Snapshot
 from cytoreview.project.store import Project
 from cytoreview.review.seen_cases import as_calibrated_on
+from cytoreview.review.trust import LEARNT_NOTHING
 from cytoreview.workflows.common.cropping import cut_cells
 from cytoreview.workflows.exporting.cell_table import refuse_project_file
 from cytoreview.workflows.models.camera_scales import with_scales
 from cytoreview.workflows.models.copies import plan_with_copies
 from cytoreview.workflows.models.crop_sets import build_crop_set
 from cytoreview.workflows.models.library import chosen_model_file, draft_cascade_path, export_model, model_in_project
+from cytoreview.workflows.models.outcomes.stand_ins import STAND_INS, plan_of_stand_ins
 from cytoreview.workflows.models.plan import TrainingPlan
 from cytoreview.workflows.models.predict import predict
 from cytoreview.workflows.screening.spec import CascadeOutcome, CascadeRequest
@@ -54,16 +56,24 @@ def make_cascade(project: Project, request: CascadeRequest) -> Work[CascadeOutco
     path = chosen_model_file(project, snapshot, request.model)
     yield Progress("Loading the model")
     model, hardware = Model.load(path).placed(request.device)
+    if model.card.outcomes and not model.card.outcomes.has_learnt:
+        raise UserError(f"{LEARNT_NOTHING}, so {path} is no use for screening. Choose another model.")
     if hardware.advice:
         yield Notice(f"The CPU does the work, which is slower. {hardware.advice}")
     snapshot = yield from with_scales(project, model.card.source)
-    plan = yield from _plan(project, snapshot, model, path)
     own = _own_results(project, model)
+    has_stand_ins = bool(own and model.card.outcomes)
+    if own and has_stand_ins:
+        plan = plan_of_stand_ins(snapshot, model.card, own)
+    else:
+        plan = yield from _plan(project, snapshot, model, path)
     about_copies = plan.copies.warnings()
     yield from map(Notice, about_copies)
     events: list[Event] = []
     if not own:
         events.append(Notice(_TRAINED_ELSEWHERE))
+    if has_stand_ins:
+        events.append(Notice(STAND_INS))
     yield from events
     if request.fit:
         model = _at_threshold_in_use(model, snapshot.settings)
@@ -78,6 +88,8 @@ def make_cascade(project: Project, request: CascadeRequest) -> Work[CascadeOutco
         model = yield from observed(work, events.append)
         raised = [each.text for each in events if isinstance(each, Notice)]
         model = _with_warnings(model, about_copies + raised, about_cascade + raised)
+        if has_stand_ins:
+            model = _with_stand_ins(model)
         fitted_on = [snapshot.images[image] for image in np.unique(cells.images).tolist()]
         model = replace(model, card=as_calibrated_on(model.card, snapshot, fitted_on))
     if not request.test:
@@ -106,6 +118,12 @@ def _at_threshold_in_use(model: Model, settings: Settings) -> Model:
         return model
     threshold = Threshold(card.as_trained(settings.threshold, settings.prevalence))
     return replace(model, card=replace(card, threshold=threshold))
+
+
+def _with_stand_ins(model: Model) -> Model:
+    card = model.card
+    assert card.cascade is not None
+    return replace(model, card=replace(card, cascade=replace(card.cascade, has_stand_ins=True)))
 
 
 def _with_warnings(model: Model, added: list[str], about_cascade: list[str]) -> Model:

@@ -48,7 +48,7 @@ def assign_patients(
         raise UserError(f'{path} has no "patient" column. Add one beside "image".')
     if table.has_records:
         check_against_each_other(Record(path, row, {}) for row in (*table.rows, *table.rows_without_image))
-        table = _with_accessions_as_specimens(table)
+        table = with_accessions_as_specimens(table)
         outcome.warnings.append(
             f"The results keep only the ids of patients and specimens. To bring in the other details of {path}, import "
             f"that table into the project with the results or after them{flag_hint('import with --patients')}."
@@ -93,7 +93,7 @@ def assign_patients(
     return Roster(rows, frozenset(row.patient for row in every_row), frozenset(row.image for row in every_row))
 
 
-def _with_accessions_as_specimens(table: Table) -> Table:
+def with_accessions_as_specimens(table: Table) -> Table:
     """As in an import, an accession names its specimen where no row gives that an id."""
     every_row = [*table.rows, *table.rows_left_out]
     specimens: dict[str, str] = {}

@@ -131,6 +131,17 @@ class Result:
         return "incomplete" if self.problem else "screened"
 
 
+@dataclass(frozen=True)
+class KeptFeatures:
+    """Of one image, for training from outcomes. The sample itself is in a file of its own."""
+
+    file_hash: str
+    pixel_hash: str
+    has_sample: bool  # False if it has no epithelial cell
+    typed: int  # epithelial cells
+    urothelial: int
+
+
 class ResultsFolder:
     """Every file is whole or absent. One that is damaged counts as absent, and its work is done again."""
 
@@ -188,6 +199,21 @@ class ResultsFolder:
 
     def keep_cells(self, path: str, cells: Block) -> None:
         _write(self._stem(path).with_suffix(".cells"), cells)
+
+    def features(self, result: Result) -> KeptFeatures | None:
+        """None unless they are of the file as it was last screened, and all of it was."""
+        kept = _read(self._stem(result.path).with_suffix(".features"), KeptFeatures)
+        if kept is None or result.survey is None or result.problem or kept.file_hash != result.survey.file_hash:
+            return None
+        if kept.has_sample and not self.sample_path(result.path).is_file():
+            return None
+        return kept
+
+    def keep_features(self, path: str, kept: KeptFeatures) -> None:
+        _write(self._stem(path).with_suffix(".features"), kept)
+
+    def sample_path(self, path: str) -> Path:
+        return self._stem(path).with_suffix(".npz")
 
     def block(self, path: str, survey: Survey, number: int) -> Block | None:
         return _read(self._block_path(path, survey, number), Block)

@@ -10,12 +10,13 @@ from cytoreview.errors import UserError
 from cytoreview.review.patients import describe_ids_that_look_alike
 from cytoreview.review.pixel_sizes import describe_scale_spread
 from cytoreview.review.scores import mismatch_warnings
-from cytoreview.review.trust import DRAWN_MODEL, describe_aspects, describe_other_threshold
+from cytoreview.review.trust import DRAWN_MODEL, about_scores, describe_aspects, describe_other_threshold
 from cytoreview.wording import counted, flag_hint, listed
 from cytoreview.workflows.detection.detectors import named_detector
 from cytoreview.workflows.importing.scales import describe_overridden
 from cytoreview.workflows.models.library import copy_model
 from cytoreview.workflows.screening import tables, tasks
+from cytoreview.workflows.screening.features import keep_features, require_frozen_backbone
 from cytoreview.workflows.screening.listing import Listing, list_files
 from cytoreview.workflows.screening.records import SUMMARY, Result, ResultsFolder, Settings
 from cytoreview.workflows.screening.running import Run
@@ -32,6 +33,8 @@ def screen(request: ScreenRequest) -> Work[ScreeningOutcome]:
     outcome = ScreeningOutcome(str(out.folder / SUMMARY))
     yield Progress("Loading the model")
     card = Model.load(Path(request.model)).card
+    if request.keep_features:
+        require_frozen_backbone(card, Path(request.model))
     detector = named_detector(Path(request.detector) if request.detector else None)
     settings = Settings(
         model=card.uid,
@@ -63,6 +66,9 @@ def screen(request: ScreenRequest) -> Work[ScreeningOutcome]:
     try:
         with pool_of(request.workers, request.scheduler) as (executor, capacity):
             yield from run.on(executor, capacity)
+            if request.keep_features:
+                screened = [run.results[each.path] for each in listing.images]
+                outcome.problems += yield from keep_features(out, screened, executor, capacity)
     finally:
         tables.write_summary(out, run.results.values())
     results = [run.results[each.path] for each in listing.images]
@@ -147,7 +153,7 @@ def _about_the_scale(request: ScreenRequest, results: Sequence[Result]) -> list[
 
 def _about_the_results(card: ModelCard, results: Sequence[Result]) -> list[str]:
     images = [tables.image_of(each.path, each.survey) for each in results if each.survey]
-    warnings = list(mismatch_warnings(card, images))
+    warnings = list(mismatch_warnings(card, images)) + about_scores(card)
     if unlike := [each for each in results if each.unlike]:
         aspects = describe_aspects(sorted({aspect for each in unlike for aspect in each.unlike}))
         warnings.append(f"Unlike the model's training images in {aspects}: {counted(len(unlike), 'image')}.")

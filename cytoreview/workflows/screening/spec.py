@@ -114,6 +114,7 @@ class ScreenRequest:
     encoding: str | None = None  # of the patients table
     threshold: float | None = None  # None for the model's own
     measure_all: bool = False
+    keep_features: bool = False  # for training from outcomes
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""The model's calibrated probabilities for the selected cell."""
+"""The model's probabilities, or its scores, for the selected cell."""
 
 import numpy as np
 from PySide6.QtCore import Qt
@@ -42,6 +42,8 @@ class ModelOpinion(QWidget):
         if scores is None:
             return
         basis = f"at {scores.prevalence * 100:g}% prevalence" if scores.prevalence else "calibrated"
+        if not scores.card.gives_probabilities:
+            basis = "uncalibrated scores"
         self._heading.setText(f"Model, {basis}".upper())
         probabilities = session.probabilities(cell) if cell else None
         is_unfamiliar = bool(cell and probabilities is not None and scores.were_unfamiliar(np.array([cell.id]))[0])
@@ -86,9 +88,13 @@ class ModelOpinion(QWidget):
             return "Hidden until you have answered."
         if not scored:
             return f"New, moved or rescaled: press {key_of(self._context.actions['score'])} to score it."
-        if session.model.scores and session.model.scores.card.recalibration:
+        scores = session.model.scores
+        assert scores is not None
+        if not scores.card.gives_probabilities:
+            return "These rank the cells, and are not probabilities. Calibrating them takes about 100 labels."
+        if scores.card.recalibration:
             return "This model was recalibrated, and not trained again."
-        if session.model.review is None:
+        if session.model.review is None and scores.card.outcomes is None:
             return "This model was trained in another project."
         if session.image_of(cell).split in ("train", "validation"):
             return "Training patient: the model may be too sure here."

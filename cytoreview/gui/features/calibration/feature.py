@@ -22,6 +22,9 @@ def _build(host: Host) -> CalibrationView:
 def set_prevalence(host: Host) -> None:
     context = host.project
     scores = context.session.model.scores
+    if scores and not scores.card.gives_probabilities:
+        host.say("A prevalence corrects probabilities, and this model gives only scores. Recalibrate it first.")
+        return
     if scores is None or scores.card.prevalence is None or scores.classes.positive is None:
         host.say("A prevalence needs a model with two classes, or with a class called abnormal.")
         return

@@ -13,7 +13,8 @@ from cytoreview.project.cell_columns import Ids
 from cytoreview.review.calibration import review_recalibration
 from cytoreview.review.drift import Drift
 from cytoreview.review.model_text import describe_recalibration, describe_threshold
-from cytoreview.review.recalibration import WANTED_CELLS, cells_to_label, labelled_for_recalibration
+from cytoreview.review.recalibration import WANTED_CELLS, cells_to_label, labelled_for_recalibration, scored_out_of_fold
+from cytoreview.review.trust import NOT_PROBABILITIES
 from cytoreview.wording import counted
 from cytoreview.workflows.models.spec import RECALIBRATE, RecalibrateRequest, RecalibrationOutcome
 from training.card import ModelCard
@@ -25,11 +26,15 @@ _ABOUT = (
     f"abnormal cells. About {WANTED_CELLS} labelled cells correct its probabilities. The network is not trained again, "
     "and the present model stays in the list of models."
 )
+_ABOUT_SCORES = (
+    f"{NOT_PROBABILITIES} About {WANTED_CELLS} labelled cells turn them into probabilities. The network is not "
+    "trained again, and the cases' own probabilities stay as they are."
+)
 _PICKED = 'Picked for recalibrating. Label them all, and then choose "Recalibrate" in the Model menu again.'
 
 
 class RecalibrationPage(QWidget):
-    def __init__(self, again: QWidget) -> None:
+    def __init__(self, again: QWidget, margin: int = 14) -> None:
         super().__init__()
         self.heading = text(role="title")
         self.words = text(wrap=True)
@@ -41,7 +46,7 @@ class RecalibrationPage(QWidget):
             self.words,
             self.warnings,
             row(self.before, self.after),
-            margins=(14, 8, 14, 8),
+            margins=(margin, 8, margin, 8),
         )
         page.setStretch(3, 1)
         self.setLayout(page)
@@ -78,7 +83,9 @@ class RecalibrateDialog(Dialog):
             progress += f" It needs {FEWEST_CELLS} at least."
         self.progress = text(progress, "strong", wrap=True)
         self.accepted.connect(lambda: _start(host))
-        self.present(text(_ABOUT, "muted", wrap=True), self.progress)
+        scores = host.project.session.model.scores
+        about = _ABOUT_SCORES if scores and not scores.card.gives_probabilities else _ABOUT
+        self.present(text(about, "muted", wrap=True), self.progress)
         if labelled < FEWEST_CELLS:
             self.pick.setDefault(True)
 
@@ -95,7 +102,10 @@ def recalibrate(host: Host) -> None:
 
     def choose() -> tuple[int, Ids]:
         is_from_here = table.scores.model.test_results_path.exists()
-        labelled, _ = labelled_for_recalibration(view.snapshot, table.scores.classes, is_from_here=is_from_here)
+        out_of_fold = scored_out_of_fold(table.scores.model, table.scores.card)
+        labelled, _ = labelled_for_recalibration(
+            view.snapshot, table.scores.classes, is_from_here=is_from_here, out_of_fold=out_of_fold
+        )
         return len(labelled), cells_to_label(view.snapshot, table, max(WANTED_CELLS - len(labelled), _MORE_CELLS))
 
     latest(

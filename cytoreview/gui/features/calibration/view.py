@@ -5,7 +5,7 @@ from functools import cached_property, partial
 from typing import TypeVar
 
 from PySide6.QtCore import QEvent, Signal
-from PySide6.QtWidgets import QGridLayout, QStackedWidget
+from PySide6.QtWidgets import QGridLayout, QStackedWidget, QWidget
 
 from cytoreview.gui.charts.calibration import (
     ConfidenceHistogram,
@@ -14,6 +14,7 @@ from cytoreview.gui.charts.calibration import (
     ReliabilityChart,
     RocChart,
 )
+from cytoreview.gui.features.calibration.outcomes_page import OutcomesPage
 from cytoreview.gui.features.calibration.recalibrating import RecalibrationPage
 from cytoreview.gui.state.context import Context
 from cytoreview.gui.tasks.latest import latest, withdraw
@@ -115,6 +116,16 @@ class CalibrationView(QStackedWidget):
         self.addWidget(page)
         return page
 
+    @cached_property
+    def outcomes(self) -> OutcomesPage:
+        return OutcomesPage(self._context)
+
+    @cached_property
+    def _outcomes_area(self) -> QWidget:
+        area = scrolled(column(self.outcomes))
+        self.addWidget(area)
+        return area
+
     def showEvent(self, event: QEvent) -> None:
         self._refresh()
 
@@ -144,6 +155,9 @@ class CalibrationView(QStackedWidget):
             return
         model = self._context.session.model
         review = model.review
+        if model.scores and model.scores.card.outcomes:
+            self._show_outcomes(model.scores.card)
+            return
         if model.scores and model.scores.card.recalibration:
             self._show_recalibration(model.scores.card)
             return
@@ -175,6 +189,13 @@ class CalibrationView(QStackedWidget):
         self.remedy.setVisible(drift.has_drifted)
         if drift.has_drifted:
             self.warnings.show_messages([drift.words, *warnings])
+
+    def _show_outcomes(self, card: ModelCard) -> None:
+        self.setCurrentWidget(self._outcomes_area)
+        for chart in self.outcomes.findChildren(PlotCard):
+            chart.view.show()
+        self.outcomes.show_card(card)
+        self._check_drift(None, partial(self.outcomes.show_card, card))
 
     def _show_recalibration(self, card: ModelCard) -> None:
         page = self.recalibration

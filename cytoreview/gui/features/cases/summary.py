@@ -12,6 +12,7 @@ from cytoreview.gui.widgets.theme import colours
 from cytoreview.review.cases.contents import describe_contents
 from cytoreview.review.cases.suggestion import CaseFindings, describe_counts, describe_remaining
 from cytoreview.review.cases.worklist import Case
+from cytoreview.review.trust import score_word
 from cytoreview.wording import counted
 from training.stats.calibration import Floats
 
@@ -68,7 +69,7 @@ class CaseSummary(QFrame):
         self.contents = text(role="muted", wrap=True)
         self.remaining = text(role="muted", wrap=True)
         self._ratios = _Spread("N:C ratio", context.session.rules.nc_marks)
-        self._scores = _Spread("Probability", [])
+        self._scores = _Spread("Score", [])
         self._scores.plot.getAxis("bottom").setTicks(percent_ticks(step=25))
         charts = row(self._ratios, self._scores)
         self._details = frame(column(self.counts, self.contents, self.remaining, charts, 4, spacing=4))
@@ -101,6 +102,8 @@ class CaseSummary(QFrame):
         case, found = self._shown
         self.contents.setVisible(bool(self.contents.text()))
         self._ratios.show_values(found.nc_ratios, "reliable outline")
+        scores = self._context.session.model.scores
+        self._scores.title = score_word(scores.card if scores else None).capitalize()
         self._scores.marks_at = [self._context.overlay.threshold]
         self._scores.show_values(found.probabilities, "scored cell")
-        self._scores.setVisible(self._context.session.model.scores is not None and case.can_be_judged)
+        self._scores.setVisible(scores is not None and case.can_be_judged)

@@ -12,6 +12,7 @@ from cytoreview.gui.widgets.basic import STRETCH, column, described, row, sectio
 from cytoreview.gui.widgets.id_list import IdList, draw_share
 from cytoreview.gui.widgets.theme import colours, font
 from cytoreview.review.cases.arranging import arrange, days_waiting
+from cytoreview.review.cases.rank_text import describe_rank
 from cytoreview.review.cases.suggestion import SHORT_CATEGORIES
 from cytoreview.review.cases.terms import describe_date
 from cytoreview.review.cases.worklist import Case
@@ -136,11 +137,7 @@ class Worklist(QFrame):
 
     def _describe(self, row: int) -> str:
         case = self.cases[row]
-        ranking = (
-            ""
-            if case.suspicion is None
-            else f"\nThe bar: of its ten highest-scoring cells, {case.suspicion:.1f} are expected to be abnormal."
-        )
+        ranking = describe_rank(case)
         cautions = "".join(f"\n{each.sentence}" for each in case.cautions)
         size = f"{counted(len(case.images), 'image')}, {counted(len(case.ids), 'cell')}"
         return f"{case.name}\n{size}{ranking}{cautions}"
@@ -182,4 +179,5 @@ class Worklist(QFrame):
             shown = painter.fontMetrics().elidedText(caution, Qt.TextElideMode.ElideRight, int(inner.width()))
             painter.drawText(inner.translated(0, _LINE_HEIGHT), align.AlignBottom, shown)
         if case.suspicion is not None and case.can_be_judged and case.state != "signed":
-            draw_share(painter, bar, case.suspicion / 10, theme.second_series)
+            share = case.suspicion / 10 if case.p_positive is None else case.p_positive
+            draw_share(painter, bar, share, theme.second_series)

@@ -15,6 +15,7 @@ from cytoreview.gui.widgets.theme import colours
 from cytoreview.measurements import MEASUREMENTS, Measurement
 from cytoreview.project.cell_columns import Ids
 from cytoreview.review.project_view import ProjectView
+from cytoreview.review.trust import score_word
 from cytoreview.wording import counted
 from training.stats.calibration import Floats
 
@@ -57,7 +58,8 @@ class Scatter(PlotCard):
         self.setFixedHeight(250)
 
     def show_cells(self, points: Points, across: Measurement) -> None:
-        has_model = self._context.session.model.scores is not None
+        scores = self._context.session.model.scores
+        has_model = scores is not None
         self.ids = points.ids
         self.points = points.places
         self.plot.clear()
@@ -67,7 +69,7 @@ class Scatter(PlotCard):
         if points.left_out:
             lacking = "measured or scored" if has_model else "measured"
             remarks.append(f"({counted(points.left_out, 'cell')} not {lacking})")
-        self.title = f"{across.heading} against {'probability' if has_model else 'hyperchromasia'}"
+        self.title = f"{across.heading} against {score_word(scores.card) if scores else 'hyperchromasia'}"
         self.set_caption(*legend, *remarks, "· Drag a box to select cells.")
         self._draw_axes(across, self._upright_title(), is_probability=has_model)
 

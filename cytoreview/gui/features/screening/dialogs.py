@@ -60,6 +60,7 @@ class ScreenDialog(Dialog):
         self.scheduler = QLineEdit(placeholderText="Optional: such as tcp://server:8786")
         self.scheduler.textChanged.connect(lambda typed: self.workers.setEnabled(not typed.strip()))
         self.measure_all = QCheckBox("Every epithelial cell of a slide, not only the suspicious ones (slower)")
+        self.keep_features = QCheckBox("A sample of features, so that a model can learn from these cases' outcomes")
         form = QFormLayout()
         form.addRow("Slides", self.slides)
         form.addRow("Results", self.out)
@@ -69,6 +70,7 @@ class ScreenDialog(Dialog):
         self.camera.add_to(form)
         form.addRow("Pixel size", self.mpp)
         form.addRow("Measure", self.measure_all)
+        form.addRow("Keep", self.keep_features)
         form.addRow("On this computer", self.workers)
         form.addRow("Or on the lab's cluster", self.scheduler)
         for field in (self.slides, self.out):
@@ -112,6 +114,7 @@ class ScreenDialog(Dialog):
             encoding=self.encoding.currentData(),
             threshold=threshold,
             measure_all=self.measure_all.isChecked(),
+            keep_features=self.keep_features.isChecked(),
         )
         self._on_accept(request)
 

@@ -159,7 +159,8 @@ class ScreeningView(QStackedWidget):
         setting = cascade.settings[self.dial.value()]
         name = self._shown.card.classes.positive_name
         outcome = setting.validation
-        self._aim.setText(f"Keep {setting.sensitivity * 100:g}% of the {name} cells that the whole network flags")
+        cells = "positive cases' cells" if cascade.has_stand_ins else f"{name} cells"
+        self._aim.setText(f"Keep {setting.sensitivity * 100:g}% of the {cells} that the whole network flags")
         self._basis.setText(
             f"Judged on {counted(outcome.positives + outcome.negatives, 'cell')} outside the test, each held out from "
             f"its own scores and thresholds. {len(cascade.stages)} stages, timed when they were fitted."
@@ -190,7 +191,7 @@ class ScreeningView(QStackedWidget):
         found = positives * outcome.kept / outcome.positives
         alarms = (cells - positives) * outcome.false_alarms / outcome.negatives
         lost = positives * (outcome.caught - outcome.kept) / outcome.positives
-        return [
+        tiles = [
             FigureText(
                 "Time to score the slide",
                 duration(cells * seconds),
@@ -201,7 +202,7 @@ class ScreeningView(QStackedWidget):
                 "Cells left to review",
                 f"{found + alarms:,.0f}",
                 f"{alarms:,.0f} of them false alarms",
-                f"The cells that reach a probability of {threshold_percent(cascade.flagged_from)}.",
+                f"The cells that reach a score of {threshold_percent(cascade.flagged_from)}.",
             ),
             FigureText(
                 f"{name.capitalize()} cells missed",
@@ -217,6 +218,9 @@ class ScreeningView(QStackedWidget):
                 "patients with no miss.",
             ),
         ]
+        if cascade.has_stand_ins:  # with no labelled cell, nothing is known of the cells that the network misses
+            return [tiles[0], tiles[-1]]
+        return tiles
 
     def _enable(self) -> None:
         self.use.setEnabled(not self._is_setting_in_use() and not self._context.jobs.runner.running)

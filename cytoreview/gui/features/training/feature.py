@@ -10,7 +10,7 @@ from cytoreview.gui.features.training.models_view import ModelsView
 from cytoreview.gui.features.training.retraining import Retraining, set_up_retraining
 from cytoreview.gui.features.training.view import TrainingView
 from cytoreview.gui.state.cell_jobs import score_cells
-from cytoreview.gui.state.training_settings import enough_labels_for
+from cytoreview.gui.state.training_settings import enough_to_train_on
 from cytoreview.gui.tasks.last_run import LastRun
 from cytoreview.gui.widgets.messages import confirm
 from cytoreview.gui.widgets.saving import ask_where
@@ -24,17 +24,15 @@ from cytoreview.workflows.models.spec import (
     CurveRequest,
     LearningCurve,
     TrainingOutcome,
-    TrainRequest,
 )
 from training.errors import TrainingError
-from training.recipe import make_recipe
 
 _MODEL_FILTER = "CytoReview models (*.safetensors);;All files (*)"
 
 TRAINING = View(
     "training",
     "Training",
-    "Train a model on your labels",
+    "Train a model on your labels, or on the cases' outcomes",
     lambda host: TrainingView(host.project),
     tab=50,
     key="Ctrl+3",
@@ -53,9 +51,8 @@ MODELS = View(
 
 def train(host: Host) -> None:
     jobs = host.project.jobs
-    settings = host.project.training
     try:
-        recipe = make_recipe(settings.preset, **settings.changes)
+        request = host.project.training.request()
     except TrainingError as error:
         jobs.announce(LastRun("Training could not start", (str(error),), failed=True))
         return
@@ -66,8 +63,7 @@ def train(host: Host) -> None:
             detail = f"{run.details[-1]} You can still choose it in the list of models."
             confirm(host.widget, run.headline, detail, "Open the list", lambda: host.show_view(MODELS.name))
 
-    request = TrainRequest(recipe, settings.device, settings.weights_folder)
-    jobs.start(TRAIN, request, trained, check=enough_labels_for(recipe))
+    jobs.start(TRAIN, request, trained, check=enough_to_train_on(request))
 
 
 def draw_learning_curve(host: Host) -> None:

@@ -36,6 +36,8 @@ def _list_row(model: ListedModel) -> list[str]:
     if model.card is None:
         return [number, "Damaged", "", state]
     kind = "Cascade" if model.card.cascade else model.card.recipe.preset.title()
+    if model.card.outcomes and not model.card.cascade:
+        kind = "Outcomes"
     if model.card.recalibration:
         kind = "Recalibrated"
     return [number, kind, local_time(model.card.created), state]
@@ -110,7 +112,8 @@ class ModelsView(QStackedWidget):
             part.setVisible(model.card is not None)
         if model.card is None:
             return
-        self._tested.setText(f"Tested on {test_size(model.card)}. Each model was tested on the labels of its day.")
+        truth = "outcomes" if model.card.is_tested_by_case else "labels"
+        self._tested.setText(f"Tested on {test_size(model.card)}. Each model was tested on the {truth} of its day.")
         self._figures.show_card(model.card)
         clear_layout(self._facts)
         for line, (heading, fact) in enumerate(describe_settings(model.card).items()):

@@ -5,6 +5,7 @@ from typing import Any, get_args
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QComboBox, QFormLayout, QFrame, QRadioButton, QSpinBox
 
+from cytoreview.gui.features.training.source_choice import SourceChoice
 from cytoreview.gui.state.context import Context
 from cytoreview.gui.widgets.basic import (
     STRETCH,
@@ -48,6 +49,9 @@ class SetupPanel(QFrame):
             choice.toggled.connect(self._preset_changed)
             kinds.addWidget(choice)
             kinds.addLayout(row(22, text(about, "small", wrap=True), spacing=0, margins=(0, 0, 0, 6)))
+
+        self._kinds = frame(column(6, section("Kind of model"), kinds))
+        self.source = SourceChoice(self._settings)
 
         self.backbone = QComboBox(editable=True)
         self.backbone.addItems([RESNET, DINO])
@@ -94,8 +98,8 @@ class SetupPanel(QFrame):
         self.advice.label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.start = ActionButton(context.actions["train"], "Train", "primary")
         settings = column(
-            section("Kind of model"),
-            kinds,
+            self.source,
+            self._kinds,
             self.more,
             self._advanced,
             6,
@@ -110,6 +114,7 @@ class SetupPanel(QFrame):
         self.setLayout(column(scrolled(settings), margins=(0, 0, 1, 0)))
 
         self._preset_changed()
+        self.source.changed.connect(self._source_changed)
         for spin in (self.vgg_width, self.epochs, self.gamma, self.alpha, self.beta, self.stain, self.seed):
             spin.valueChanged.connect(self._store)
         self.sensitivity.valueChanged.connect(self._store)
@@ -121,6 +126,12 @@ class SetupPanel(QFrame):
     def _toggle_advanced(self) -> None:
         self._advanced.setVisible(self._advanced.isHidden())
         self.more.setText("More settings" if self._advanced.isHidden() else "Fewer settings")
+
+    def _source_changed(self) -> None:
+        self._kinds.setVisible(not self._settings.from_outcomes)
+        if self._settings.from_outcomes:
+            self.presets["quick"].setChecked(True)
+        self._store()
 
     def _preset_changed(self) -> None:
         self._settings.preset = next(name for name, choice in self.presets.items() if choice.isChecked())
@@ -143,10 +154,13 @@ class SetupPanel(QFrame):
         self._settings.device = device
 
     def _show_fields_of(self, preset: Preset) -> None:
+        from_labels = not self._settings.from_outcomes
         for field, applies in (
-            (self.backbone, preset != "paper"),
+            (self.backbone, preset != "paper" and (from_labels or not self._settings.screened)),
+            (self.epochs, from_labels),
+            (self.loss, from_labels),
             (self.vgg_width, preset == "paper"),
-            (self.gamma, self.loss.currentData() == "focal"),
+            (self.gamma, from_labels and self.loss.currentData() == "focal"),
             (self.alpha, preset != "quick"),
             (self.beta, preset != "quick"),
             (self.stain, preset != "quick"),

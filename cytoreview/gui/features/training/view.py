@@ -23,11 +23,26 @@ from cytoreview.gui.widgets.basic import (
     section,
     text,
 )
+from cytoreview.gui.widgets.figure_tiles import FigureTiles
+from cytoreview.review.model_text import outcome_figures
+from cytoreview.review.outcome_text import advice_on, describe_sources, why_no_probability
+from cytoreview.review.outcomes import REPORTED_RULE, count_outcomes
 from cytoreview.wording import counted, duration, listed, local_time
 from cytoreview.workflows.models.spec import TRAIN
 from training.card import ModelCard
 from training.events import Epoch
+from training.outcomes.card import OutcomeCard
 from training.stats.splits import SIDES
+
+
+def _case_lines(outcomes: OutcomeCard) -> list[list[str]]:
+    lines = [["", "Negative", "Positive", "From"]]
+    for side in SIDES:
+        counts = outcomes.sides[side]
+        lines.append(
+            [side.title(), f"{counts.negative:,}", f"{counts.positive:,}", counted(counts.patients, "patient")]
+        )
+    return lines
 
 
 class TrainingView(QWidget):
@@ -59,24 +74,33 @@ class TrainingView(QWidget):
         self._split = QGridLayout()
         self._split.setVerticalSpacing(3)
         self._split_heading = section("Cells behind the model in use")
+        self._curves = frame(row(self.loss, self.accuracy, spacing=10))
+        self.figures = FigureTiles()
+        self.cases = text(wrap=True)
+        self._cases_card = card(section("Cases with an outcome"), self.cases, spacing=6)
         page = column(
             card(status, self._bar, self._remedies),
             self.warnings,
-            row(self.loss, self.accuracy, spacing=10),
+            self._curves,
+            self.figures,
+            self._cases_card,
             card(section("Labelled now"), self._labelled, 4, self._split_heading, self._split, spacing=6),
             spacing=10,
             margins=14,
         )
-        page.setStretch(2, 1)
+        page.setStretch(2, 100)
+        page.addStretch(1)
         self.setLayout(row(self.setup, scrolled(page), spacing=0))
         context.jobs.changed.connect(self._refresh)
         context.session.project_changed.connect(self._refresh_all)
+        self.setup.source.changed.connect(self._refresh_all)
 
     def showEvent(self, event: QEvent) -> None:
         self._context.training.find_hardware()
         self._refresh_all()
 
     def _train_from_scratch(self) -> None:
+        self.setup.source.labels.setChecked(True)
         self.setup.presets["paper"].setChecked(True)
         self._context.actions["train"].trigger()
 
@@ -85,7 +109,25 @@ class TrainingView(QWidget):
         counts = [f"{count:,} {session.scheme.title(name)}" for name, count in session.snapshot.label_counts().items()]
         self._labelled.setText("  ·  ".join(counts) or "No cells are labelled yet.")
         self._show_split(self._model_in_use)
+        self._show_cases()
         self._refresh()
+
+    def _show_cases(self) -> None:
+        settings = self._context.training
+        model = self._model_in_use
+        outcomes = model.outcomes if model else None
+        self.figures.setVisible(outcomes is not None)
+        if outcomes:
+            self.figures.show_figures(outcome_figures(outcomes))
+        self._cases_card.setVisible(settings.from_outcomes or outcomes is not None)
+        if self._cases_card.isHidden():
+            return
+        snapshot = self._context.session.snapshot
+        positive, negative = count_outcomes(snapshot, follow_up_only=settings.follow_up_only)
+        lines = [f"{positive:,} positive  ·  {negative:,} negative", why_no_probability(model, snapshot)]
+        if not settings.follow_up_only:
+            lines.append(REPORTED_RULE)
+        self.cases.setText("\n".join(filter(None, lines)))
 
     @property
     def _model_in_use(self) -> ModelCard | None:
@@ -112,7 +154,7 @@ class TrainingView(QWidget):
         if jobs.is_running(TRAIN):
             self._show_run(runner.notices, runner.epochs)
         elif model:
-            self._show_run(model.warnings, model.curves)
+            self._show_run([*model.warnings, *advice_on(model)], model.curves)
         else:
             self._show_run([], [])
 
@@ -128,19 +170,42 @@ class TrainingView(QWidget):
         if model:
             headline = last.headline if last else "Model in use"
             return headline, self._describe(model)
+        if self._context.training.from_outcomes:
+            return (
+                "No model yet",
+                "Import a patients table with the cases' outcomes, and find the cells. Then press Train.",
+            )
         return "No model yet", "Label cells of two classes or more, from at least 3 patients. Then press Train."
 
     def _show_run(self, warnings: Sequence[str], epochs: Sequence[Epoch]) -> None:
         self.warnings.show_messages(warnings)
+        # Training from outcomes has no epochs.
+        model = self._model_in_use
+        is_from_outcomes = self._context.training.from_outcomes or bool(model and model.outcomes)
+        self._curves.setVisible(bool(epochs) or not is_from_outcomes)
         self.loss.show_epochs(epochs)
         self.accuracy.show_epochs(epochs)
 
     def _describe(self, model: ModelCard) -> str:
+        if model.outcomes:
+            return (
+                f"The model of {local_time(model.created)} learnt from {describe_sources(model.outcomes)}. It trained "
+                f"in {duration(model.seconds)} ({model.device})."
+            )
         classes = listed([self._context.session.scheme.title(name) for name in model.classes.names], 8)
         return (
             f"The {model.recipe.preset} model of {local_time(model.created)} tells apart {classes}. It trained in "
             f"{duration(model.seconds)} ({model.device})."
         )
+
+    def _cell_lines(self, model: ModelCard) -> list[list[str]]:
+        titles = [self._context.session.scheme.title(name) for name in model.classes.names]
+        lines = [["", *titles, "From"]]
+        for side in SIDES:
+            counts = model.sides[side]
+            cells = [f"{count:,}" for count in counts.cells]
+            lines.append([side.title(), *cells, counted(counts.patients, model.source.grouped_by)])
+        return lines
 
     def _show_split(self, model: ModelCard | None) -> None:
         self._split_heading.setVisible(model is not None)
@@ -150,12 +215,8 @@ class TrainingView(QWidget):
         clear_layout(self._split)
         if model is None:
             return
-        titles = [self._context.session.scheme.title(name) for name in model.classes.names]
-        lines = [["", *titles, "From"]]
-        for side in SIDES:
-            counts = model.sides[side]
-            cells = [f"{count:,}" for count in counts.cells]
-            lines.append([side.title(), *cells, counted(counts.patients, model.source.grouped_by)])
+        self._split_heading.setText(f"{'Cases' if model.outcomes else 'Cells'} behind the model in use".upper())
+        lines = _case_lines(model.outcomes) if model.outcomes else self._cell_lines(model)
         for line, entries in enumerate(lines):
             for position, entry in enumerate(entries):
                 is_heading = line == 0 or position == 0

@@ -1,6 +1,7 @@
 """Decides which cases and labelled cells a model learns from, and splits their patients."""
 
-from collections.abc import Sequence
+import hashlib
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -23,7 +24,9 @@ from cytoreview.workflows.models.plan import (
     was_steered_by_a_model,
 )
 from training.crop_set import Classes
-from training.stats.splits import Side, split_patients
+from training.outcomes.case_probability import Makeup
+from training.outcomes.samples import Sample
+from training.stats.splits import SHARES, SIDES, Side, split_patients
 
 FEWEST_PATIENTS = 8  # with each outcome
 _FEWEST_THAT_TRAIN = 4
@@ -31,10 +34,16 @@ _MOST_LABELLED = 4000
 
 
 @dataclass(frozen=True)
+class ScreenedCells:
+    sample: Callable[[], Sample]
+    makeup: Makeup
+
+
+@dataclass(frozen=True)
 class OutcomeCase:
     images: tuple[Image, ...]
     outcome: KnownOutcome
-    is_in_project: bool = True  # or else it is known only from a screening
+    screened: ScreenedCells | None = None  # for a case that is not in the project
 
     @property
     def group(self) -> str:
@@ -128,6 +137,9 @@ def plan_outcomes(
     settled = settled_sides(snapshot, {image.group for image in images}, warnings)
     for cell in filter(was_steered_by_a_model, cells):
         settled.setdefault(by_id[cell.image_id].group, "train")
+    for case in cases:
+        if case.screened:
+            settled.setdefault(case.group, _lasting_side(case.group))
     ties = tie_copies(images, copies, settled)
     warnings += ties.warnings()
     images = [image for image in images if image.id not in ties.left_out]
@@ -167,6 +179,12 @@ def require_a_split(plan: OutcomePlan) -> None:
             f"Besides the test patients and copies, only {counted(positive, 'patient')} with a positive case and "
             f"{len(units) - positive:,} with a negative one are left to train on. Add the cases of more patients."
         )
+
+
+def _lasting_side(patient: str) -> Side:
+    """The project cannot store the side of a patient whom it does not hold, so that follows from the id."""
+    draw = int.from_bytes(hashlib.sha256(patient.encode()).digest()[:4]) / 2**32
+    return SIDES[int(np.searchsorted(SHARES.cumsum()[:-1], draw))]
 
 
 def _class_of(snapshot: Snapshot, classes: Classes, cell: Cell) -> int:

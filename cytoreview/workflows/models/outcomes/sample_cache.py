@@ -22,7 +22,7 @@ from training.fitting.frozen import FrozenBackbone
 from training.io.checksum import checksum
 from training.outcomes.samples import Sample
 
-_VERSION = 1  # of how samples are taken
+_VERSION = 2  # of how samples are taken
 _SUFFIX = ".npz"
 
 

@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cytoreview.analysis.appearance import appearance_of
+from cytoreview.analysis.background import background_of
 from cytoreview.imaging.source import ImageSource
-from cytoreview.imaging.white import white_of
 from cytoreview.project.records import Image
 from cytoreview.review.crop_boxes import box_at
 from cytoreview.workflows.common.cropping import cut_boxes, white_for
 from training.card import Source
-from training.outcomes.samples import MOST_CELLS, Sample, promise_of, take_sample, thin
+from training.outcomes.samples import MOST_CELLS, Sample, thin
+from training.outcomes.sampling import promise_of, take_sample
 from training.runtime.network import Features
 from training.runtime.pixel_features import Crops
 from training.stats.calibration import Floats, Integers
@@ -77,7 +77,5 @@ def sample_cells(
 
 
 def _look_of(image: Image, pixels: ImageSource) -> list[float]:
-    """What tells one year, stain or scanner from another: the hues, the lamp, the focus and the pixel size."""
-    appearance = appearance_of(pixels.tolerant())
     pixel_size = math.log(image.mpp) if image.mpp else 0.0
-    return [*appearance["stain"], *appearance["focus"], *white_of(pixels), pixel_size]
+    return [*background_of(pixels.tolerant()), pixel_size]
