@@ -98,6 +98,32 @@ def cheap_hashes(monkeypatch):
     monkeypatch.setattr("cytoreview.project.passwords.HASHER", PasswordHasher(1, 8, 1))
 
 
+@pytest.fixture(scope="session")
+def drawn_archive(tmp_path_factory):
+    """46 small cases, of which the last 6 are in no project."""
+    from tests.support.archives import draw_archive
+
+    return draw_archive(tmp_path_factory.mktemp("archive"), 46)
+
+
+@pytest.fixture(scope="session")
+def from_outcomes(drawn_archive, weights_folder, tmp_path_factory):
+    """The folder of a project of 40 cases, what training on their outcomes reported, and the cells' true labels."""
+    from cytoreview.workflows.models.train import train
+    from tests.support.archives import REQUEST, make_archive
+
+    folder = tmp_path_factory.mktemp("outcomes") / "project"
+    truth = make_archive(folder, drawn_archive[:40])
+    with Project(folder) as project:
+        return folder, finish(train(project, REQUEST)), truth
+
+
+@pytest.fixture
+def outcomes_project(from_outcomes, tmp_path):
+    """A copy of that project."""
+    return shutil.copytree(from_outcomes[0], tmp_path / "outcomes")
+
+
 @pytest.fixture
 def project(tmp_path):
     """An empty project with the Paris labels, open."""

@@ -7,6 +7,7 @@ All fit the same exit to the same cached features. The cells' labels are used on
 
 import sys
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -29,6 +30,7 @@ from training.stats.splits import patient_folds
 
 FOLDS = 4
 REPEATS = 3
+PENALTIES = (0.02, 0.2, 1.0)
 
 
 def every_cell_inherits(inputs, cells, trains):
@@ -38,7 +40,7 @@ def every_cell_inherits(inputs, cells, trains):
     return np.append(regression.coef_, regression.intercept_)
 
 
-def pooled(inputs, cells, trains, top_share=None):
+def pooled(inputs, cells, trains, penalty, top_share=None):
     """A case's logit is the mean of its top cells' logits, or else of all, weighted by a learnt attention."""
     inputs = inputs[trains] - inputs[trains].mean(0)
     _, starts, case, sizes = np.unique(cells.cases[trains], return_index=True, return_inverse=True, return_counts=True)
@@ -60,18 +62,17 @@ def pooled(inputs, cells, trains, top_share=None):
         by_score = by_logit[case] * shares
         by_attention = np.zeros(len(case)) if top_share else by_score * (scores - means[case])
         gradient = (np.array([by_score, by_attention], np.float32) @ inputs).ravel()
-        loss = balance @ (np.logaddexp(0, logits) - outcome * logits) + PENALTY * parameters[:-1] @ parameters[:-1] / 2
-        return loss, np.append(gradient + PENALTY * parameters[:-1], by_logit.sum())
+        loss = balance @ (np.logaddexp(0, logits) - outcome * logits) + penalty * parameters[:-1] @ parameters[:-1] / 2
+        return loss, np.append(gradient + penalty * parameters[:-1], by_logit.sum())
 
     fitted = minimize(objective, np.zeros(2 * width + 1), jac=True, method="L-BFGS-B", options={"maxiter": 80}).x
     return np.append(fitted[:width], 0)
 
 
-PENALTY = 0.2
 METHODS = {
     "every cell takes its case's outcome": every_cell_inherits,
-    "top-k, the highest fifth": lambda *given: pooled(*given, top_share=0.2),
-    "attention pooling": pooled,
+    **{f"top-k, the highest fifth, penalty {each}": partial(pooled, penalty=each, top_share=0.2) for each in PENALTIES},
+    **{f"attention pooling, penalty {each}": partial(pooled, penalty=each) for each in PENALTIES},
     "self-training, from the first method's scores": lambda inputs, cells, trains: self_train(
         [inputs], 0, replace(cells, promise=log_odds(inputs, every_cell_inherits(inputs, cells, trains))), trains
     )[0],
@@ -91,7 +92,7 @@ def marked_cells(project, model):
 
 
 def main(cric):
-    project = cric.copy_of(cric.detected("archive", cric.archive))
+    project = cric.fresh_archive()
     model = Model.load(cric.train(project, "--from", "outcomes")[0])
     samples = sorted(
         map(Sample.load, (project / "cache" / "outcomes").glob("*.npz")), key=lambda each: each.cells.min()

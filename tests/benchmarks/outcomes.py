@@ -19,6 +19,8 @@ from PIL import Image
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedKFold
 
+from cytoreview.project.paths import reading_order
+
 SEEDS = 5
 LABELS = 100
 
@@ -50,18 +52,15 @@ class Cric:
         folder.mkdir(parents=True, exist_ok=True)
         self.marks = read_rows(data / "cric" / "cells.csv")
         abnormal = {each["image"] for each in self.marks if each["label"] == "abnormal"}
-        self.outcomes = {name: name in abnormal for name in self._in_reading_order()}
+        self.outcomes = {
+            name: name in abnormal for name in sorted({each["image"] for each in self.marks}, key=reading_order)
+        }
         random = np.random.default_rng(2024)
         self.kept_apart = []
         for outcome in (False, True):
             names = [name for name, is_positive in self.outcomes.items() if is_positive == outcome]
             self.kept_apart += random.permutation(names)[: round(len(names) / 4)].tolist()
         self.archive = [name for name in self.outcomes if name not in self.kept_apart]
-
-    def _in_reading_order(self):
-        from cytoreview.project.paths import reading_order
-
-        return sorted({each["image"] for each in self.marks}, key=reading_order)
 
     def table(self, outcomes, patients=None):
         rows = [
@@ -74,14 +73,22 @@ class Cric:
         ]
         return write_rows(self.folder / "patients.csv", rows)
 
-    def detected(self, name, fields, outcomes=None, patients=None):
+    def detected(self, name, fields, patients=None):
         """A project of these fields, with their outcomes and the detector's cells."""
         project = self.folder / name
         if not project.exists():
-            table = self.table({field: (outcomes or self.outcomes)[field] for field in fields}, patients)
+            table = self.table({field: self.outcomes[field] for field in fields}, patients)
             cytoreview("import", project, *(self.images / field for field in fields), "--patients", table)
             cytoreview("detect", project)
         return project
+
+    def fresh_archive(self):
+        """A copy with no model or split. It has the cached features of an earlier run, which saves time."""
+        archive = self.detected("archive", self.archive)
+        if not (archive / "cache" / "outcomes").exists():
+            self.train(self.copy_of(archive), "--from", "outcomes")
+            shutil.copytree(self.folder / "copy" / "cache", archive / "cache", dirs_exist_ok=True)
+        return self.copy_of(archive)
 
     def marked(self, name, fields):
         project = self.folder / name
@@ -119,9 +126,8 @@ class Cric:
 
 
 def accuracy(cric):
-    archive = cric.detected("archive", cric.archive)
     for seed in range(SEEDS):
-        model, result = cric.train(cric.copy_of(archive), "--from", "outcomes", "--seed", seed)
+        model, result = cric.train(cric.fresh_archive(), "--from", "outcomes", "--seed", seed)
         is_abnormal, scores, flagged = cric.by_cell(model, cric.marked("apart-marked", cric.kept_apart))
         by_case = cric.case_auc(cric.by_case(model, cric.detected("apart", cric.kept_apart)))
         outcomes = result["outcomes"]
@@ -162,7 +168,7 @@ def folds(cric):
 
 def cells(cric):
     """The negative fields that were kept apart, one by one and as a single case; and the same with a cascade."""
-    project = cric.copy_of(cric.detected("archive", cric.archive))
+    project = cric.fresh_archive()
     model, _ = cric.train(project, "--from", "outcomes")
     negative = [name for name in cric.kept_apart if not cric.outcomes[name]]
     alone = cric.by_case(model, cric.detected("apart", cric.kept_apart))
@@ -181,7 +187,7 @@ def labels(cric):
         chosen = [marks[row] for row in np.random.default_rng(seed).permutation(len(marks))[:LABELS]]
         row = []
         for source in ("labels", "outcomes"):
-            project = cric.copy_of(cric.detected("archive", cric.archive))
+            project = cric.fresh_archive()
             cytoreview("import", project, write_rows(cric.folder / "cells.csv", chosen))
             model, _ = cric.train(project, "--from", source, "--seed", seed)
             is_abnormal, scores, _ = cric.by_cell(model, marked)
@@ -194,8 +200,9 @@ def labels(cric):
 def shuffled(cric):
     for seed in range(SEEDS):
         outcomes = np.random.default_rng(seed).permutation([cric.outcomes[name] for name in cric.archive])
-        archive = cric.detected(f"shuffled-{seed}", cric.archive, dict(zip(cric.archive, outcomes, strict=True)))
-        _, result = cric.train(cric.copy_of(archive), "--from", "outcomes", "--seed", seed)
+        project = cric.fresh_archive()
+        cytoreview("import", project, "--patients", cric.table(dict(zip(cric.archive, outcomes, strict=True))))
+        _, result = cric.train(project, "--from", "outcomes", "--seed", seed)
         found = result["outcomes"]["cross_validation"]
         says_so = any("learnt nothing" in each for each in result["warnings"])
         print(

@@ -8,7 +8,7 @@ def describe_probability(case: Case) -> str:
     """Empty also where the model cannot judge the case, since a low number would then be a false comfort."""
     if case.p_positive is None or not case.can_be_judged:
         return ""
-    return f"Model: {percent(case.p_positive)} likely to be positive"
+    return f"Model: {percent(case.p_positive)} positive"
 
 
 def describe_rank(case: Case) -> str:

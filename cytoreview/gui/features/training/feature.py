@@ -106,6 +106,13 @@ def choose_weights(host: Host) -> None:
             host.context.training.changed.emit()
 
 
+def _opened(host: Host) -> None:
+    """Train goes on as the model in use was made, so that it does not drop the outcomes unasked."""
+    scores = host.project.session.model.scores
+    host.project.training.from_outcomes = bool(scores and scores.card.outcomes)
+    Retraining(host)
+
+
 def _sample_curve(host: Host) -> None:
     points = [CurvePoint(50, 0.74, 0.66, 0.81), CurvePoint(100, 0.83, 0.77, 0.88), CurvePoint(200, 0.88, 0.83, 0.92)]
     LearningCurveDialog(host.widget, LearningCurve(points, 160, is_rising=True))
@@ -126,6 +133,6 @@ FEATURE = Feature(
         Command("weights_folder", Menu.MODEL, 220, "Choose a weights folder…", choose_weights, needs=[]),
     ],
     scenes={"retrain": Scene.of_command("auto_train"), "learning-curve": Scene([_sample_curve])},
-    on_open=Retraining,
+    on_open=_opened,
 )
 # fmt: on

@@ -114,6 +114,7 @@ class SetupPanel(QFrame):
         self.setLayout(column(scrolled(settings), margins=(0, 0, 1, 0)))
 
         self._preset_changed()
+        self._source_changed()
         self.source.changed.connect(self._source_changed)
         for spin in (self.vgg_width, self.epochs, self.gamma, self.alpha, self.beta, self.stain, self.seed):
             spin.valueChanged.connect(self._store)

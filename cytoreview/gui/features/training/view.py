@@ -77,7 +77,8 @@ class TrainingView(QWidget):
         self._curves = frame(row(self.loss, self.accuracy, spacing=10))
         self.figures = FigureTiles()
         self.cases = text(wrap=True)
-        self._cases_card = card(section("Cases with an outcome"), self.cases, spacing=6)
+        self._rule = text(REPORTED_RULE, "small", wrap=True)
+        self._cases_card = card(section("Cases with an outcome"), self.cases, self._rule, spacing=6)
         page = column(
             card(status, self._bar, self._remedies),
             self.warnings,
@@ -125,8 +126,7 @@ class TrainingView(QWidget):
         snapshot = self._context.session.snapshot
         positive, negative = count_outcomes(snapshot, follow_up_only=settings.follow_up_only)
         lines = [f"{positive:,} positive  ·  {negative:,} negative", why_no_probability(model, snapshot)]
-        if not settings.follow_up_only:
-            lines.append(REPORTED_RULE)
+        self._rule.setVisible(not settings.follow_up_only)
         self.cases.setText("\n".join(filter(None, lines)))
 
     @property
