@@ -96,3 +96,17 @@ def describe_risks(images: Sequence[Image], assignments: Assignments, signed: Co
 
 def describe_patient(image: Image) -> str:
     return " · ".join(filter(None, [image.patient or "No patient id", image.specimen]))
+
+
+def cases_moved_whole(images: Sequence[Image], assignments: Assignments) -> dict[CaseKey, CaseKey]:
+    """The new key of each case whose images all get one other patient or specimen id, which no other image has."""
+    destinations: dict[CaseKey, set[CaseKey]] = defaultdict(set)
+    origins: dict[CaseKey, set[CaseKey]] = defaultdict(set)
+    for image in images:
+        before = (image.patient or "", image.specimen or "")
+        patient, specimen = assignments.get(image.id, before)
+        after = (patient or "", specimen or "")
+        destinations[before].add(after)
+        origins[after].add(before)
+    moves = {before: min(keys) for before, keys in destinations.items() if len(keys) == 1 and before not in keys}
+    return {before: after for before, after in moves.items() if before[0] and after[0] and len(origins[after]) == 1}

@@ -19,6 +19,7 @@ from cytoreview.gui.features.cases.preview import PreviewDialog
 from cytoreview.gui.features.cases.report_layout import render_report
 from cytoreview.gui.features.cases.style_dialog import StyleDialog
 from cytoreview.gui.features.pictures.private_screenshot import covered_picture
+from cytoreview.gui.features.slide.patients import PatientsDialog
 from cytoreview.gui.widgets.messages import Message
 from cytoreview.project.cases import Notes
 from cytoreview.project.copies.scratch import scratch_copy
@@ -247,3 +248,18 @@ def test_an_f12_picture_is_the_same_whatever_the_details(followed, keys):
     other, bare_other = picture_with(3333)
     assert (one == other).all()
     assert (bare_one != bare_other).any()
+
+
+def test_a_specimens_details_follow_a_corrected_id_and_a_name_does_not(followed):
+    app = followed
+    app.press("Ctrl+1")
+    app.menu("assign_patients")
+    dialog = app.dialog(PatientsDialog)
+    dialog.scope.setCurrentIndex(
+        next(row for row in range(dialog.scope.count()) if "elected" in dialog.scope.itemText(row))
+    )
+    app.click(dialog.typed)
+    QTest.keyClicks(dialog.patient, "P-NEW")
+    app.accept(PatientsDialog)
+    details = app.on_disk().details
+    assert details.cases_with_accession("U-2002") == [("P-NEW", "")] and not details.patient("P-NEW").name

@@ -3,14 +3,17 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
+import msgspec
+
 from cytoreview.gui.feature import Host
 from cytoreview.gui.features.slide.patients import PatientsDialog
 from cytoreview.gui.features.slide.sizes import CropSizeDialog, ImageScope, PixelSizeDialog, ScaleBarDialog
 from cytoreview.gui.widgets.messages import confirm, confirm_risk
+from cytoreview.project.details import Specimen
 from cytoreview.project.edit import Edit
 from cytoreview.project.records import Image
 from cytoreview.review.cases.signed import describe_reopening
-from cytoreview.review.patients import Assignments
+from cytoreview.review.patients import Assignments, cases_moved_whole
 from cytoreview.wording import counted
 
 
@@ -18,9 +21,18 @@ def assign_patients(host: Host, selected: Sequence[Image]) -> None:
     context = host.project
 
     def assign(assignments: Assignments) -> None:
+        details = context.session.snapshot.details
+        moves = cases_moved_whole(_all_images(host), assignments)
+        signed = set(context.signatures.keys)
+
         def steps(edit: Edit) -> None:
             for image_id, (patient, specimen) in assignments.items():
                 edit.set_patient(image_id, patient, specimen)
+            # A specimen's details go with its images. A name does not, since it may have been another patient's.
+            for before, after in moves.items():
+                if before not in signed and details.specimen(after) == Specimen():
+                    edit.set_specimen_details(after, **msgspec.structs.asdict(details.specimen(before)))
+                    edit.set_specimen_details(before, **msgspec.structs.asdict(Specimen()))
 
         context.editor.save(f"Assign patients to {counted(len(assignments), 'image')}", steps)
 
