@@ -179,7 +179,7 @@ def cases_of(
     ]
     if cases and worksheets and table is None and snapshot.settings.scheme.is_paris:
         return _with_priorities(snapshot, worksheets, cases)
-    return cases
+    return _with_probabilities(CaseProbabilities(snapshot, table, worksheets), cases)
 
 
 def in_worklist_order(cases: Sequence[Case]) -> list[Case]:
