@@ -186,7 +186,7 @@ def _training_document(outcome: "TrainingOutcome", path: Path, problems: list[st
         "comparison": outcome.comparison,
         "copies": outcome.copies.sets,
         "copies_left_out": outcome.copies.left_out,
-        "warnings": [*card.warnings, *outcome.copies.notes, *outcome.warnings],
+        "warnings": [*card.warnings, *outcome.copies.notes, *outcome.warnings, *outcome.scoring.warnings],
         "problems": problems,
     }
 
@@ -441,8 +441,10 @@ def models(
         stored = each.stored
         about = _describe_model(each.card) if each.card else each.problem
         in_use = " (in use)" if stored.in_use else ""
-        lines.append(f"{stored.id:3}  {about}{in_use}")
-        entries.append({"number": stored.id, "in_use": stored.in_use, "file": str(stored.path), "card": each.card})
+        locked = " (locked)" if stored.is_locked else ""
+        lines.append(f"{stored.id:3}  {about}{in_use}{locked}")
+        entry = {"number": stored.id, "in_use": stored.in_use, "locked": stored.is_locked}
+        entries.append({**entry, "file": str(stored.path), "card": each.card})
     report(as_json, {"models": entries, "problems": problems}, "\n".join(lines) or "No models yet.", problems=problems)
 
 

@@ -193,6 +193,7 @@ class StoredModel:
     path: Path
     in_use: bool
     chosen: bool = False
+    is_locked: bool = False
 
     @property
     def test_results_path(self) -> Path:

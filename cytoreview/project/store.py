@@ -20,6 +20,7 @@ from cytoreview.project.details import Details
 from cytoreview.project.early_signatures import has_early_signatures, upgrade_signatures
 from cytoreview.project.edit import CROP_FOLLOWS_THE_SCALE, Edit
 from cytoreview.project.labels import LabelScheme
+from cytoreview.project.model_lock import ModelLock, read_lock
 from cytoreview.project.notebook import Notebook
 from cytoreview.project.paths import full_path, reading_order, unique_names
 from cytoreview.project.records import (
@@ -274,6 +275,12 @@ class Project:
             rows = self.database.execute("SELECT id, first_x, first_y FROM cells WHERE x != first_x OR y != first_y")
             return {cell_id: (x, y) for cell_id, x, y in rows}
 
+    def removed_pictures(self) -> dict[str, str | None]:
+        """The patient of each image that has been removed, by its pixel hash."""
+        query = "SELECT pixel_hash, name FROM images LEFT JOIN patients ON patients.id = patient_id WHERE removed"
+        with self.database.reading():
+            return {row["pixel_hash"]: row["name"] for row in self.database.execute(query)}
+
     def image_copies(self) -> dict[Path, int]:
         with self.database.reading():
             rows = self.database.execute(
@@ -316,10 +323,20 @@ class Project:
         with self.database.reading():
             id_in_use = self.database.number("SELECT model_id FROM settings")
             rows = self.database.execute("SELECT id, uid, chosen FROM models ORDER BY id").fetchall()
+            lock = self.model_lock()
+        locked = lock.validated.model if lock else None
         return [
-            StoredModel(model_id, uid, self.model_path(uid), in_use=model_id == id_in_use, chosen=bool(chosen))
+            StoredModel(model_id, uid, self.model_path(uid), model_id == id_in_use, bool(chosen), uid == locked)
             for model_id, uid, chosen in rows
         ]
+
+    def model_lock(self) -> ModelLock | None:
+        return read_lock(self.database)
+
+    def lock_against(self, uid: str) -> ModelLock | None:
+        """The lock, if it keeps this model out of use."""
+        lock = self.model_lock()
+        return lock if lock and lock.validated.model != uid else None
 
     def model_path(self, uid: str) -> Path:
         return model_path(self.folder, uid)
@@ -344,6 +361,8 @@ class Project:
 
     def use_model(self, uid: str, *, chosen: bool = False) -> None:
         with self.database.writing():
+            if lock := self.lock_against(uid):
+                raise UserError(lock.sentence)
             self.database.execute("UPDATE settings SET model_id = (SELECT id FROM models WHERE uid = ?)", uid)
             self.database.execute("UPDATE models SET chosen = chosen OR ? WHERE uid = ?", chosen, uid)
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from cytoreview.errors import EXPECTED_ERRORS, UserError
 from cytoreview.project.copies.other_stores import open_copy
+from cytoreview.project.model_lock import keep_locked_model_in_use
 from cytoreview.project.storage import backups, detail_rows, signer_rows
 from cytoreview.project.storage.lock_owner import as_lock_owner
 from cytoreview.project.storage.sqlite_copy import DATABASE_NAME, checked_copy, connect, copy_pages, format_of
@@ -95,12 +96,17 @@ def _keep_signatures(restored: Project, later: Project) -> None:
         detail_rows.copy_cases(restored.database, later.database, signed_since)
 
 
+def _keep_signers(restored: Project, later: Project) -> None:
+    signer_rows.keep_all(restored.database, later.database)
+    keep_locked_model_in_use(restored.database)
+
+
 def _rescue_from(path: Path, restored: Project) -> bool:
     """Each part by itself, so that damage to a signature lifts no password. Returns whether the signers were read."""
     with suppress(*EXPECTED_ERRORS), open_copy(path) as later:
         with suppress(*EXPECTED_ERRORS):
             _keep_signatures(restored, later)
-        signer_rows.keep_all(restored.database, later.database)
+        _keep_signers(restored, later)
         return True
     return False
 
@@ -141,7 +147,7 @@ def _restore_in_place(draft: Path, store: Path) -> Path:
             kept = backups.write_backup(live, store, "before-restore")
             with Project(store.parent, draft) as restored, open_copy(kept) as later:
                 _keep_signatures(restored, later)
-                signer_rows.keep_all(restored.database, later.database)
+                _keep_signers(restored, later)
             restores = max(backups.restores_of(kept) + 1, backups.restores_of(draft))
             source.execute("UPDATE settings SET restores = ?", [restores])
             copy_pages(source, live, store)

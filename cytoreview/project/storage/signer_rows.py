@@ -1,4 +1,4 @@
-"""Reads and writes the record of signers' roles and passwords, and of the lab's signing policy."""
+"""Reads and writes the record of signers' roles and passwords, of the lab's signing policy, and of its model's lock."""
 
 import uuid
 from collections.abc import Iterable
@@ -11,11 +11,22 @@ from cytoreview.project.storage.database import Database, now
 from cytoreview.project.storage.journal import reader_id
 from cytoreview.project.storage.sqlite_errors import decoding
 
-SignerAction = Literal["role", "password", "policy", "wrong try", "reset asked", "reset dropped"]
+SignerAction = Literal["role", "password", "policy", "wrong try", "reset asked", "reset dropped", "lock", "unlock"]
 # How a password came to be set.
 Way = Literal["", "signer", "code", "waiting", "merge"]
 
 _COLUMNS = "uid, action, subject, reader, time, facts, is_merged"
+
+
+class Validated(msgspec.Struct, frozen=True):
+    """A model as it was validated and locked. Stored in projects: a new field needs a default."""
+
+    model: str  # its uid
+    checksum: str  # the SHA-256 of its file
+    summary: str  # of its figures
+    detector: str | None = None  # these three as the project's settings had them
+    threshold: float | None = None
+    prevalence: float | None = None
 
 
 class Facts(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -27,6 +38,7 @@ class Facts(msgspec.Struct, frozen=True, omit_defaults=True):
     way: Way = ""
     reason: str = ""
     policy: SigningPolicy = SigningPolicy()
+    validated: Validated | None = None
 
 
 class SignerEvent(NamedTuple):
@@ -72,7 +84,7 @@ def events_lacking(database: Database, other: Database) -> list[SignerEvent]:
 
 
 def keep_all(restored: Database, later: Database) -> None:
-    """Roles, passwords, the policy and the count of wrong tries are outside a restore."""
+    """Roles, passwords, the policy, the model's lock and the count of wrong tries are outside a restore."""
     with restored.writing(), later.reading():
         add_events(restored, events_lacking(restored, later))
         restored.execute("UPDATE readers SET may_sign = 0")

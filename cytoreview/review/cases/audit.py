@@ -193,6 +193,10 @@ def _describe_signer_event(event: SignerEvent) -> tuple[str, str]:
             return "Role", f"{name} may sign." if facts.may_sign else f"{name} may not sign."
         case "policy":
             return "Rules for signing", describe_policy(facts.policy)
+        case "lock" if facts.validated:
+            return "Model locked", f"Model {facts.validated.model}. {facts.validated.summary}"
+        case "unlock":
+            return "Model unlocked", "Another may take its place."
         case "wrong try":
             return "Wrong try", f"A wrong password or recovery code was given for {name}."
         case "reset asked":

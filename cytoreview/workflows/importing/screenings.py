@@ -19,7 +19,13 @@ from cytoreview.wording import counted, flag_hint
 from cytoreview.workflows.importing.records.known_cases import KnownCases
 from cytoreview.workflows.importing.report import ImportReport
 from cytoreview.workflows.importing.screening_gaps import Arrival, Gaps, unfinished_rows
-from cytoreview.workflows.models.library import copy_model, count_unscored, may_be_put_in_use, model_in_project
+from cytoreview.workflows.models.library import (
+    copy_model,
+    count_unscored,
+    may_be_put_in_use,
+    model_in_project,
+    refuse_namesake_of_locked_model,
+)
 from cytoreview.workflows.screening.records import SUMMARY, Block, FoundCell, Result, ResultsFolder, Survey
 from cytoreview.workflows.screening.tables import cell_uid, image_of, predictions_of, search_of
 from training.card import read_card
@@ -143,6 +149,12 @@ class Screenings:
                 report.problems.append(f"{explain(error)} The cells of {folder} came in without scores.")
         if model is None:
             return
+        if lock := project.lock_against(model.uid):
+            report.warnings.append(
+                f"Another model screened these cells. {lock.sentence} That model cannot flag them until you score all "
+                f"cells with it{flag_hint('the predict command')}."
+            )
+            return
         unscored = count_unscored(project, model)
         if not may_be_put_in_use(project, model.uid, unscored):
             report.waiting_model = str(model.path)
@@ -167,6 +179,7 @@ def _store_model_and_scores(
 ) -> StoredModel:
     snapshot = project.snapshot()
     card = read_card(model_file)
+    refuse_namesake_of_locked_model(project, card.uid, model_file)
     report.warnings += check_classes(card, model_file, snapshot)
     model = model_in_project(project, card.uid)
     if not model.path.exists():

@@ -9,6 +9,7 @@ import numpy as np
 
 from cytoreview.errors import UserError, explain
 from cytoreview.project.cell_columns import Ids
+from cytoreview.project.model_lock import file_checksum
 from cytoreview.project.records import StoredModel
 from cytoreview.project.snapshot import Snapshot
 from cytoreview.project.store import Project
@@ -75,6 +76,8 @@ def model_in_project(project: Project, uid: str) -> StoredModel:
 
 def may_be_put_in_use(project: Project, uid: str, unscored: int) -> bool:
     """A cell with no score is never flagged, so such a model displaces no other. It is still better than none."""
+    if project.lock_against(uid):
+        return False
     if not unscored:
         return True
     is_another_in_use = any(model.in_use and model.uid != uid for model in project.models())
@@ -92,11 +95,26 @@ def describe_unscored(unscored: int, in_use: bool) -> str:
     )
 
 
+def describe_locked_out(project: Project, uid: str) -> list[str]:
+    """One sentence, or none."""
+    lock = project.lock_against(uid)
+    return [f"This model is kept in the list of models, and is not in use. {lock.sentence}"] if lock else []
+
+
+def refuse_namesake_of_locked_model(project: Project, uid: str, model_file: Path) -> None:
+    """A file with the locked model's id would take the place of its file and its scores."""
+    lock = project.model_lock()
+    if lock and lock.validated.model == uid and file_checksum(model_file) != lock.validated.checksum:
+        raise UserError(f"{model_file} has the locked model's id, but is not the file that was locked. {lock.sentence}")
+
+
 def restore_model(project: Project, model: StoredModel) -> bool:
     """Put an earlier model back in use, with the scores that it gave then.
 
     False, with nothing changed, if those leave cells out. `predict` with its file scores them, and then does the same.
     """
+    if lock := project.lock_against(model.uid):
+        raise UserError(lock.sentence)
     if count_unscored(project, model):
         return False
     project.use_model(model.uid, chosen=True)

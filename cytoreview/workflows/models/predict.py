@@ -22,9 +22,11 @@ from cytoreview.workflows.models.domain_shift import unfamiliar_images
 from cytoreview.workflows.models.library import (
     chosen_model_file,
     copy_model,
+    describe_locked_out,
     describe_unscored,
     may_be_put_in_use,
     model_in_project,
+    refuse_namesake_of_locked_model,
     unscored_cells,
 )
 from cytoreview.workflows.models.spec import PredictRequest, ScoringOutcome
@@ -55,6 +57,7 @@ def predict(
     model_file = chosen_model_file(project, snapshot, model_file)
     yield Progress("Loading the model")
     model, hardware = Model.load(model_file).placed(device)
+    refuse_namesake_of_locked_model(project, model.card.uid, model_file)
     warnings = _warnings_for(model.card, model_file, snapshot)
     snapshot = yield from with_scales(project, model.card.source)
     if hardware.advice:
@@ -77,8 +80,9 @@ def predict(
     started = time.perf_counter()
     unscored = len(snapshot.cells) - len(predictions.cells)
     in_use = may_be_put_in_use(project, stored.uid, unscored)
-    if not in_use:
+    if unscored and not in_use:
         problems.insert(0, describe_unscored(unscored, in_use))
+    problems += describe_locked_out(project, stored.uid)
     if stored.path != model_file.resolve():
         copy_model(model_file, stored.path)
     predictions.save(stored.predictions_path)

@@ -73,14 +73,14 @@ class TrainingOutcome:
     @property
     def is_set_aside(self) -> bool:
         """The new model was worse than the one in use."""
-        return not self.in_use and not self.scoring.problems and not self.has_learnt_nothing
+        return not (self.in_use or self.scoring.problems or self.scoring.warnings or self.has_learnt_nothing)
 
     @property
     def has_learnt_nothing(self) -> bool:
         return self.card.outcomes is not None and not self.card.outcomes.has_learnt
 
     def describe(self) -> Summary:
-        details = [*self.copies.notes, *self.warnings]
+        details = [*self.scoring.warnings, *self.copies.notes, *self.warnings]
         if self.comparison:
             details.append(describe_comparison(self.comparison, self.in_use))
         if self.has_learnt_nothing:

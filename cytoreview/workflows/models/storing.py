@@ -10,6 +10,7 @@ from cytoreview.project.snapshot import Snapshot
 from cytoreview.project.store import Project
 from cytoreview.review.crop_boxes import still_hold
 from cytoreview.workflows.models.library import (
+    describe_locked_out,
     describe_unscored,
     drop_old_quick_models,
     may_be_put_in_use,
@@ -18,7 +19,7 @@ from cytoreview.workflows.models.library import (
 from cytoreview.workflows.models.predict import score_cells
 from cytoreview.workflows.models.spec import ScoringOutcome
 from cytoreview.workflows.models.warm import MOST_CELLS, WarmState
-from training.events import Progress, Work
+from training.events import Notice, Progress, Work
 from training.model import Model
 from training.stats.evaluation import Results
 from training.stats.splits import Side
@@ -43,7 +44,9 @@ def score_and_store(
     in_use = is_wanted and may_be_put_in_use(project, uid, unscored)
     if unscored:
         problems.insert(0, describe_unscored(unscored, in_use))
-    scoring = ScoringOutcome(len(predictions.cells), time.perf_counter() - started, problems=problems, in_use=in_use)
+    locked_out = describe_locked_out(project, uid)
+    yield from map(Notice, locked_out)
+    scoring = ScoringOutcome(len(predictions.cells), time.perf_counter() - started, locked_out, problems, in_use)
 
     yield Progress("Saving the model")
     stored = model_in_project(project, uid)

@@ -33,6 +33,8 @@ from cytoreview.workflows.models.library import QUICK_MODELS_KEPT, ListedModel, 
 def _list_row(model: ListedModel) -> list[str]:
     number = str(model.stored.id)
     state = "In use" if model.stored.in_use else ""
+    if model.stored.is_locked:
+        state = "Locked"
     if model.card is None:
         return [number, "Damaged", "", state]
     kind = "Cascade" if model.card.cascade else model.card.recipe.preset.title()

@@ -68,7 +68,7 @@ class Retraining(QObject):
         if context.jobs.is_busy or context.jobs.is_quiet:
             return
         scores = context.session.model.scores
-        if scores and not _may_be_replaced(scores.card):
+        if scores and (scores.model.is_locked or not _may_be_replaced(scores.card)):
             return
         recipe = _as_of_today(scores.card.recipe) if scores else make_recipe("quick")
         request = TrainRequest(recipe, context.training.device, context.training.weights_folder)
