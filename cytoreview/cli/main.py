@@ -20,6 +20,7 @@ from cytoreview.cli import (
     models,
     project,
     screening,
+    validation,
     window,
 )
 from cytoreview.cli.maintenance import backed_up
@@ -53,6 +54,8 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "cases": cases.cases,
     "report": cases.case_report,
     "audit": audit.audit,
+    "validate": validation.validate,
+    "quality": validation.quality,
     "merge": backed_up(cases.merge),
     "agreement": cases.agreement,
     "share": exporting.share,

@@ -102,7 +102,7 @@ def describe_grade(grade: Grade) -> str:
 
 def load_rules(project_folder: Path | None = None) -> ParisRules:
     """The project's own copy of the rules if it has one, and otherwise ours."""
-    path = _rules_file(project_folder)
+    path = rules_file(project_folder)
     try:
         written = tomllib.loads(path.read_text("utf-8-sig"))
         rules = msgspec.convert(written, ParisRules)
@@ -120,7 +120,7 @@ def load_rules(project_folder: Path | None = None) -> ParisRules:
     return rules
 
 
-def _rules_file(project_folder: Path | None) -> Path:
+def rules_file(project_folder: Path | None) -> Path:
     if project_folder and (project_folder / _FILE_NAME).is_file():
         return project_folder / _FILE_NAME
     return resource_path(_FILE_NAME)

@@ -15,12 +15,14 @@ from cytoreview.gui.features.gallery import feature as gallery
 from cytoreview.gui.features.help import feature as help_menu
 from cytoreview.gui.features.labelling import feature as labelling
 from cytoreview.gui.features.pictures import feature as pictures
+from cytoreview.gui.features.quality import feature as quality
 from cytoreview.gui.features.screening import feature as screening
 from cytoreview.gui.features.slide import feature as slide
 from cytoreview.gui.features.study import feature as study
 from cytoreview.gui.features.teaching import feature as teaching
 from cytoreview.gui.features.team import feature as team
 from cytoreview.gui.features.training import feature as training
+from cytoreview.gui.features.validation import feature as validation
 from cytoreview.gui.features.viewing import feature as viewing
 from cytoreview.gui.state.session import Session
 
@@ -34,6 +36,8 @@ FEATURES = (
     detection.FEATURE,
     training.FEATURE,
     calibration.FEATURE,
+    validation.FEATURE,
+    quality.FEATURE,
     study.FEATURE,
     screening.FEATURE,
     cases.FEATURE,

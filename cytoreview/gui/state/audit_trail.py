@@ -8,7 +8,7 @@ from cytoreview.gui.state.modal_work import ModalWork
 from cytoreview.gui.state.session import Session
 from cytoreview.gui.widgets.basic import Banner, button, described, private, set_column_widths, table, text
 from cytoreview.gui.widgets.messages import Dialog
-from cytoreview.gui.widgets.saving import ask_where
+from cytoreview.gui.widgets.saving import ask_for_table
 from cytoreview.project.cases import CaseKey
 from cytoreview.wording import counted
 
@@ -46,8 +46,7 @@ class AuditDialog(Dialog):
     def _export(self) -> None:
         from cytoreview.workflows.cases.audit import write_audit_trail
 
-        kinds = "Table (*.csv);;Excel workbook (*.xlsx)"
-        if path := ask_where(self, "Export the audit trail", "audit.csv", kinds, (".csv", ".xlsx")):
+        if path := ask_for_table(self, "Export the audit trail", "audit.csv"):
             self._session.ask(
                 self,
                 lambda project: write_audit_trail(project, self._trail, path),

@@ -38,3 +38,7 @@ def ask_where(parent: QWidget, title: str, suggestion: str, kinds: str, suffixes
         if has_suffix or not path.exists():
             _folder = path.parent
             return path
+
+
+def ask_for_table(parent: QWidget, title: str, suggestion: str) -> Path | None:
+    return ask_where(parent, title, suggestion, "Table (*.csv);;Excel workbook (*.xlsx)", (".csv", ".xlsx"))

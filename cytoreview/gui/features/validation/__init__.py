@@ -1,0 +1,1 @@
+"""Validating a model on whole cases, and locking it."""

@@ -1,0 +1,1 @@
+"""Validates a model on whole cases, and writes that and the lab's quality figures out."""
