@@ -49,9 +49,10 @@ def validate(
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Validate a model on cases with a follow-up that had no part in its training.
+    """Validate a model on cases that it has never seen.
 
-    Writes the document that a lab director signs. A signer can then lock the model in the window.
+    It compares the model with their follow-up, and writes the document that a lab director signs. A signer can then
+    lock the model in the window.
     """
     from cytoreview.review.validation import text
     from cytoreview.workflows.validation import validate as workflow
@@ -143,7 +144,7 @@ def quality(
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Give the lab's own quality figures, by month and by reader.
+    """Give the lab's quality figures, by month and reader.
 
     They are the share of each Paris category, the risk of malignancy in each, the time to signing, and amendments.
     """

@@ -48,7 +48,7 @@ class Entry:
     doubts: tuple[str, ...] = ()  # why the model cannot judge it
     signed: str = ""  # the category that was signed last
     is_amended: bool = False
-    is_worked_on: bool = False  # a reader has added to the cells that were found, or changed a type
+    is_worked_on: bool = False  # a person has marked one of its cells, or changed a type
 
     @property
     def is_positive(self) -> bool:
@@ -124,7 +124,6 @@ def _why_left_out(case: Case, score: float | None) -> Reason | None:
 def _entry(snapshot: Snapshot, case: Case) -> Entry:
     patient, _ = case.key
     is_placed = np.isnan(snapshot.columns.found_score[case.ids])
-    has_added_cells = is_placed.any() and not is_placed.all()
     return Entry(
         key=case.key,
         name=case.name,
@@ -133,7 +132,7 @@ def _entry(snapshot: Snapshot, case: Case) -> Entry:
         doubts=tuple(each.title for each in case.cautions if each.doubts_the_scores or each.kind in _INCOMPLETE),
         signed=Visit(case.key, case.specimen, case).category if case.record.signings else "",
         is_amended=len(case.record.signings) > 1,
-        is_worked_on=bool(has_added_cells or snapshot.columns.is_typed_by_person[case.ids].any()),
+        is_worked_on=bool(is_placed.any() or snapshot.columns.is_typed_by_person[case.ids].any()),
     )
 
 

@@ -173,8 +173,8 @@ def limits_of(validation: Validation) -> list[str]:
         )
     if worked_on := sum(each.is_worked_on for each in validation.counted):
         limits.append(
-            f"In {counted(worked_on, 'case')}, readers have added cells or changed their types. The model scored "
-            "those too, and may do less well on its own."
+            f"In {counted(worked_on, 'case')}, people have marked cells or changed their types. The model may do "
+            "less well on the cells that the detector finds by itself."
         )
     reported = validation.readings.against_reported.agreeing.share
     if reported is not None and reported < _USUAL_CONCORDANCE:

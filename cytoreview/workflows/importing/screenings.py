@@ -151,8 +151,8 @@ class Screenings:
             return
         if lock := project.lock_against(model.uid):
             report.warnings.append(
-                f"Another model screened these cells. {lock.sentence} That model cannot flag them until you score all "
-                f"cells with it{flag_hint('the predict command')}."
+                f"Another model screened these cells. {lock.sentence} The locked one cannot flag them until you "
+                f"score all cells with it{flag_hint('the predict command')}."
             )
             return
         unscored = count_unscored(project, model)

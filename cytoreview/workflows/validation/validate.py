@@ -16,6 +16,7 @@ from cytoreview.project.storage.signer_rows import Validated
 from cytoreview.project.store import Project
 from cytoreview.review.cases.probability import case_probability_of
 from cytoreview.review.cases.worklist import worklist
+from cytoreview.review.outcome_text import has_shortcut
 from cytoreview.review.paris_rules import rules_file
 from cytoreview.review.scores import Scores, ScoreTable, mismatch_warnings
 from cytoreview.review.validation.cases import entries_of, patients_seen, ties_to_training
@@ -23,8 +24,6 @@ from cytoreview.review.validation.text import describe_in_short, limits_of
 from cytoreview.review.validation.validation import PROBABILITY, SUSPICION, USUAL_SENSITIVITY, Validation
 from cytoreview.wording import counted, listed, local_time, threshold_percent
 from cytoreview.workflows.detection.detectors import detector_file
-from cytoreview.workflows.models.copies import FoundCopies, find_copies
-from cytoreview.workflows.models.domain_shift import check_images
 from cytoreview.workflows.models.library import find_model
 from training.card import ModelCard
 from training.errors import TrainingError
@@ -88,6 +87,10 @@ class ValidationReport:
 
 def validate(stored: Stored, request: Request) -> Work[ValidationReport]:
     """It changes nothing in the project but its cache."""
+    # Here, since they are slow to load, and the window imports this module on its own thread.
+    from cytoreview.workflows.models.copies import FoundCopies, find_copies
+    from cytoreview.workflows.models.domain_shift import check_images
+
     yield Progress("Reading the scores")
     snapshot = stored.snapshot
     settings = snapshot.settings
@@ -127,6 +130,11 @@ def validate(stored: Stored, request: Request) -> Work[ValidationReport]:
     )
     limits = [*_changes_since_locking(stored.lock, validated), *_doubts_of_independence(stored, card)]
     limits += limits_of(validation)
+    if card.outcomes and has_shortcut(card.outcomes):
+        limits.append(
+            "In this model's training cases, background and stain alone predicted the outcome. If these cases come "
+            "from the same archive, they share that shortcut, and the figures are too good."
+        )
     if unread := {image.id for image in copies.unchecked} | checks.unreadable:
         limits.append(
             f"{counted(len(unread), 'image')} could not be read, and so not checked for focus, or for being a copy."
