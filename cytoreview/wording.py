@@ -1,5 +1,6 @@
 """Small helpers for sentences that people read."""
 
+import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date, datetime, tzinfo
@@ -27,6 +28,14 @@ def listed(names: Sequence[str], most: int = 5) -> str:
     if others and last:
         return f"{others} and {last}"
     return others or last
+
+
+def for_searching(words: str) -> str:
+    """In small letters and without accents, so that "muller" finds Müller."""
+    if words.isascii():
+        return words.casefold()
+    letters = unicodedata.normalize("NFKD", words.casefold())
+    return "".join(each for each in letters if not unicodedata.combining(each))
 
 
 def flag_hint(flags: str) -> str:

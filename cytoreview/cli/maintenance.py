@@ -66,7 +66,7 @@ def launcher(
 
 
 def check(project: ProjectArgument, as_json: JsonFlag = False) -> None:
-    """Check the labels, signatures, images and models for damage."""
+    """Check a project for damage. It reads the labels, signatures, images and models."""
     from cytoreview.workflows.maintenance.checking import check_project
 
     found = run(check_project(project))

@@ -102,14 +102,14 @@ class CellTiles:
     def _words(self, cell: Cell, box: Box, remark: str) -> str:
         session = self._context.session
         words = []
-        # Size is diagnostic, so a tile says when it is drawn smaller than the others.
-        shrunk = box.side / crop_box(cell, session.image_of(cell), session.snapshot.settings).side
-        if shrunk > 1:
-            words.append(f"1:{shrunk:.2g}")
         if remark:
             words.append(remark)
         if cell.cell_type not in (None, "urothelial") and (cell.found_score is not None or cell.is_typed_by_person):
             words.append(TYPE_TITLES[cell.cell_type])
+        # Size is diagnostic, so a tile says when it is drawn smaller than the others. A ratio would read as an N:C.
+        size = crop_box(cell, session.image_of(cell), session.snapshot.settings).side / box.side
+        if size < 1:
+            words.append(f"size ×{size:.2g}")
         return " · ".join(words)
 
     def _paint_caption(self, painter: QPainter, room: QRectF, cell: Cell, selected: bool, words: str) -> None:

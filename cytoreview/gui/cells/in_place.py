@@ -1,7 +1,7 @@
 """The selected cell in its place on the slide, beside a grid of tiles."""
 
 from PySide6.QtCore import QEvent, QPointF
-from PySide6.QtWidgets import QFrame
+from PySide6.QtWidgets import QFrame, QHBoxLayout, QWidget
 
 from cytoreview.gui.cells.picture_pane import PicturePane
 from cytoreview.gui.state.context import Context
@@ -69,3 +69,10 @@ class InPlace(QFrame):
             image = session.image_of(cell)
             across = self._crops_across * crop_box(cell, image, session.snapshot.settings).side
             self.pane.set_zoom(self.width() / min(across, max(image.width, image.height)))
+
+    def beside(self, tiles: QWidget) -> QHBoxLayout:
+        """While it is open, it takes half of the room."""
+        halves = row(tiles, self, spacing=0)
+        halves.setStretch(0, 1)
+        halves.setStretch(1, 1)
+        return halves

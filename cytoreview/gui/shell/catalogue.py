@@ -73,5 +73,6 @@ def _show_view(view: View[Any], place: int) -> Command:
         view.title,
         lambda host: host.show_view(view.name),
         view.key,
+        submenu="" if view.is_for_reading else "Model",
         hidden_when_blind=view.hidden_when_blind,
     )

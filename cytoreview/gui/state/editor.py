@@ -45,6 +45,7 @@ class Editor(QObject):
         def added(cell_id: int) -> None:
             stop_holding_keys()
             self._just_added = cell_id
+            self.said.emit("Added a cell. Undo takes it away.")
             self._selection.select([cell_id])
             later = self._keys_for_new_cell
             self._keys_for_new_cell = None

@@ -9,6 +9,7 @@ from PySide6.QtCore import QObject, QTimer, Signal
 from cytoreview.gui.state.order import Order
 from cytoreview.gui.state.session import Session
 from cytoreview.project.cell_columns import Ids
+from cytoreview.project.details import CaseKey
 from cytoreview.project.labels import FEATURES
 from cytoreview.project.records import Cell, Image
 from cytoreview.project.snapshot import NO_IDS
@@ -22,6 +23,7 @@ class Selection(QObject):
     outdated = Signal()  # it has changed, or some cells have. A label and the step after it give one, and not two.
     plane_changed = Signal()  # by focusing. Selecting a cell goes to its plane too.
     types_shown_changed = Signal()
+    unknown_barcode_scanned = Signal(str)  # so the slide on the stage is of no case that the project has
     case_wanted = Signal(object)  # the key of a case that the case view should open
 
     def __init__(self, session: Session) -> None:
@@ -31,6 +33,7 @@ class Selection(QObject):
         self.ids = NO_IDS
         self.is_arbitrary = False  # it is only the first cell of the image, and nobody's choice
         self.plane = 0
+        self.open_case: CaseKey | None = None  # in the case view, which a change of theme builds anew
         # That of a grid of cells while it is in view, so that "next" follows its filter and sorting.
         self.custom_order: Callable[[], Order] | None = None
         self._stands_for: Callable[[Ids], Ids] | None = None

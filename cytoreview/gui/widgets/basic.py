@@ -20,6 +20,7 @@ from PySide6.QtWidgets import (
     QProgressBar,
     QPushButton,
     QScrollArea,
+    QSizePolicy,
     QSlider,
     QTreeWidget,
     QVBoxLayout,
@@ -243,6 +244,14 @@ class ElidedText(QLabel):
         shown = self.fontMetrics().elidedText(self.text(), self._elision, self.width() + 1)
         with QPainter(self) as painter:
             painter.drawText(self.rect(), self.alignment(), shown)
+
+
+class Aside(ElidedText):
+    """Small words beside a name, which give way before the name does."""
+
+    def __init__(self) -> None:
+        super().__init__(role="small", keep_end=False)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
 
 
 class FoldButton(QPushButton):

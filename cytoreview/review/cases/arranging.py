@@ -6,6 +6,7 @@ from datetime import date, timedelta
 
 from cytoreview.project.details import plain_accession
 from cytoreview.review.cases.worklist import Case
+from cytoreview.wording import for_searching
 
 ORDERS = {
     "": "Most suspicious first",
@@ -60,7 +61,7 @@ def arrange(cases: Sequence[Case], wanted: Arrangement, today: date) -> list[int
 
 def _tests(wanted: Arrangement, today: date) -> list[Callable[[Case], bool]]:
     tests: list[Callable[[Case], bool]] = []
-    if words := wanted.search.strip().casefold():
+    if words := for_searching(wanted.search.strip()):
         tests.append(lambda case: words in case.searched_text)
     if wanted.state == "open":
         tests.append(lambda case: case.state != "signed")

@@ -75,7 +75,7 @@ class History:
         if results and category in _RANKS and _RANKS[category] > _RANKS[results[-1].category]:
             last = results[-1]
             rise = f"from {SHORT_CATEGORIES[last.category]} to {SHORT_CATEGORIES[category]}"
-            return [f"The category has risen {rise} since the last specimen ({last.when})."]
+            return [f"The category has risen {rise} since the last result ({last.when})."]
         return []
 
     def _last_positive(self) -> str:
@@ -85,7 +85,7 @@ class History:
             return ""
         last = known[-1]
         if last.category in _POSITIVE:
-            return f"the last specimen ({last.when}) was {SHORT_CATEGORIES[last.category]}"
+            return f"the last result ({last.when}) was {SHORT_CATEGORIES[last.category]}"
         if last.specimen.outcome == "positive":
             return f"the follow-up of the last specimen ({last.when}) was positive"
         return ""

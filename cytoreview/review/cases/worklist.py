@@ -27,7 +27,7 @@ from cytoreview.review.cases.signed import Change, change_since_signing, images_
 from cytoreview.review.first_look.priority import case_priority
 from cytoreview.review.scores import ScoreTable, suspicion
 from cytoreview.review.worksheet import Worksheets
-from cytoreview.wording import listed
+from cytoreview.wording import for_searching, listed
 
 State = Literal["new", "screened", "in review", "signed"]
 
@@ -83,7 +83,7 @@ class Case:
         words += [each.title for each in self.cautions]
         if self.unfamiliar:
             words.append("unfamiliar")
-        return " ".join(words).casefold()
+        return for_searching(" ".join(words))
 
     @property
     def can_be_judged(self) -> bool:

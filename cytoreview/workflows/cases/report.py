@@ -225,6 +225,8 @@ def _model_facts(scores: Scores | None) -> dict[str, str]:
         model += f" Probabilities are corrected to a prevalence of {scores.prevalence:.1%}."
     figures = [f"{each.title} {each.value} ({each.interval})" for each in figure_texts(card)[:_MOST_TEST_FIGURES]]
     facts = {"Model": model, "Its test": f"On {test_size(card)}, with 95% intervals: {'; '.join(figures)}."}
+    if not scores.model.test_results_path.exists():
+        facts["Its test"] += " The model came as a file, so those cells were not this project's, and may not be urine."
     if not card.familiar:
         facts["Not checked"] = "This model has no record of its training images' stain, scale and focus."
     return facts

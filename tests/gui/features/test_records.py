@@ -105,10 +105,12 @@ def test_the_time_line_shows_the_last_result_and_points_out_a_rise(followed):
     view = followed.views.case
     assert view.worklist.case.key == SECOND
     assert view.history.last_result.text() == "Last specimen: NHGUC · 2026-01-01"
+    followed.click(view.history.stops[FIRST])
+    assert view.history.cells.isVisible()
     snapshot = followed.context.session.snapshot
     assert [{snapshot.cells[each].image_id for each in ids} for _, ids in view.history.cells.sides] == [{1}, {2}]
     followed.press("C")
-    followed.choose(view.form.category, "HGUC")
+    followed.choose(view.form.category, "HGUC: high-grade carcinoma")
     assert "risen from NHGUC to HGUC" in view.banner.first_line.text()
     followed.click(view.history.open_case)
     assert view.worklist.case.key == FIRST
@@ -182,24 +184,52 @@ def test_the_clinicians_page_and_its_json(followed, pick_file, tmp_path):
     assert [(each["accession"], each["category"]["abbreviation"]) for each in data["earlier"]] == [("U-1001", "NHGUC")]
 
 
-def test_a_barcode_opens_its_case_and_labels_nothing(followed):
+def scan(app, accession):
+    QTest.keyClicks(QApplication.focusWidget(), accession)
+    QTest.keyClick(QApplication.focusWidget(), Qt.Key.Key_Return)
+
+
+def test_a_barcode_opens_its_case_and_labels_or_types_nothing(followed):
     app = followed
-    app.menu("barcodes")
-    try:
-        app.press("Ctrl+1")
-        before = app.on_disk()
-        QTest.keyClicks(QApplication.focusWidget(), "U-1001")
-        QTest.keyClick(QApplication.focusWidget(), Qt.Key.Key_Return)
-        app.wait(lambda: app.views.case.worklist.case.key == FIRST)
-        assert app.window.view_name == "case" and app.on_disk() == before
-        QTest.keyClicks(QApplication.focusWidget(), "U-9999")
-        app.accept(Message)
-        app.press("Ctrl+1")
-        cell = app.cell
-        app.press("7")
-        app.wait(lambda: app.on_disk().cells[cell.id].label == "cant-tell")
-    finally:
-        app.menu("barcodes")
+    view = app.views.case
+    app.press("Ctrl+1")
+    before = app.on_disk()
+    scan(app, "U-1001")
+    app.wait(lambda: view.worklist.case.key == FIRST)
+    scan(app, "U-9999")
+    assert "No specimen has the accession number U-9999" in app.dialog(Message).message.text()
+    app.accept(Message)
+    app.press("Esc")
+    scan(app, "u-2002")
+    app.wait(lambda: view.worklist.case.key == SECOND)
+    app.press("C", "C")
+    view.form.comment.setFocus()
+    app.press("U", "P")
+    app.wait(lambda: view.form.comment.toPlainText().lower() == "up")
+    scan(app, "U-1001")
+    app.wait(lambda: view.worklist.case.key == FIRST)
+    assert app.on_disk() == before
+    app.press("Ctrl+1", "U")
+    app.wait(lambda: app.canvas.box.tool == "ruler")
+
+
+def test_another_theme_keeps_the_open_case(followed):
+    for _ in range(2):
+        followed.menu("theme")
+        assert followed.views.case.worklist.case.key == SECOND
+    followed.click(followed.views.case.history.open_case)
+    followed.menu("theme")
+    assert followed.views.case.worklist.case.key == FIRST
+    followed.menu("theme")
+
+
+def test_correcting_what_a_signed_report_gives_asks_first(followed):
+    followed.press("Shift+E")
+    QTest.keyClicks(followed.dialog(DetailsDialog).name, "x")
+    followed.accept(DetailsDialog)
+    assert "U-1001" in followed.dialog(Message).message.text()
+    followed.dialog(Message).reject()
+    assert followed.on_disk().details.patient("SYNTH-01").name == "MARKER-NAME"
 
 
 def test_no_detail_reaches_a_file_that_may_leave_the_lab(app, labelled_project, weights_folder, log_file, tmp_path):
@@ -237,7 +267,7 @@ def test_an_f12_picture_is_the_same_whatever_the_details(followed, keys):
         app.context.session.edit("Details", change)
         app.settle()
         app.press(*keys)
-        covered = pixels_of(covered_picture(app.window))
+        covered = pixels_of(covered_picture(app.window))[: -app.window.status.height()]  # whose message comes and goes
         bare = pixels_of((QApplication.activeModalWidget() or app.window).grab())
         for dialog in app.window.findChildren(DetailsDialog):
             dialog.reject()

@@ -82,7 +82,10 @@ class Inspector(QFrame):
         session = self._context.session
         cells = self._context.selection.ids
         cell = self._context.selection.cell if len(cells) == 1 else None
-        if cell:
+        nuclei = len(self._context.selection.cells_to_edit)
+        if cell and nuclei > 1:
+            self.title.setText(f"Group: a key labels all {nuclei:,}")
+        elif cell:
             on_image = session.snapshot.cells_of(cell.image_id)
             self.title.setText(f"Cell {on_image.position(cell.id) + 1:,} of {len(on_image):,}")
         elif len(cells):

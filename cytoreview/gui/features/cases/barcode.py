@@ -1,37 +1,52 @@
 """Listens for a barcode reader, which types an accession number wherever the keys happen to go.
 
-Its digits would be label keys. So each key waits for a moment, and a run of keys too fast for a hand is a barcode.
+Its digits would be label keys. So a key that starts some accession waits for a moment, and if more follow too fast for
+a hand, and then Enter, they are a barcode. No other key waits.
 """
-
-from collections.abc import Callable
 
 from PySide6.QtCore import QEvent, QObject, Qt, QTimer, Signal
 from PySide6.QtGui import QAction, QKeyEvent, QKeySequence
-from PySide6.QtWidgets import QAbstractSpinBox, QApplication, QLineEdit, QPlainTextEdit, QWidget
+from PySide6.QtWidgets import QApplication, QLineEdit, QWidget
+
+from cytoreview.gui.state.context import Context
+from cytoreview.project.details import Details, plain_accession
 
 _GAP_MS = 40  # a hand takes 60 or more between two keys, and a reader 20 or less
 _SHORTEST = 4  # letters
+_SHORTEST_WITHOUT_ENTER = 7
 _ENDINGS = (Qt.Key.Key_Return, Qt.Key.Key_Enter, Qt.Key.Key_Tab)
 _KEY_EVENTS = (QEvent.Type.ShortcutOverride, QEvent.Type.KeyPress, QEvent.Type.KeyRelease)
 _COMMAND_KEYS = Qt.KeyboardModifier.ControlModifier | Qt.KeyboardModifier.AltModifier | Qt.KeyboardModifier.MetaModifier
 
 
 class BarcodeListener(QObject):
-    """Install it as the application's event filter."""
-
     scanned = Signal(str)
 
-    def __init__(self, window: QWidget, action_for: Callable[[QKeySequence], QAction | None]) -> None:
-        super().__init__(window)
+    def __init__(self, window: QWidget, context: Context) -> None:
+        super().__init__(context.session)
         self._window = window
-        self._action_for = action_for
+        self._context = context
+        self._details: Details | None = None
+        self._first_letters: set[str] = set()  # of its accessions
         self._held: list[QKeyEvent] = []
         self._is_replaying = False
         self._gap = QTimer(self, singleShot=True, interval=_GAP_MS)
         self._gap.timeout.connect(self._decide)
+        application = QApplication.instance()
+        assert isinstance(application, QApplication)
+        application.focusChanged.connect(self._follow_focus)
+        self._follow_focus(None, application.focusWidget())
+
+    def _follow_focus(self, earlier: QWidget | None, now: QWidget | None) -> None:
+        """Filtering every event of the application instead would slow the whole window."""
+        if earlier:
+            earlier.removeEventFilter(self)
+        # In a line, such as the worklist's search box, a scan is meant to be typed.
+        if now and now.window() is self._window and not isinstance(now, QLineEdit):
+            now.installEventFilter(self)
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        if not isinstance(event, QKeyEvent) or event.type() not in _KEY_EVENTS or not self._takes(watched, event):
+        if not isinstance(event, QKeyEvent) or event.type() not in _KEY_EVENTS or not self._takes(event):
             return False
         if event.type() == QEvent.Type.ShortcutOverride:
             event.accept()  # so that it comes as a key, and runs no command yet
@@ -40,26 +55,28 @@ class BarcodeListener(QObject):
             self._gap.start()
         return True
 
-    def _takes(self, watched: QObject, event: QKeyEvent) -> bool:
-        if self._is_replaying or not isinstance(watched, QWidget) or watched.window() is not self._window:
+    def _takes(self, event: QKeyEvent) -> bool:
+        if self._is_replaying or event.modifiers() & _COMMAND_KEYS or event.isAutoRepeat():
             return False
-        if isinstance(watched, QLineEdit | QPlainTextEdit | QAbstractSpinBox):
-            return False
-        if event.modifiers() & _COMMAND_KEYS or event.isAutoRepeat():
-            return False
-        if event.key() in _ENDINGS:
-            return len(self._typed()) >= _SHORTEST
-        return bool(event.text()) and event.text().isprintable()
+        if self._held:
+            return event.key() in _ENDINGS or bool(event.text())
+        return event.type() != QEvent.Type.KeyRelease and self._starts_an_accession(event.text())
 
-    def _typed(self) -> str:
-        presses = [each for each in self._held if each.type() == QEvent.Type.KeyPress]
-        return "".join(each.text() for each in presses if each.key() not in _ENDINGS)
+    def _starts_an_accession(self, letter: str) -> bool:
+        details = self._context.session.snapshot.details
+        if details is not self._details:
+            self._details = details
+            self._first_letters = {plain_accession(each.accession)[:1] for each in details.specimens.values()} - {""}
+        return letter.casefold() in self._first_letters
 
     def _decide(self) -> None:
-        typed = self._typed()
         held = self._held
         self._held = []
-        if len(typed) >= _SHORTEST:
+        presses = [each for each in held if each.type() == QEvent.Type.KeyPress]
+        typed = "".join(each.text() for each in presses if each.key() not in _ENDINGS)
+        has_ending = any(each.key() in _ENDINGS for each in presses)
+        # Some readers send no Enter.
+        if len(typed) >= _SHORTEST and (has_ending or len(typed) >= _SHORTEST_WITHOUT_ENTER):
             self.scanned.emit(typed)
             return
         self._is_replaying = True
@@ -83,3 +100,8 @@ class BarcodeListener(QObject):
                 action.trigger()
                 return
         QApplication.sendEvent(target, event)
+
+    def _action_for(self, key: QKeySequence) -> QAction | None:
+        return next(
+            (each for each in self._context.actions.values() if each.isEnabled() and key in each.shortcuts()), None
+        )

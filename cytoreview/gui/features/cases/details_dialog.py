@@ -1,7 +1,8 @@
 """Records a patient's and a specimen's details, and its follow-up."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from datetime import date
+from functools import partial
 
 import msgspec
 from PySide6.QtWidgets import QCheckBox, QFormLayout, QLineEdit, QPlainTextEdit, QWidget
@@ -105,9 +106,22 @@ class DetailsDialog(Dialog):
             edit.set_patient_details(key[0], **patient)
             edit.set_specimen_details(key, **specimen)
 
-        if patient or specimen:
-            self._context.editor.save("Record a case's details", save)
         super().accept()
+        store = partial(self._context.editor.save, "Record a case's details", save)
+        if reopened := self._signed_cases_that_give(key, patient.keys(), specimen.keys()):
+            self._context.signatures.consent_wanted.emit("Change", reopened, store)
+        elif patient or specimen:
+            store()
+
+    def _signed_cases_that_give(self, key: CaseKey, of_patient: Set[str], of_specimen: Set[str]) -> list[CaseKey]:
+        """Those whose report has one of these details."""
+        keys = []
+        for other, record in self._context.signatures.all_records.items():
+            signed = record.signed.fingerprint if other[0] == key[0] and record.signed else None
+            changed = {*of_patient, *of_specimen} if other == key else of_patient
+            if signed and signed.details.keys() & changed:
+                keys.append(other)
+        return keys
 
     def _typed_specimen(self) -> Specimen:
         return Specimen(

@@ -11,7 +11,6 @@ from cytoreview.gui.features.cases.recording import (
     add_earlier_specimen,
     edit_details,
     listen_for_barcodes,
-    toggle_barcode_reader,
 )
 from cytoreview.gui.features.cases.reporting import edit_style, preview_open_case, save_report, toggle_picture
 from cytoreview.gui.features.cases.second_reading import sample_second_reading, second_reading
@@ -21,9 +20,10 @@ from cytoreview.project.fingerprint import Fingerprint
 from cytoreview.review.cases.signed import Change
 
 
-def _watch_signatures(host: Host) -> None:
+def _watch(host: Host) -> None:
     host.project.signatures.consent_wanted.connect(partial(ask_before_reopening, host))
     watch_for_new_specimens(host)
+    listen_for_barcodes(host)
 
 
 def _sample_new_specimen(host: Host) -> None:
@@ -53,7 +53,6 @@ FEATURE = Feature(
                 "Shift+A", [Need.ONE_CELL], view=CASES.name),
         Command("report_style", Menu.CASE, 103, "Letterhead and stock phrases…", edit_style),
         Command("audit", Menu.CASE, 200, "Audit trail…", show_case_audit, view=CASES.name),
-        Command("barcodes", Menu.CASE, 300, "Start or stop listening for a barcode reader", toggle_barcode_reader),
     ],
     scenes={
         "new-specimen": Scene([_sample_new_specimen]),
@@ -66,7 +65,6 @@ FEATURE = Feature(
         "amend": signing_scene("amend"),
     },
     banner=lambda host: ChangedBanner(host.project, lambda: offer_new_specimen(host, host.project.signatures.changes)),
-    on_start=listen_for_barcodes,
-    on_open=_watch_signatures,
+    on_open=_watch,
 )
 # fmt: on

@@ -5,7 +5,7 @@ from datetime import date
 from typing import Any
 
 from PySide6.QtCore import QEvent, Qt
-from PySide6.QtGui import QKeyEvent
+from PySide6.QtGui import QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QComboBox, QLineEdit
 
 from cytoreview.errors import UserError
@@ -23,6 +23,7 @@ class Chooser(QComboBox):
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)  # after a click, letters are still commands
         for key, title in {"": blank, **choices}.items():
             self.addItem(title, key)
+        self.ignored_key = QKeySequence()  # stays a command
         self.choose(chosen)
 
     def choose(self, key: str) -> None:
@@ -31,7 +32,7 @@ class Chooser(QComboBox):
     def event(self, event: QEvent) -> bool:
         if isinstance(event, QKeyEvent) and event.type() == QEvent.Type.ShortcutOverride:
             is_plain = not event.modifiers() & ~Qt.KeyboardModifier.ShiftModifier
-            if is_plain and event.text().isalpha():
+            if is_plain and event.text().isalpha() and QKeySequence(event.keyCombination()) != self.ignored_key:
                 event.accept()
                 return True
         return super().event(event)

@@ -8,13 +8,14 @@ from typing import Any
 import msgspec
 from PySide6.QtCore import QEvent, Qt, QTimer, Signal
 from PySide6.QtGui import QTextCursor
-from PySide6.QtWidgets import QCheckBox, QFormLayout, QFrame, QMenu, QPlainTextEdit, QSizePolicy
+from PySide6.QtWidgets import QCheckBox, QFormLayout, QFrame, QMenu, QPlainTextEdit
 
 from cytoreview.gui.features.cases.fields import Chooser, VolumeBox
 from cytoreview.gui.state.context import Context
 from cytoreview.gui.widgets.basic import (
     STRETCH,
     ActionButton,
+    ElidedText,
     button,
     column,
     described,
@@ -43,6 +44,12 @@ _ABOUT_THE_WAIVER = (
     "The model cannot judge these cells. Tick this if you have looked through them, or accept the risk, without "
     "labelling each. The report says that you did."
 )
+# Three abbreviations that are one letter apart are too easily mistaken.
+_CHOICES = SHORT_CATEGORIES | {
+    "nhguc": "NHGUC: negative",
+    "shguc": "SHGUC: suspicious",
+    "hguc": "HGUC: high-grade carcinoma",
+}
 _TYPING_MS = 700
 
 
@@ -63,7 +70,9 @@ def _describe_progress(case: Case) -> str:
         sentence = f"Signed by {signed.reader} on {local_time(signed.time)}."
         return f"{sentence} The case has changed since: read it again, and amend it." if case.change else sentence
     if record.signings:
-        return f"Being amended: {record.notes.amendment} The last signed report stands until this is signed."
+        return (
+            f"Being amended: {record.notes.amendment.rstrip('.')}. The last signed report stands until this is signed."
+        )
     if passed := record.passed:
         return f"Passed on by {passed.reader} on {local_time(passed.time)}."
     return ""
@@ -85,14 +94,14 @@ class CaseForm(QFrame):
         self.setObjectName("rightPanel")
         self.setFixedWidth(312)
         self.kind = Chooser("Type", "Not recorded", SPECIMEN_TYPES)
+        # The key that leads here, if it is pressed twice, must not pick "Catheterised".
+        self.kind.ignored_key = actions["edit_case"].shortcut()
         self.adequacy = Chooser("Adequacy", "Not recorded", ADEQUACIES)
         self.volume = VolumeBox()
-        self.category = Chooser("Category", "Not chosen yet", SHORT_CATEGORIES)
+        self.category = Chooser("Category", "Not chosen yet", _CHOICES)
         self.findings = {key: QCheckBox(title) for key, title in FINDINGS.items()}
         self.comment = described(QPlainTextEdit(tabChangesFocus=True), "Comment")
-        self.comment.setMinimumHeight(56)
-        self.comment.setMaximumHeight(320)
-        self.comment.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Ignored)
+        self.comment.setFixedHeight(104)
         self.suggestion = text(role="strong")
         self.reasons = text(role="small", wrap=True)
         self.waiver = QCheckBox("Waive the unfamiliar cells")
@@ -102,7 +111,7 @@ class CaseForm(QFrame):
         self._unfamiliar_digest = ""
         self.identity = private(text(wrap=True))
         self.phrases = button("Stock phrases", self._offer_phrases, "link")
-        self.pictures = text(role="small", wrap=True)
+        self.pictures = ElidedText(role="small", keep_end=False)
         self.contents = text(role="small", wrap=True)
         self.status = text(role="small", wrap=True)
         for tick in self.findings.values():
@@ -117,7 +126,6 @@ class CaseForm(QFrame):
         noted = column(section("Also noted"), *self.findings.values(), spacing=4)
         comment = column(row(section("Comment"), STRETCH, self.phrases), self.comment, self.pictures, spacing=2)
         fields = column(column(form, self.contents, spacing=4), category, noted, comment, STRETCH, spacing=10)
-        fields.setStretchFactor(comment, 100)
         self._fields = frame(fields)
         self.pass_on = ActionButton(actions["pass_on"], "Pass on")
         self.sign = ActionButton(actions["sign"], role="primary")
@@ -174,7 +182,7 @@ class CaseForm(QFrame):
         self.identity.setText(_describe_identity(case))
         self.identity.setVisible(bool(self.identity.text()))
         self.pictures.setText(
-            f"Pictures on the report: {len(record.notes.pictures)} of {MOST_PICTURES}. "
+            f"Pictures: {len(record.notes.pictures)} of {MOST_PICTURES}. "
             f"{key_of(self._actions['report_picture'])} adds the selected cell."
         )
         self.status.setText(_describe_progress(case))

@@ -124,6 +124,7 @@ class HistoryStrip(QFrame):
         self._context = context
         self._shown: PatientHistory | None = None
         self._chosen: Visit | None = None  # the one whose cells stand beside today's
+        self._wants_cells = False  # on a small screen they wait for a click, since they cost a row of tiles
         self.setObjectName("topBar")
         self.last_result = private(ElidedText(role="strong", keep_end=False))
         self.fold = FoldButton("Time line", lambda: context.panels.toggle(HISTORY))
@@ -175,6 +176,8 @@ class HistoryStrip(QFrame):
             stop.setCheckable(True)
             stop.setEnabled(visit is not history.present)
             facts = [visit.name, describe_specimen(visit.specimen), describe_follow_up(visit.specimen)]
+            if visit.case and visit is not history.present:
+                facts.append("Click to see its worst cells beside this case's.")
             stop.setToolTip(tooltip("\n".join(filter(None, facts))))
             self._stop_row.addWidget(stop)
             self.stops[key] = stop
@@ -187,6 +190,8 @@ class HistoryStrip(QFrame):
 
     def _choose(self, key: CaseKey) -> None:
         if self._shown:
+            is_shown = self.cells.isVisible() and self._chosen is not None and self._chosen.key == key
+            self._wants_cells = not is_shown
             self._chosen = next(visit for visit in self._shown.history.visits if visit.key == key)
             self._show_chosen()
 
@@ -200,11 +205,12 @@ class HistoryStrip(QFrame):
         theirs = worst.get(chosen.key, NO_IDS)
         today = worst.get(self._shown.history.present.key, NO_IDS)
         self.cells.sides = [(f"Worst cells, {chosen.when}", theirs), ("Worst cells of this case", today)]
-        self.cells.setVisible(len(theirs) > 0)
+        shows_cells = len(theirs) > 0 and (self._wants_cells or self._context.panels.is_roomy)
+        self.cells.setVisible(shows_cells)
         self.cells.update()
         _, doubt = self.cells.boxes()
         self.scale_doubt.setText(doubt)
-        self.scale_doubt.setVisible(bool(doubt) and len(theirs) > 0)
+        self.scale_doubt.setVisible(bool(doubt) and shows_cells)
         self.open_case.setVisible(chosen.case is not None)
 
     def _show_present(self) -> None:

@@ -1,5 +1,6 @@
 """Passing a case on, signing it and amending it."""
 
+import textwrap
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,7 +12,7 @@ from cytoreview.gui.features.cases.open_case import CASES, open_case, record_ste
 from cytoreview.gui.features.cases.reporting import preview_report
 from cytoreview.gui.state.passwords import signer_dialog
 from cytoreview.gui.tasks.latest import latest
-from cytoreview.gui.widgets.basic import button, described
+from cytoreview.gui.widgets.basic import button, described, private
 from cytoreview.gui.widgets.messages import confirm, confirm_risk
 from cytoreview.project.cases import CaseKey, CaseRecord, Notes
 from cytoreview.project.fingerprint import Fingerprint
@@ -22,6 +23,8 @@ from cytoreview.review.cases.signed import describe_reopening
 from cytoreview.review.cases.suggestion import CATEGORIES, SHORT_CATEGORIES, CaseFindings, describe_counts, findings_of
 from cytoreview.review.cases.worklist import Case, case_with_key, worklist
 from cytoreview.wording import counted
+
+_SHOWN_OF_A_COMMENT = 200  # letters
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,9 @@ class _Seen:
 def _about_to_sign(notes: Notes, found: CaseFindings, scheme: LabelScheme) -> str:
     """The last chance to notice a category that was picked by a slip."""
     confirmed = describe_counts(found, scheme)
-    parts = [f"{CATEGORIES.get(notes.category)}.", f"Confirmed cells: {confirmed or 'none'}."]
+    parts = [f"Confirmed cells: {confirmed or 'none'}."]
+    if notes.comment.strip():
+        parts.append(f"Comment: {textwrap.shorten(notes.comment, _SHOWN_OF_A_COMMENT)}")
     if (suggested := found.suggestion.category) != notes.category and scheme.is_paris:
         verdict = (
             f"The labels suggest {SHORT_CATEGORIES[suggested]} instead." if suggested else "No category is suggested."
@@ -102,7 +107,7 @@ def _ask_to_sign(host: Host, seen: _Seen) -> None:
     reader = session.reader
     notes = seen.case.record.notes
     who = " · ".join(filter(None, [seen.case.patient.name, seen.case.name]))
-    question = f"Sign {who} as {reader}?"
+    question = f"Sign {who} as {reader}?\n{CATEGORIES.get(notes.category, '')}"
     about = _about_to_sign(notes, seen.findings, session.scheme)
 
     def sign(password: str | None) -> None:
@@ -117,6 +122,8 @@ def _ask_to_sign(host: Host, seen: _Seen) -> None:
         about = f"Check this first:\n{listing}\n\n{about}"
         action = "Sign anyway"
     dialog = signer_dialog(host.widget, session, question, about, action, has_password=seen.has_password, then=sign)
+    if notes.comment.strip():
+        private(dialog.message)
     preview = button("Preview the report", lambda: preview_report(host, seen.case.key))
     dialog.buttons.addButton(preview, QDialogButtonBox.ButtonRole.ResetRole)  # which stands apart, on the left
     if queries:

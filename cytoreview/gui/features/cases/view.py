@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from PySide6.QtCore import QEvent, QRectF, Signal
 from PySide6.QtGui import QAction, QImage, QPainter
-from PySide6.QtWidgets import QApplication, QSizePolicy, QStackedWidget, QWidget
+from PySide6.QtWidgets import QApplication, QStackedWidget, QWidget
 
 from cytoreview.errors import explain
 from cytoreview.gui.cells.cell_tiles import CellTiles
@@ -28,6 +28,7 @@ from cytoreview.gui.state.panels import WORKLIST
 from cytoreview.gui.tasks.latest import latest
 from cytoreview.gui.widgets.basic import (
     ActionButton,
+    Aside,
     Banner,
     ElidedText,
     EmptyState,
@@ -89,12 +90,12 @@ class CaseView(QWidget):
         self._is_new_list = True
         self._ranked_for: object = None
         self._ranker = Ranker()
-        self._asked_for: CaseKey | None = None  # before the worklist is there
+        self._asked_for = context.selection.open_case  # before the worklist is there
         self.worklist: Worklist = Worklist()
         self.form: CaseForm = CaseForm(context)
         self.checker: ImageChecker = ImageChecker(context, self)
         self.name = ElidedText(role="title")
-        self._details = ElidedText(role="small", keep_end=False)
+        self._details = Aside()
         self.banner = Banner()
         self.history = HistoryStrip(context)
         self.tiles = CellGrid(
@@ -115,7 +116,6 @@ class CaseView(QWidget):
             self.to_form,
             margins=(6, 1, 6, 2),
         )
-        self._details.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         heading.setStretchFactor(self._details, 1)
         self._top = frame(heading, "topBar")
         advice = "Find the cells on its images. Or open one in the Slide view, and click its nuclei."
@@ -124,9 +124,7 @@ class CaseView(QWidget):
         self._pages.addWidget(frame(column(self.tiles, margins=(6, 6, 0, 0))))
         self._pages.addWidget(self._empty)
         self.in_place = InPlace(context)
-        pictures = row(self._pages, self.in_place, spacing=0)
-        pictures.setStretch(0, 1)
-        pictures.setStretch(1, 1)
+        pictures = self.in_place.beside(self._pages)
         middle = column(self._top, self.banner, self.history, pictures, self.summary, spacing=0)
         middle.setStretchFactor(pictures, 1)
         self.setLayout(row(self.worklist, middle, spacing=0))
@@ -331,6 +329,7 @@ class CaseView(QWidget):
         scores = self._context.session.model.scores
         self.worklist.show_cases(ranked.cases, case, is_same_list=ranked.is_same_list and self._asked_for is None)
         self._asked_for = None
+        self._context.selection.open_case = case.key
         self._show_tiles(case, found, ranked.groups)
         if self._ranked_for != case.key and not self.form.isAncestorOf(QApplication.focusWidget() or self):
             self._want_form(case.record.is_frozen)  # which shows its signature
@@ -364,10 +363,11 @@ class CaseView(QWidget):
             warnings.append(f"Signed differently in two copies: {signatures}.")
         if case.change:
             warnings.append(f"Changed since signing: {case.change.words}.")
-        warnings += ranked.history.history.notices(
-            case.record.notes.category or ranked.findings.suggestion.category or ""
-        )
         warnings += [each.sentence for each in _weighty_cautions(case)]
+        if category := case.record.notes.category:
+            warnings += ranked.history.history.notices(category)
+        elif suggested := ranked.findings.suggestion.category:
+            warnings += [f"If the suggestion holds: {each}" for each in ranked.history.history.notices(suggested)]
         if scores:
             warnings += mismatch_warnings(scores.card, list(case.images))
             settings = self._context.session.snapshot.settings
@@ -433,7 +433,7 @@ class CaseView(QWidget):
         if cell.label and not cell.is_disputed and not session.snapshot.are_reviewed(np.array([cell.id]))[0]:
             return "Not confirmed"
         if members := len(session.snapshot.present(self._groups.members(cell.id))):
-            return f"Group of {members:,}"
+            return f"{members:,} nuclei"
         measured = cell.measurements
         if measured is None or measured.nc_ratio is None or not self._painter.shows_numbers(cell.id, selected):
             return ""

@@ -39,6 +39,8 @@ def _outcome(case: Case) -> str:
 def _caution(case: Case) -> str:
     """What must stand beside the outcome, or "". Before any cell is found, nothing reads as negative."""
     titles = [each.title for each in case.cautions if len(case.ids) or each.kind != "no cells" or case.record.signings]
+    if case.confirmed_abnormal and not case.can_be_judged and case.state != "signed":  # it has no bar to show them
+        titles.insert(0, f"{case.confirmed_abnormal:,} confirmed abnormal")
     if case.specimen.is_urgent and case.state != "signed":
         titles.insert(0, "Urgent")
     if case.unfamiliar and case.can_be_judged and case.state != "signed":

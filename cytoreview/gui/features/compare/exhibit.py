@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 from PySide6.QtCore import QPointF, Qt, Signal
-from PySide6.QtWidgets import QFrame, QSizePolicy
+from PySide6.QtWidgets import QFrame
 
 from cytoreview.gui.cells.picture_pane import PicturePane
 from cytoreview.gui.state.context import Context
-from cytoreview.gui.widgets.basic import ElidedText, column, row
+from cytoreview.gui.widgets.basic import Aside, ElidedText, column, row
 from cytoreview.gui.widgets.tool_buttons import ToolButton
 from cytoreview.project.records import Cell, Image
 from cytoreview.review.patients import describe_patient
@@ -34,11 +34,10 @@ class ExhibitPanel(QFrame):
         self.pane = PicturePane(context, "Compared picture")
         self.pane.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.title = ElidedText(role="strong")
-        self.details = ElidedText(role="small", keep_end=False)
+        self.details = Aside()
         self.previous = ToolButton("chevron-left", "The specimen's previous cell")
         self.next = ToolButton("chevron-right", "The specimen's next cell")
         self.remove = ToolButton("close", "Take this out of the comparison")
-        self.details.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         heading = row(self.title, self.details, self.previous, self.next, self.remove, margins=(10, 2, 4, 2))
         heading.setStretchFactor(self.details, 1)
         self.setLayout(column(heading, self.pane, spacing=0, margins=1))

@@ -20,7 +20,7 @@ from cytoreview.gui.features.gallery.scatter import Points, Scatter, points_of
 from cytoreview.gui.state.context import Context
 from cytoreview.gui.state.order import Order
 from cytoreview.gui.tasks.latest import latest, withdraw
-from cytoreview.gui.widgets.basic import ActionButton, Banner, EmptyState, button, column, frame, row
+from cytoreview.gui.widgets.basic import ActionButton, Banner, EmptyState, button, column, frame
 from cytoreview.measurements import MEASUREMENTS
 from cytoreview.project.cell_columns import Ids
 from cytoreview.project.snapshot import MANY_CELLS, NO_IDS
@@ -53,9 +53,7 @@ class GalleryView(QWidget):
         self._top = column(self.filters, spacing=6, margins=(12, 6, 6, 6))
         self._top_bar = frame(self._top, "topBar")
         self.in_place = InPlace(context)
-        pictures = row(self._pages, self.in_place, spacing=0)
-        pictures.setStretch(0, 1)
-        pictures.setStretch(1, 1)
+        pictures = self.in_place.beside(self._pages)
         layout = column(self._top_bar, self.unmeasured, self.subset, pictures, self.overlay_bar, spacing=0)
         layout.setStretchFactor(pictures, 1)
         self.setLayout(layout)

@@ -7,7 +7,7 @@ from cytoreview.gui.features.slide.canvas import Canvas
 from cytoreview.gui.features.slide.lens_bar import LensBar
 from cytoreview.gui.state.context import Context
 from cytoreview.gui.state.panels import LIST
-from cytoreview.gui.widgets.basic import STRETCH, ElidedText, row, text
+from cytoreview.gui.widgets.basic import Aside, ElidedText, row, text
 from cytoreview.gui.widgets.tool_buttons import ActionTool, MenuTool, SwitchTool, divider
 from cytoreview.project.records import Image
 from cytoreview.review.patients import describe_patient
@@ -24,7 +24,7 @@ class TopBar(QFrame):
         self.setObjectName("topBar")
         self._number = text(role="small")
         self._name = ElidedText(role="strong")
-        self._details = ElidedText(role="small", keep_end=False)
+        self._details = Aside()
         self.lenses = LensBar(context, canvas)
         paging = row(
             panel_switch(context, "list_panel", LIST, "dock-left"),
@@ -47,7 +47,9 @@ class TopBar(QFrame):
             inspector_switch(context),
             spacing=1,
         )
-        self.setLayout(row(paging, self._name, self._details, STRETCH, tools, margins=(6, 1, 6, 2)))
+        layout = row(paging, self._name, self._details, tools, margins=(6, 1, 6, 2))
+        layout.setStretchFactor(self._details, 1)
+        self.setLayout(layout)
 
     def show_image(self, image: Image, shown_ids: list[int]) -> None:
         """`shown_ids` are the images that the list's search leaves."""

@@ -9,13 +9,14 @@ from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtWidgets import QFrame, QSlider
 
 from cytoreview.gui.state.context import Context
-from cytoreview.gui.widgets.basic import STRETCH, button, described, row, text
+from cytoreview.gui.widgets.basic import STRETCH, Banner, button, column, described, frame, row, text
 from cytoreview.imaging.adjustment import UNADJUSTED
 from training.stats.calibration import Floats
 
 if TYPE_CHECKING:
     from cytoreview.imaging.source import ImageSource
 
+_REMINDER = "The display is adjusted, for every image. Reset it before you judge how dark a nucleus is."
 _STEPS = 40  # to each side of a slider's middle
 
 
@@ -45,7 +46,6 @@ class DisplayBar(QFrame):
         super().__init__()
         self._context = context
         self._display = context.display
-        self.setObjectName("topBar")
         self.sliders: dict[str, QSlider] = {}
         layout = row(spacing=6, margins=(12, 4, 12, 5))
         for name, control in _CONTROLS.items():
@@ -62,14 +62,18 @@ class DisplayBar(QFrame):
         self.white.setToolTip("Shows the bare glass of the open image without a tint")
         self.reset = button("Reset", lambda: self._display.adjust(UNADJUSTED), "slim")
         remark = text("For display only", "small")
-        layout.addLayout(row(self.white, self.reset, STRETCH, remark, button("Close", self.hide, "link")), 1)
-        self.setLayout(layout)
+        layout.addLayout(row(self.white, self.reset, STRETCH, remark, button("Close", self.toggle, "link")), 1)
+        self._controls = frame(layout, "topBar")
+        self._controls.hide()
+        reset = button("Reset", lambda: self._display.adjust(UNADJUSTED), "link")
+        self.reminder = Banner(button("Adjust", self.toggle, "link"), reset, warns=False)
+        self.setLayout(column(self._controls, self.reminder, spacing=0))
         self._display.changed.connect(self._follow)
         self._follow()
-        self.hide()
 
     def toggle(self) -> None:
-        self.setVisible(self.isHidden())
+        self._controls.setVisible(self._controls.isHidden())
+        self._follow()
 
     def _set(self, name: str, step: int) -> None:
         factor = _CONTROLS[name].most ** (step / _STEPS)
@@ -81,6 +85,8 @@ class DisplayBar(QFrame):
             with QSignalBlocker(slider):
                 slider.setValue(round(_STEPS * math.log(factor, _CONTROLS[name].most)))
         self.reset.setEnabled(self._display.is_adjusted)
+        needs_reminder = self._display.is_adjusted and self._controls.isHidden()
+        self.reminder.show_messages([_REMINDER] if needs_reminder else [])
 
     def _balance(self) -> None:
         selection = self._context.selection

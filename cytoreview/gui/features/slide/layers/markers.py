@@ -157,8 +157,8 @@ class Markers(pg.GraphicsWidget):  # type: ignore[misc]
         if ids is None:
             self._dots.paint(painter, image, self._view.viewRect(), self.zoom)
         elif image.kind == "field":  # a picture of one cell needs no pointer
-            is_all_captioned = self._draw_asked_for(painter, image, ids)
             self._draw_pointers(painter, image, ids)
+            is_all_captioned = self._draw_asked_for(painter, image, ids)
         self._draw_pins(painter, image, are_pointed_at=ids is not None)
         if box := self.selected_box():
             self._draw_box(painter, box)
