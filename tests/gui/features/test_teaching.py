@@ -188,6 +188,26 @@ def test_label_keys_and_undo_work_again_outside_a_quiz_that_is_left_open(app, id
     assert view.quiz.quiz.answers == {}
 
 
+def test_the_edit_menu_offers_no_undo_during_a_quiz(app, ids, view):
+    undo = app.window.action("undo")
+    app.click(view.sets.quiz_button)
+    app.window.refresh()
+    assert not undo.isVisible() and not undo.isEnabled()
+    app.click(view.quiz.finish_button)
+    assert undo.isVisible() and undo.isEnabled()
+    app.click(view.sets.quiz_button)
+    app.window.rebuild_pages()
+    app.settle()
+    assert app.window.action("undo").isEnabled()
+
+
+def test_the_first_star_dialog_shows_its_advice_whole(app, ids, unstarred):
+    app.context.selection.select(ids["of A"][:1])
+    app.press("*")
+    (advice,) = [each for each in app.dialog(StarDialog).findChildren(QLabel) if "first teaching set" in each.text()]
+    assert advice.wordWrap() and advice.height() >= advice.heightForWidth(advice.width())
+
+
 def test_a_cell_that_cannot_be_seen_is_not_answered(app, ids, tmp_path):
     with Project(tmp_path / "urine") as project, project.edit("Star", "Reader A") as edit:
         edit.add_entry(max(project.images()), Star("Gone"), ids["benign"][0])

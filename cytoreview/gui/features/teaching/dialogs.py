@@ -60,7 +60,7 @@ class StarDialog(Dialog):
             advice = text("Choose a set with the Up and Down keys, or type the name of a new one.", "muted", wrap=True)
             self.present(advice, self.name, self.sets, self.whole_group, self.outcome, width=460)
         else:
-            advice = text("Name your first teaching set. The Teaching view shows it, and quizzes on it.", "muted")
+            advice = text("Name your first teaching set. You will find it in the Teaching view.", "muted", wrap=True)
             self.present(advice, self.name, self.whole_group, self.outcome, width=460)
         self._refresh()  # `present` has made Star the default
         self._focus_name()

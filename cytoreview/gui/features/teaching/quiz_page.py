@@ -40,7 +40,7 @@ class QuizPage(QWidget):
         self.finish_button = button("End the quiz", self.finished.emit)
         self.back_button.setToolTip(tooltip("Back to the last question, to answer it again (Left)"))
         self.skip_button.setToolTip(tooltip("On to the next question (Right)"))
-        self._add_keys([QKeySequence(Qt.Key.Key_Left)], self.go_back)
+        self._add_keys([QKeySequence(Qt.Key.Key_Left), *context.actions["undo"].shortcuts()], self.go_back)
         self._add_keys([QKeySequence(Qt.Key.Key_Right)], self._skip)
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         self.setAccessibleName("Quiz")

@@ -3,7 +3,7 @@
 import random
 from collections.abc import Sequence
 
-from PySide6.QtCore import QEvent, QObject
+from PySide6.QtCore import QEvent
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from cytoreview.gui.feature import Host
@@ -30,8 +30,7 @@ class TeachingView(QStackedWidget):
         self.results.closed.connect(lambda: self._turn_to(self.sets))
         for browser in (self.sets.browser, self.results.browser):
             browser.opened.connect(self._show_on_slide)
-        for name in ("undo", "redo"):
-            host.action(name).installEventFilter(self)
+        self.currentChanged.connect(self._offer_undo)
 
     @property
     def key_target(self) -> QWidget:
@@ -43,13 +42,17 @@ class TeachingView(QStackedWidget):
         if isinstance(page, SetsPage | ResultsPage):
             page.browser.tiles.zoom(steps)
 
-    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        """A trainee who presses Undo means their last answer, and must not take back somebody's label."""
-        if event.type() != QEvent.Type.Shortcut or not self.isVisible() or self.currentWidget() is self.sets:
-            return False
-        if self.currentWidget() is self.quiz and watched is self._host.action("undo"):
-            self.quiz.go_back()
-        return True
+    def showEvent(self, event: QEvent) -> None:
+        self._offer_undo()
+
+    def hideEvent(self, event: QEvent) -> None:
+        self._offer_undo()
+
+    def _offer_undo(self) -> None:
+        """A trainee must not take back somebody's label, or read it in the menu. A hidden command has no key either."""
+        is_in_quiz = self.isVisible() and self.currentWidget() is not self.sets
+        for name in ("undo", "redo"):
+            self._host.action(name).setVisible(not is_in_quiz)
 
     def _turn_to(self, page: QWidget) -> None:
         self.setCurrentWidget(page)
