@@ -20,6 +20,7 @@ from cytoreview.analysis.searching import COARSEST_MPP, Found, in_reading_order,
 from cytoreview.errors import EXPECTED_ERRORS, UserError, explain
 from cytoreview.imaging.opening import open_image
 from cytoreview.imaging.source import ImageSource
+from cytoreview.project.edit import Edit
 from cytoreview.project.records import Cell, Image, ImageFile
 from cytoreview.project.snapshot import NO_IDS, Snapshot
 from cytoreview.project.store import Project
@@ -169,6 +170,7 @@ class FieldIntake:
         project = self._project
         destination = question.destination
         with project.edit(f"Add the field {file.path.name}", question.reader) as edit:
+            self._record_accession(edit, destination)
             image_id = edit.add_image(file, "field")
             edit.set_mpp(image_id, file.mpp)
             edit.set_patient(image_id, destination.patient, destination.specimen)
@@ -191,6 +193,16 @@ class FieldIntake:
                 )
             edit.set_search(image_id, summarise_search((each.cell_type for each in found.carpets), areas))
         return image_id
+
+    def _record_accession(self, edit: Edit, destination: Destination) -> None:
+        """With the first field only, so that a later one does not take back somebody's correction."""
+        project = self._project
+        if not destination.accession or any(key_of(each) == destination.key for each in project.images().values()):
+            return
+        for holder in project.details().cases_with_accession(destination.accession):
+            if holder != destination.key:
+                raise UserError(f"It was meant for {describe_key(destination.key)}, whose accession another case has.")
+        edit.set_specimen_details(destination.key, accession=destination.accession)
 
     def _measure(self, image_id: int, first_plane: ImageSource, typical: float) -> None:
         snapshot = self._project.snapshot()

@@ -15,6 +15,7 @@ class Destination:
     specimen: str = ""
     objective: str = ""
     mpp: float | None = None
+    accession: str = ""  # of a new case, to be recorded with its first field
 
     @property
     def key(self) -> CaseKey:

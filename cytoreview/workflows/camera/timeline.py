@@ -20,15 +20,15 @@ class Span(NamedTuple):
 class Timeline:
     def __init__(self) -> None:
         self._times = [-math.inf]
-        self._destinations: list[Destination | None] = [None]
+        self._destinations: list[Destination | str | None] = [None]
 
-    def set(self, time: float, destination: Destination | None) -> None:
-        """From this time on. None is for no case."""
+    def set(self, time: float, destination: Destination | str | None) -> None:
+        """From this time on. In place of a case, a sentence can say why pictures wait."""
         if destination != self._destinations[-1]:
             self._times.append(time)
             self._destinations.append(destination)
 
-    def destination_during(self, span: Span) -> Destination | None:
+    def destination_during(self, span: Span) -> Destination | str | None:
         """None unless there is no doubt."""
         first = bisect_right(self._times, span.earliest) - 1
         last = bisect_right(self._times, span.latest) - 1

@@ -2,6 +2,7 @@
 
 import re
 import threading
+from datetime import date
 
 import numpy as np
 import pytest
@@ -10,17 +11,20 @@ from PySide6.QtWidgets import QApplication
 
 from cytoreview.gui.features.camera.banner import CameraBanner
 from cytoreview.gui.features.camera.capture_dialog import CaptureDialog
+from cytoreview.gui.features.camera.destination_dialog import DestinationDialog
 from cytoreview.gui.features.camera.live_dialog import LiveDialog
 from cytoreview.gui.features.camera.objectives import ObjectiveDialog
 from cytoreview.gui.features.camera.station import station_of
 from cytoreview.gui.features.camera.waiting_dialog import WaitingDialog
-from cytoreview.gui.features.camera.watch_dialog import NextCaseDialog, WatchDialog
+from cytoreview.gui.features.camera.watch_dialog import WatchDialog
 from cytoreview.gui.features.team.reader_dialog import ReaderDialog
 from cytoreview.gui.qa.scenes import enter_state
 from cytoreview.gui.state.cameras import remember_camera, remembered_cameras
+from cytoreview.gui.widgets.basic import MAY_NAME_A_PATIENT
 from cytoreview.gui.widgets.messages import Dialog, FindingsDialog, Message
 from cytoreview.imaging.opening import open_image
 from cytoreview.project.store import Project
+from cytoreview.review.cases.signed import describe_key, images_by_case
 from cytoreview.workflows.camera.folders import set_aside_folder
 from tests.gui.driver import child_processes
 from tests.support.camera_fields import MPP, blurred, encoded, field, video
@@ -37,6 +41,21 @@ def camera(tmp_path):
 def empty_project(tmp_path):
     Project.create(tmp_path / "empty").close()
     return tmp_path / "empty"
+
+
+@pytest.fixture
+def recorded(app, labelled_project):
+    """The first two cases have accessions, and the table also gave a specimen that has no images."""
+    with Project(labelled_project) as project, project.edit("Record", "Reader A") as edit:
+        first, second, *_ = images_by_case(project.snapshot())
+        edit.set_specimen_details(first, accession="C26-1")
+        edit.set_specimen_details(second, accession="C26-2")
+        edit.set_specimen_details(("P800", "S8"), accession="C26-8")
+        edit.set_patient_details("P800", name="Marker Name", birth_date=date(1950, 3, 4))
+    app.open(labelled_project).press("Ctrl+8")
+    app.context.selection.case_wanted.emit(first)
+    app.settle()
+    return first, second
 
 
 def focused():
@@ -61,6 +80,17 @@ def tab_to(app, widget):
             return
         keys(app, "Tab")
     pytest.fail(f"Tab does not reach {widget.accessibleName()}")
+
+
+def name_case(app, patient, specimen):
+    type_in(patient)
+    keys(app, "Tab")
+    type_in(specimen)
+
+
+def scan(app, accession):
+    type_in(accession)
+    keys(app, "Return")
 
 
 def banner_of(app):
@@ -156,13 +186,14 @@ def test_ten_fields_go_from_the_first_picture_to_a_signature_by_keyboard_alone(a
     (camera / "field10.jpg").write_bytes(encoded(10, ".jpg"))
     app.wait(banner.waiting.isVisible)
     app.press("Ctrl+Shift+W")
-    dialog = app.dialog(NextCaseDialog)
+    dialog = app.dialog(DestinationDialog)
     type_in("P017")
     keys(app, "Tab")
     type_in("U-204")
     assert dialog.about_case.text().startswith("This case is signed") and not dialog.accept_button.isEnabled()
     keys(app, "Backspace", "5", "Return")
     assert app.dialog(WaitingDialog).accept_button.text() == "Add 1 picture"
+    name_case(app, "P017", "U-205")
     keys(app, "Return")
     wait_for_fields(app, "P017", 11)
     assert [image.name for image in fields_of(app, "P017") if image.specimen == "U-205"] == ["field10.jpg"]
@@ -293,8 +324,9 @@ def test_no_picture_is_lost_with_its_folder_or_with_the_process_that_adds_it(app
     child.kill()
     app.wait(banner.waiting.isVisible)
     app.click(banner.waiting)
-    assert app.dialog(WaitingDialog).patient.text() == "P017"
-    keys(app, "Return")
+    dialog = app.dialog(WaitingDialog)
+    type_in("P017")
+    app.click(dialog.accept_button)
     wait_for_fields(app, "P017", 1)
 
     (camera / "b.png").write_bytes(encoded(1)[:5000])
@@ -303,6 +335,104 @@ def test_no_picture_is_lost_with_its_folder_or_with_the_process_that_adds_it(app
     (camera / "b.png").write_bytes(encoded(1))
     wait_for_fields(app, "P017", 2)
     app.wait(lambda: not banner.isVisible())
+
+
+def test_an_unknown_barcode_pauses_the_camera_and_becomes_the_next_cases_accession(app, recorded, camera):
+    start_watching(app, camera)
+    banner = banner_of(app)
+    app.press()
+    scan(app, "C26-77")
+    app.accept(Message)
+    assert app.dialog(DestinationDialog).specimen.text() == "C26-77"
+    keys(app, "Esc")
+    assert banner.headline.text() == "Paused: C26-77 was scanned"
+    (camera / "a.png").write_bytes(encoded(0))
+    app.wait(banner.waiting.isVisible)
+    assert list(station_of(app.window).arrivals.waiting.values()) == ["It came after C26-77 was scanned."]
+
+    app.press("Ctrl+Shift+W")
+    dialog = app.dialog(DestinationDialog)
+    scan(app, "C26-77")
+    assert dialog.isVisible() and dialog.about_case.text().startswith("That is an accession number")
+    keys(app, "Ctrl+A")
+    scan(app, "P900")
+    app.dialog(WaitingDialog)
+    keys(app, "Esc")
+    (camera / "b.png").write_bytes(encoded(1))
+    wait_for_fields(app, "P900", 1)
+    assert app.on_disk().details.cases_with_accession("C26-77") == [("P900", "C26-77")]
+    assert len(app.on_disk().images) == 17
+
+
+def test_an_accession_finds_its_case_and_is_refused_for_another_patient(app, recorded):
+    _, second = recorded
+    app.press("Ctrl+Shift+K")
+    dialog = app.dialog(CaptureDialog)
+    name_case(app, "P900", "c26-2")
+    assert describe_key(second) in dialog.about_case.text() and not dialog.accept_button.isEnabled()
+    tab_to(app, dialog.patient)
+    keys(app, "Ctrl+A", "Backspace", "Tab", "Ctrl+A")
+    type_in("c26-8")
+    assert dialog.patient.text() == "P800" and dialog.accept_button.isEnabled()
+    assert dialog.destination.key == ("P800", "S8") and not dialog.destination.accession
+    assert dialog.identity.text() == "Marker Name, born 1950-03-04" and dialog.identity.property(MAY_NAME_A_PATIENT)
+    type_in("1")
+    assert not dialog.patient.text() and not dialog.identity.text() and not dialog.accept_button.isEnabled()
+
+
+def test_a_waiting_picture_is_not_offered_to_the_next_case_or_filed_by_a_barcode(app, recorded, camera):
+    first, second = recorded
+    start_watching(app, camera)
+    app.press()
+    scan(app, "C26-2")
+    app.wait(lambda: app.views.case.worklist.case.key == second)
+    (camera / "a.png").write_bytes(encoded(0))
+    app.wait(banner_of(app).waiting.isVisible)
+    app.press("Ctrl+Shift+W")
+    scan(app, "P900")
+    dialog = app.dialog(WaitingDialog)
+    assert not dialog.patient.text() and not dialog.accept_button.isEnabled()
+    reason = f"It came while {describe_key(second)} was open. The camera was set to {describe_key(first)}."
+    assert dialog.pictures.topLevelItem(0).text(2) == reason
+    for accession in ("C26-1", "C26-77"):
+        keys(app, "Ctrl+A")
+        scan(app, accession)
+        assert dialog.isVisible() and not station_of(app.window).coming
+    assert dialog.about_case.text().startswith("The project does not know this patient")
+    keys(app, "Ctrl+A", "Backspace", "Tab")
+    scan(app, "C26-2")
+    wait_for_fields(app, second[0], 3)
+
+
+def test_opening_a_case_that_has_no_cells_pauses_the_camera(app, recorded, camera):
+    first, second = recorded
+    snapshot = app.context.session.snapshot
+    with Project(app.context.session.folder) as project, project.edit("Delete", "Reader A") as edit:
+        for image in images_by_case(snapshot)[second]:
+            for cell_id in snapshot.cells_of(image.id).ids.tolist():
+                edit.delete_cell(cell_id)
+    app.context.session.reload()
+    app.settle()
+    start_watching(app, camera)
+    banner = banner_of(app)
+    app.press()
+    scan(app, "C26-2")
+    app.wait(lambda: app.views.case.worklist.case.key == second)
+    assert app.cell is None and banner.headline.text() == f"Paused: the camera is set to {describe_key(first)}"
+    app.click(banner.show_case)
+    assert banner.headline.text().startswith(f"Pictures join {describe_key(first)}")
+
+
+def test_a_warning_can_be_hidden_once_the_watch_has_stopped(app, empty_project, camera):
+    app.open(empty_project)
+    start_watching(app, camera, "P017")
+    banner = banner_of(app)
+    camera.rmdir()
+    app.wait(lambda: "out of reach" in banner.headline.text())
+    app.click(banner.stop)
+    app.wait(lambda: banner.isVisible() and "may be missing" in banner.details.text())
+    app.click(banner.dismiss)
+    assert not banner.isVisible()
 
 
 def test_one_key_takes_a_field_from_the_live_view(app, empty_project, pick_file, tmp_path):

@@ -58,6 +58,21 @@ def test_one_undo_takes_a_field_back_and_a_removed_one_returns_without_doubled_c
     assert len(project.snapshot().cells) == added.cells
 
 
+def test_an_accession_is_recorded_and_undone_with_the_first_field_and_is_never_another_cases(project):
+    new = Destination("P1", "C-1", mpp=MPP, accession="C-1")
+    send(project, encoded(0), new)
+    assert project.details().cases_with_accession("C-1") == [new.key]
+    assert isinstance(send(project, encoded(1), Destination("P2", "c-1", mpp=MPP, accession="c-1")), FieldRefused)
+    project.reverse("undo", "Reader A")
+    assert not project.images() and not project.details().cases_with_accession("C-1")
+
+    send(project, encoded(0), new)
+    with project.edit("Correct", "Reader A") as edit:
+        edit.set_specimen_details(new.key, accession="C-2")
+    send(project, encoded(2), new)
+    assert project.details().specimen(new.key).accession == "C-2" and len(project.images()) == 2
+
+
 def test_a_repeat_never_moves_a_picture_to_another_patient(project):
     send(project, encoded(0))
     again = send(project, encoded(0, ".bmp"))

@@ -7,19 +7,8 @@ from PySide6.QtCore import QObject, Signal
 
 from cytoreview.gui.state.session import Session
 from cytoreview.gui.tasks.job_runner import JobRunner
-from cytoreview.workflows.camera.spec import (
-    INTAKE,
-    AddField,
-    Answer,
-    Destination,
-    FieldAdded,
-    FieldRefused,
-    FieldRepeated,
-    FieldsScored,
-    IntakeRequest,
-    Remark,
-    ScoreFields,
-)
+from cytoreview.workflows.camera import spec
+from cytoreview.workflows.camera.spec import Destination, Remark
 from cytoreview.workflows.jobs.job import Failure
 
 
@@ -44,13 +33,13 @@ class Arrivals(QObject):
 
     def get_ready(self) -> None:
         """The process takes a few seconds to start, which pass while the user fills in a dialog."""
-        self.runner.start(INTAKE, IntakeRequest(), self._session.folder)
+        self.runner.start(spec.INTAKE, spec.IntakeRequest(), self._session.folder)
 
     def add(self, picture: Path, destination: Destination) -> None:
         self.waiting.pop(picture, None)
         self.on_their_way.append(picture)
         self.get_ready()
-        self.runner.send(AddField(str(picture), destination, self._session.reader))
+        self.runner.send(spec.AddField(str(picture), destination, self._session.reader))
         self.changed.emit()
 
     def hold(self, pictures: Sequence[Path], reason: str) -> None:
@@ -66,21 +55,21 @@ class Arrivals(QObject):
         self.remarks += remarks
         self.changed.emit()
 
-    def _receive(self, answer: Answer) -> None:
-        if isinstance(answer, FieldsScored):
+    def _receive(self, answer: spec.Answer) -> None:
+        if isinstance(answer, spec.FieldsScored):
             self.remark(*map(Remark, answer.problems))
             self._session.reload()
             return
         picture = Path(answer.file)
         self.on_their_way.remove(picture)
         match answer:
-            case FieldAdded():
+            case spec.FieldAdded():
                 self._image_ids.append(answer.image_id)
                 self.remarks += map(Remark, answer.warnings)
                 self._session.reload(lambda: self.added.emit(answer))
-            case FieldRepeated():
+            case spec.FieldRepeated():
                 self.remarks.append(Remark(f"Left out: {answer.sentence}", is_warning=not answer.is_in_its_case))
-            case FieldRefused():
+            case spec.FieldRefused():
                 self.waiting[picture] = answer.reason
         self.changed.emit()
 
@@ -100,5 +89,5 @@ class Arrivals(QObject):
         # Asking twice for the same would go on for ever, if a picture cannot be read.
         if unscored and (table.scores.card.uid, unscored) != self._last_unscored:
             self.get_ready()
-            self.runner.send(ScoreFields(unscored))
+            self.runner.send(spec.ScoreFields(unscored))
         self._last_unscored = (table.scores.card.uid, unscored)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from PySide6.QtWidgets import QFrame, QLabel, QWidget
 
 from cytoreview.gui.features.camera.objectives import ObjectiveChooser
-from cytoreview.gui.features.camera.open_case import fields_of, open_case
+from cytoreview.gui.features.camera.open_case import fields_of
 from cytoreview.gui.features.camera.station import Station
 from cytoreview.gui.features.camera.watch import Watch
 from cytoreview.gui.widgets.basic import ActionButton, ElidedText, button, described, private, restyle, row
@@ -37,7 +37,9 @@ class CameraBanner(QFrame):
         self.objective = ObjectiveChooser(context.preferences)
         self.next_case = ActionButton(context.actions["watch_folder"], "Next case…", "link")
         self.stop = described(button("Stop", station.stop_watching, "link"), "Stop watching")
-        links = row(self.waiting, self.remarks, self.show_case, self.objective, self.next_case, self.stop, spacing=18)
+        self.dismiss = described(button("Hide", station.mark_remarks_as_read, "link"), "Hide the camera's warnings")
+        controls = (self.waiting, self.remarks, self.show_case, self.objective, self.next_case, self.stop, self.dismiss)
+        links = row(*controls, spacing=18)
         layout = row(self._sign, self.headline, self.details, 10, links, margins=(12, 0, 14, 0))
         layout.setStretchFactor(self.details, 1)
         self.setLayout(layout)
@@ -63,6 +65,7 @@ class CameraBanner(QFrame):
             self.remarks.setText(f"{counted(len(remarks), 'note')}…")
         for control in (self.objective, self.next_case, self.stop):
             control.setVisible(watch is not None)
+        self.dismiss.setVisible(bool(warnings) and watch is None)
         self.show_case.setVisible(watch is not None and self._is_out_of_sight(watch))
         if watch:
             self._show_watch(watch)
@@ -70,14 +73,17 @@ class CameraBanner(QFrame):
             self._show_what_is_left(waiting, warnings)
         if warnings:
             self.details.setText(warnings[-1].sentence)
-        is_held_up = watch is not None and (watch.pause in ("signed", "away") or not watch.is_reachable)
+        is_held_up = watch is not None and (watch.pause in ("signed", "away", "scanned") or not watch.is_reachable)
         self._tint(needs_attention=bool(is_held_up or waiting or warnings))
 
     def _show_watch(self, watch: Watch) -> None:
         destination = watch.destination
         case = describe_key(destination.key)
         fields = counted(len(fields_of(self._station.context, destination.key)), "field")
-        if watch.pause == "signed":
+        self.show_case.setText("Go on with the last case" if watch.scanned else "Open its case")
+        if watch.pause == "scanned":
+            self._say(f"Paused: {watch.scanned} was scanned", "New pictures wait until you name its case.")
+        elif watch.pause == "signed":
             self._say(f"Paused: {case} is signed", "New pictures wait until you name the next case.")
         elif watch.pause == "away":
             self._say(f"Paused: the camera is set to {case}", "Another case is open, so new pictures wait.")
@@ -123,7 +129,7 @@ class CameraBanner(QFrame):
     def _is_out_of_sight(self, watch: Watch) -> bool:
         context = self._station.context
         key = watch.destination.key
-        return watch.pause == "away" or (open_case(context) != key and bool(fields_of(context, key)))
+        return watch.pause in ("away", "scanned") or (self._station.open_case != key and bool(fields_of(context, key)))
 
     def _show_case(self) -> None:
         if watch := self._station.watch:

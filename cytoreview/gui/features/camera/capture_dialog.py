@@ -6,8 +6,7 @@ from pathlib import Path
 from PySide6.QtWidgets import QComboBox, QFileDialog, QWidget
 
 from cytoreview.gui.features.camera.destination_dialog import DestinationDialog
-from cytoreview.gui.features.camera.open_case import open_case
-from cytoreview.gui.state.context import Context
+from cytoreview.gui.features.camera.station import Station
 from cytoreview.gui.widgets.basic import button, described, row, text
 from cytoreview.workflows.camera.spec import Destination
 
@@ -22,9 +21,10 @@ _ABOUT = (
 
 class CaptureDialog(DestinationDialog):
     def __init__(
-        self, parent: QWidget, context: Context, on_accept: Callable[[int | Path, Destination], object]
+        self, parent: QWidget, station: Station, on_accept: Callable[[int | Path, Destination], object]
     ) -> None:
-        super().__init__(parent, context, "Capture from a USB camera", "Open the live view", open_case(context))
+        context = station.context
+        super().__init__(parent, context, "Capture from a USB camera", "Open the live view", station.open_case)
         self._preferences = context.preferences
         self._video: Path | None = None
         self.camera = described(QComboBox(), "Camera")

@@ -14,7 +14,7 @@ from cytoreview.gui.features.camera.objectives import ObjectiveDialog
 from cytoreview.gui.features.camera.station import close_station, open_station, station_of
 from cytoreview.gui.features.camera.waiting_dialog import WaitingDialog
 from cytoreview.gui.features.camera.watch import Watch
-from cytoreview.gui.features.camera.watch_dialog import NextCaseDialog, WatchDialog
+from cytoreview.gui.features.camera.watch_dialog import WatchDialog, next_case_dialog
 from cytoreview.gui.tasks.latest import ignore
 from cytoreview.review.cases.signed import describe_key
 from cytoreview.wording import counted
@@ -47,7 +47,7 @@ def _start_watching(host: Host, start: "Listing", destination: Destination) -> N
 
 def _ask_for_next_case(host: Host, watch: Watch) -> None:
     station = station_of(host)
-    dialog = NextCaseDialog(host.widget, station, watch.destination)
+    dialog = next_case_dialog(host.widget, station)
     watch.set_choosing(True)
 
     def answered(is_accepted: int) -> None:
@@ -95,7 +95,16 @@ def capture(host: Host) -> None:
         station.show_case(destination.key)
         LiveDialog(host.widget, station, feed, destination)
 
-    CaptureDialog(host.widget, host.project, open_live_view)
+    CaptureDialog(host.widget, station, open_live_view)
+
+
+def _open(host: Host) -> None:
+    def offer_next_case() -> None:
+        if watch := station_of(host).watch:
+            _ask_for_next_case(host, watch)
+
+    open_station(host)
+    station_of(host).slide_scanned.connect(offer_next_case)
 
 
 FEATURE = Feature(
@@ -105,13 +114,13 @@ FEATURE = Feature(
     ],
     scenes={
         "watch-folder": Scene([lambda host: WatchDialog(host.widget, station_of(host), ignore)]),
-        "next-case": Scene([lambda host: NextCaseDialog(host.widget, station_of(host), Destination(""))]),
+        "next-case": Scene([lambda host: next_case_dialog(host.widget, station_of(host))]),
         "waiting-pictures": Scene([samples.waiting_pictures]),
         "add-objective": Scene([lambda host: ObjectiveDialog(host.widget, host.preferences, ignore)]),
-        "capture": Scene([lambda host: CaptureDialog(host.widget, host.project, ignore)]),
+        "capture": Scene([lambda host: CaptureDialog(host.widget, station_of(host), ignore)]),
         "live-view": Scene([samples.live_view]),
     },
     banner=lambda host: CameraBanner(host.widget, station_of(host), partial(place_waiting_pictures, host)),
-    on_open=open_station,
+    on_open=_open,
     on_quit=close_station,
 )

@@ -19,7 +19,10 @@ _CAMERA_WIDTH = 1600  # pixels
 
 def waiting_pictures(host: Host) -> None:
     images = list(host.project.session.snapshot.images.values())[:2]
-    reasons = {image.path: "It came after P017 was signed." for image in images}
+    reasons = {
+        image.path: "It came while P017 (specimen U-204) was open. The camera was set to P016 (specimen U-203)."
+        for image in images
+    }
     WaitingDialog(host.widget, station_of(host), reasons, ignore, ignore)
 
 

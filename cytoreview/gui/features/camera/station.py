@@ -30,6 +30,7 @@ class Station(QObject):
     """A child of the window, so that it can still be ended when the window closes."""
 
     changed = Signal()
+    slide_scanned = Signal()  # one that has no case yet, so the watch has paused
 
     def __init__(self, host: Host) -> None:
         super().__init__(host.widget)
@@ -53,6 +54,10 @@ class Station(QObject):
         self.context.session.saving_changed.connect(self._note_edit)
         self.context.session.destroyed.connect(self.close)
         self._find_waiting_pictures()
+
+    @property
+    def open_case(self) -> CaseKey | None:
+        return open_case(self._host)
 
     @property
     def remarks(self) -> list[Remark]:
@@ -79,8 +84,9 @@ class Station(QObject):
 
     def watch_folder(self, start: "Listing", destination: Destination) -> None:
         self.stop_watching()
-        watch = Watch(self.context, self.arrivals, self.worker, start, destination)
+        watch = Watch(self._host, self.arrivals, self.worker, start, destination)
         watch.changed.connect(self.changed)
+        watch.slide_scanned.connect(self.slide_scanned)
         watch.ended.connect(lambda: self._forget(watch))
         self.watch = watch
         self._watches.append(watch)
@@ -119,7 +125,7 @@ class Station(QObject):
             return
         self._case_to_show = None
         self._host.action("view:case").trigger()  # which does nothing for a blind reader
-        if open_case(self.context) != key:
+        if self.open_case != key:
             self.context.selection.open_image(fields[0].id)
         self.context.selection.case_wanted.emit(key)
 
@@ -148,7 +154,7 @@ class Station(QObject):
         self._host.say(f"{image.path.name} has joined {describe_key(key)}, with {counted(field.cells, 'cell')}.")
         if key == self._case_to_show:
             self._case_to_show = None
-            if open_case(self.context) == key or not self._is_reader_at_work():
+            if self.open_case == key or not self._is_reader_at_work():
                 self.show_case(key)
 
     def _is_reader_at_work(self) -> bool:

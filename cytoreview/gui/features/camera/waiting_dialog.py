@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QSize, Qt
-from PySide6.QtGui import QColor, QImage, QPixmap
+from PySide6.QtGui import QColor, QImage, QKeyEvent, QPixmap
 from PySide6.QtWidgets import QDialogButtonBox, QTreeWidgetItem, QWidget
 
 from cytoreview.gui.features.camera.destination_dialog import DestinationDialog
@@ -39,10 +39,8 @@ class WaitingDialog(DestinationDialog):
         on_add: Callable[[list[Path], Destination], object],
         on_set_aside: Callable[[list[Path]], object],
     ) -> None:
-        watch = station.watch
-        # Where two cases are possible, the dialog favours neither.
-        key = watch.destination.key if watch and not watch.pause else None
-        super().__init__(parent, station.context, "Whose pictures are these?", "Add", key)
+        # No case is filled in, since the camera's may be the next patient's by now.
+        super().__init__(parent, station.context, "Whose pictures are these?", "Add", None)
         self.cancel_button.setText("Later")
         self.set_aside = self.buttons.addButton("Set aside", QDialogButtonBox.ButtonRole.ResetRole)
         self.set_aside.setAutoDefault(False)
@@ -51,8 +49,12 @@ class WaitingDialog(DestinationDialog):
         self.pictures.setIconSize(_THUMBNAIL)
         self.pictures.setWordWrap(True)
         self.pictures.setFixedHeight(200)
-        set_column_widths(self.pictures, 310, 130)
+        set_column_widths(self.pictures, 230, 130)
         self._items = {path: self._add_row(path, reason) for path, reason in reasons.items()}
+        first_reason = next(iter(reasons.values()), "")
+        for path, item in self._items.items():
+            if reasons[path] != first_reason:  # it may well be another case's
+                item.setCheckState(0, Qt.CheckState.Unchecked)
         self.pictures.itemChanged.connect(self.check)
         self.accepted.connect(lambda: on_add(self.ticked, self.destination))
         self.set_aside.clicked.connect(lambda: on_set_aside(self.ticked))
@@ -73,6 +75,14 @@ class WaitingDialog(DestinationDialog):
         super().check()
         self.accept_button.setText(f"Add {counted(len(self.ticked), 'picture')}")
         self.set_aside.setEnabled(bool(self.ticked))
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        """A barcode ends with Enter, and must not make a patient of itself."""
+        is_enter = event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter)
+        if is_enter and self.is_complete and not self.is_patient_known:
+            self.about_case.setText("The project does not know this patient. If the id is right, click Add.")
+        else:
+            super().keyPressEvent(event)
 
     def _add_row(self, path: Path, reason: str) -> QTreeWidgetItem:
         item = QTreeWidgetItem(self.pictures, [path.name, "", reason])

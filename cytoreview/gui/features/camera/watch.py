@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Literal
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from cytoreview.errors import explain
+from cytoreview.gui.feature import Host
 from cytoreview.gui.features.camera.arrivals import Arrivals
 from cytoreview.gui.features.camera.folder_thread import FolderThread
 from cytoreview.gui.features.camera.open_case import is_signed, open_case
-from cytoreview.gui.state.context import Context
 from cytoreview.gui.tasks.worker import Worker
 from cytoreview.review.cases.signed import describe_key
 from cytoreview.workflows.camera.spec import Destination, Remark
@@ -19,26 +19,31 @@ from cytoreview.workflows.camera.timeline import Timeline
 if TYPE_CHECKING:
     from cytoreview.workflows.camera.watching import Listing, Look
 
-Pause = Literal["stopped", "choosing", "signed", "away"]
+Pause = Literal["stopped", "choosing", "signed", "away", "scanned"]
 
 _SILENT_SECONDS = 10  # after which a folder that does not answer counts as out of reach
 _CHECK_MS = 1000
+_BETWEEN_CASES = "It came between two cases, so it could belong to either."
 
 
 class Watch(QObject):
     """A picture joins a case only if the watch was running for that case when it was taken. Any other waits."""
 
     changed = Signal()
+    slide_scanned = Signal()
     ended = Signal()
 
     def __init__(
-        self, context: Context, arrivals: Arrivals, worker: Worker, start: "Listing", destination: Destination
+        self, host: Host, arrivals: Arrivals, worker: Worker, start: "Listing", destination: Destination
     ) -> None:
         super().__init__(arrivals)
+        context = host.project
+        self._host = host
         self._context = context
         self._arrivals = arrivals
         self.folder = start.folder
         self.destination = destination
+        self.scanned = ""  # the barcode of a slide that has no case yet
         self.being_written: tuple[str, ...] = ()
         self.remarks: tuple[Remark, ...] = ()
         self.is_reachable = True
@@ -46,7 +51,7 @@ class Watch(QObject):
         self._is_stopped = False
         self._is_choosing = False
         self._is_away = False
-        self._open_case = open_case(context)
+        self._open_case = open_case(host)
         self._timeline = Timeline()
         self._update()
         self.thread_of_looks = FolderThread(start, context.session.folder, worker, self._take, self._end)
@@ -55,12 +60,15 @@ class Watch(QObject):
         self._clock.timeout.connect(self._check_reach)
         self._clock.start()
         context.selection.changed.connect(self._follow_the_reader)
+        context.selection.unknown_barcode_scanned.connect(self._note_scan)
         context.signatures.changed.connect(self._update)
 
     @property
     def pause(self) -> Pause | None:
         if self._is_stopped:
             return "stopped"
+        if self.scanned:
+            return "scanned"
         if is_signed(self._context, self.destination.key):
             return "signed"
         if self._is_away:
@@ -70,6 +78,7 @@ class Watch(QObject):
     def send_to(self, destination: Destination) -> None:
         """On a person's word, so it holds whichever case is open."""
         self.destination = destination
+        self.scanned = ""
         self._is_away = False
         self._is_choosing = False
         self._update()
@@ -89,15 +98,21 @@ class Watch(QObject):
         self._update()
         self.thread_of_looks.finish()
 
+    def _note_scan(self, accession: str) -> None:
+        if not self._is_stopped:
+            self.scanned = accession
+            self._update()
+            self.slide_scanned.emit()
+
     def _follow_the_reader(self) -> None:
-        now_open = open_case(self._context)
+        now_open = open_case(self._host)
         if now_open != self._open_case:
             self._open_case = now_open
             self._is_away = now_open not in (None, self.destination.key)
             self._update()
 
     def _update(self) -> None:
-        self._timeline.set(time.monotonic(), None if self.pause else self.destination)
+        self._timeline.set(time.monotonic(), self._why_pictures_wait() if self.pause else self.destination)
         self.changed.emit()
 
     def _take(self, look: "Look") -> None:
@@ -106,19 +121,24 @@ class Watch(QObject):
         self._was_reached = look.is_reachable
         self.is_reachable = look.is_reachable
         for picture in look.pictures:
-            if destination := self._timeline.destination_during(picture.taken):
-                self._arrivals.add(picture.copy, destination)
-            else:
-                self._arrivals.hold([picture.copy], self._why_it_waits())
+            match self._timeline.destination_during(picture.taken):
+                case Destination() as destination:
+                    self._arrivals.add(picture.copy, destination)
+                case reason:
+                    self._arrivals.hold([picture.copy], reason or _BETWEEN_CASES)
         self.changed.emit()
 
-    def _why_it_waits(self) -> str:
-        match self.pause:
-            case "signed":
-                return f"It came after {describe_key(self.destination.key)} was signed."
-            case "away":
-                return f"It came while another case than {describe_key(self.destination.key)} was open."
-        return "It came between two cases, so it could belong to either."
+    def _why_pictures_wait(self) -> str:
+        case = describe_key(self.destination.key)
+        if self.scanned:
+            return f"It came after {self.scanned} was scanned."
+        if self._is_away and self._open_case:
+            patient, _ = self._open_case
+            other = describe_key(self._open_case) if patient else "an image with no patient id"
+            return f"It came while {other} was open. The camera was set to {case}."
+        if self.pause == "signed":
+            return f"It came after {case} was signed."
+        return _BETWEEN_CASES
 
     def _check_reach(self) -> None:
         is_answering = time.monotonic() - self.thread_of_looks.last_looked < _SILENT_SECONDS

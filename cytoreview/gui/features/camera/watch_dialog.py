@@ -10,7 +10,6 @@ from PySide6.QtWidgets import QDialogButtonBox, QFileDialog, QWidget
 
 from cytoreview.errors import explain
 from cytoreview.gui.features.camera.destination_dialog import DestinationDialog
-from cytoreview.gui.features.camera.open_case import open_case
 from cytoreview.gui.features.camera.station import Station
 from cytoreview.gui.tasks.latest import latest, withdraw
 from cytoreview.gui.widgets.basic import STRETCH, PathField, button, row, text
@@ -33,7 +32,7 @@ class WatchDialog(DestinationDialog):
         self, parent: QWidget, station: Station, on_accept: Callable[["Listing", Destination], object]
     ) -> None:
         context = station.context
-        super().__init__(parent, context, "Watch the camera's folder", "Start watching", open_case(context))
+        super().__init__(parent, context, "Watch the camera's folder", "Start watching", station.open_case)
         self._station = station
         self._on_accept = on_accept
         self._chosen: set[Path] = set()  # of the pictures that are there already
@@ -117,20 +116,22 @@ class WatchDialog(DestinationDialog):
         self._list_folder(self._describe_folder)
 
 
-class NextCaseDialog(DestinationDialog):
+def next_case_dialog(parent: QWidget, station: Station) -> DestinationDialog:
     """For a folder that is being watched."""
-
-    def __init__(self, parent: QWidget, station: Station, current: Destination) -> None:
-        context = station.context
-        now_open = open_case(context)
-        has_opened_another = station.watch is not None and station.watch.pause == "away"
-        super().__init__(parent, context, "The next case", "Go on watching", now_open if has_opened_another else None)
-        self.objective.show_objective(current.objective)
-        self.stop = self.buttons.addButton("Stop watching", QDialogButtonBox.ButtonRole.ResetRole)
-        self.stop.setAutoDefault(False)
-        self.stop.clicked.connect(station.stop_watching)
-        self.stop.clicked.connect(self.reject)
-        self.add_destination_rows()
-        about = "A picture that is saved while this is open waits, until you say which case it belongs to."
-        self.present(text(about, "muted", wrap=True), 4, self.form, width=600)
-        self.focus_on_patient()
+    watch = station.watch
+    key = station.open_case if watch and watch.pause == "away" else None
+    dialog = DestinationDialog(parent, station.context, "The next case", "Go on watching", key)
+    if watch:
+        dialog.objective.show_objective(watch.destination.objective)
+    if watch and watch.scanned:
+        dialog.specimen.setText(watch.scanned)
+        dialog.specimen.setModified(True)  # so that it stays while the patient is typed
+    stop = dialog.buttons.addButton("Stop watching", QDialogButtonBox.ButtonRole.ResetRole)
+    stop.setAutoDefault(False)
+    stop.clicked.connect(station.stop_watching)
+    stop.clicked.connect(dialog.reject)
+    dialog.add_destination_rows()
+    about = "A picture that is saved while this is open waits, until you say which case it belongs to."
+    dialog.present(text(about, "muted", wrap=True), 4, dialog.form, width=600)
+    dialog.focus_on_patient()
+    return dialog
