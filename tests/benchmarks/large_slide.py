@@ -150,6 +150,7 @@ def measure(folder):
     ours = spread("pan and zoom", frames(canvas.box, canvas, views))
     context.display.adjust(Adjustment(brightness=1.1, contrast=1.2, gamma=1.6, red=1.1, blue=0.9))
     spread("the same, with the display adjusted", frames(canvas.box, canvas, views))
+    context.display.adjust(Adjustment())
     window.activateWindow()
     window.show_selected_cell()
     canvas.setFocus()

@@ -100,6 +100,9 @@ class CellGrid(QAbstractScrollArea):
     def repaint_cells(self, ids: Ids) -> None:
         self._repaint_tiles(self.order.positions(ids))
 
+    def repaint_cell(self, cell_id: int) -> None:
+        self.repaint_cells(np.array([cell_id]))
+
     def _repaint_tiles(self, positions: Ids) -> None:
         """A label changes a tile or two, and drawing all would take most of its time."""
         if len(positions) > _FEW_TILES:

@@ -13,7 +13,7 @@ from cytoreview.review.cases.signed import key_of, keys_with_other_records
 from cytoreview.review.cases.worklist import Case, Members, case_members, cases_of, in_worklist_order
 from cytoreview.review.project_view import ProjectView
 
-_SIGNED_AT_ONCE = 600
+_SIGNED_AT_ONCE = 1500  # which takes about half a second
 
 
 class KeptWorklist:

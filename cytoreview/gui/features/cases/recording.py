@@ -1,5 +1,7 @@
 """The commands that record a case's details, and that find a case by its accession number."""
 
+from PySide6.QtWidgets import QApplication
+
 from cytoreview.gui.feature import Host
 from cytoreview.gui.features.cases.barcode import BarcodeListener
 from cytoreview.gui.features.cases.details_dialog import DetailsDialog
@@ -34,12 +36,15 @@ def listen_for_barcodes(host: Host) -> None:
 def _open_scanned(host: Host, accession: str) -> None:
     if not host.action(f"view:{CASES.name}").isEnabled():
         host.say("A barcode was scanned, but cases cannot be shown now.")
+        host.project.selection.unknown_barcode_scanned.emit(accession)  # a camera must not go on with the last case
         return
     keys = host.project.session.snapshot.details.cases_with_accession(accession)
     host.show_view(CASES.name)
     if len(keys) == 1 and host.page(CASES).open_key(keys[0]):
         return
     host.project.selection.unknown_barcode_scanned.emit(accession)
+    if QApplication.activeModalWidget():  # the camera asks about the new case
+        return
     if not keys:
         reason = f"No specimen has the accession number {accession}."
     elif len(keys) == 1:

@@ -128,6 +128,7 @@ class CaseView(QWidget):
         middle = column(self._top, self.banner, self.history, pictures, self.summary, spacing=0)
         middle.setStretchFactor(pictures, 1)
         self.setLayout(row(self.worklist, middle, spacing=0))
+        context.tile_outlines.loaded.connect(self.tiles.repaint_cell)
         self.tiles.hovered.connect(self._painter.hover)
         self.tiles.picked.connect(self._show_cell)
         context.panels.changed.connect(self._fold)
@@ -146,7 +147,6 @@ class CaseView(QWidget):
         context.selection.case_wanted.connect(self.open_key)
         for signal in (
             context.pictures.crops_ready,
-            context.tile_outlines.loaded,
             context.outlines.toggled,
             context.overlay.changed,
         ):

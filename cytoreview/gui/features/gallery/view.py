@@ -69,8 +69,9 @@ class GalleryView(QWidget):
         context.session.project_changed.connect(self._project_changed)
         context.session.cells_changed.connect(self._cells_changed)
         context.overlay.changed.connect(self._overlay_changed)
-        for signal in (context.pictures.crops_ready, context.tile_outlines.loaded, context.outlines.toggled):
+        for signal in (context.pictures.crops_ready, context.outlines.toggled):
             signal.connect(self._repaint)
+        context.tile_outlines.loaded.connect(self.tiles.repaint_cell)
         context.panels.changed.connect(self._fold)
         self.tiles.hovered.connect(self._painter.hover)
         context.session.reader_changed.connect(self._forget_choices_by_the_model)

@@ -4,7 +4,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QGridLayout, QWidget
 
 from cytoreview import DISCLAIMER, __version__
-from cytoreview.gui.widgets.basic import text
+from cytoreview.gui.widgets.basic import described, scrolled, text
 from cytoreview.gui.widgets.messages import Dialog, Message
 from cytoreview.review.model_text import glossary
 
@@ -18,7 +18,10 @@ class Glossary(Dialog):
         for line, (term, meaning) in enumerate(glossary().items()):
             grid.addWidget(text(term, "strong"), line, 0, Qt.AlignmentFlag.AlignTop)
             grid.addWidget(text(meaning, wrap=True), line, 1)
-        self.present(grid, width=820)
+        terms = described(scrolled(grid), "The terms and their meanings")
+        terms.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        terms.setMinimumHeight(500)
+        self.present(terms, width=820)
 
 
 def show_about(parent: QWidget) -> None:
