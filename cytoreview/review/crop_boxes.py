@@ -65,6 +65,11 @@ def group_box(around: Rectangle, cell: Cell, image: Image, settings: Settings) -
     return _widened(box, max(right - left, bottom - top))
 
 
+def describe_shrinking(crop_side: float, shown_side: float) -> str:
+    """Size is diagnostic, so a tile says when it is drawn smaller than the others. A ratio would read as an N:C."""
+    return f"size ×{crop_side / shown_side:.2g}" if shown_side > crop_side else ""
+
+
 def kept_on(middle: float, span: float, length: float) -> float:
     """The nearest middle for a span that lies on an image of this length, or else has the image in its middle."""
     reach = min(span, length) / 2

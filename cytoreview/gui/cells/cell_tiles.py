@@ -12,7 +12,7 @@ from cytoreview.gui.state.context import Context
 from cytoreview.gui.state.overlay_settings import ShownScore
 from cytoreview.gui.widgets.theme import colours, font
 from cytoreview.project.records import Cell
-from cytoreview.review.crop_boxes import Box, crop_box, nucleus_radii, tile_box
+from cytoreview.review.crop_boxes import Box, crop_box, describe_shrinking, nucleus_radii, tile_box
 from cytoreview.review.patients import describe_patient
 from cytoreview.review.trust import UNFAMILIAR_CELL
 from training.detector.cell_types import TYPE_TITLES
@@ -106,10 +106,9 @@ class CellTiles:
             words.append(remark)
         if cell.cell_type not in (None, "urothelial") and (cell.found_score is not None or cell.is_typed_by_person):
             words.append(TYPE_TITLES[cell.cell_type])
-        # Size is diagnostic, so a tile says when it is drawn smaller than the others. A ratio would read as an N:C.
-        size = crop_box(cell, session.image_of(cell), session.snapshot.settings).side / box.side
-        if size < 1:
-            words.append(f"size ×{size:.2g}")
+        crop = crop_box(cell, session.image_of(cell), session.snapshot.settings)
+        if shrinking := describe_shrinking(crop.side, box.side):
+            words.append(shrinking)
         return " · ".join(words)
 
     def _paint_caption(self, painter: QPainter, room: QRectF, cell: Cell, selected: bool, words: str) -> None:

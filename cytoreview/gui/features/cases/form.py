@@ -125,7 +125,7 @@ class CaseForm(QFrame):
         )
         noted = column(section("Also noted"), *self.findings.values(), spacing=4)
         comment = column(row(section("Comment"), STRETCH, self.phrases), self.comment, self.pictures, spacing=2)
-        fields = column(column(form, self.contents, spacing=4), category, noted, comment, STRETCH, spacing=10)
+        fields = column(column(form, self.contents, spacing=4), category, comment, noted, STRETCH, spacing=10)
         self._fields = frame(fields)
         self.pass_on = ActionButton(actions["pass_on"], "Pass on")
         self.sign = ActionButton(actions["sign"], role="primary")

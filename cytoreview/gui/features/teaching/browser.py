@@ -14,6 +14,7 @@ from cytoreview.gui.state.context import Context
 from cytoreview.gui.state.order import Order
 from cytoreview.gui.widgets.basic import ElidedText, button, column, frame, private, row, text
 from cytoreview.gui.widgets.theme import colours
+from cytoreview.review.crop_boxes import describe_shrinking
 from cytoreview.review.patients import describe_patient
 from cytoreview.review.teaching.sets import Example, Unconfirmed
 from cytoreview.wording import local_time
@@ -121,9 +122,8 @@ class ExampleBrowser(QWidget):
         parts = []
         if example.is_group:
             parts.append(f"Group of {len(example.cell_ids):,}")
-        times_wider = example.box.side / example.crop_side
-        if times_wider > 1:
-            parts.append(f"1:{times_wider:.2g}")
+        if shrinking := describe_shrinking(example.crop_side, example.box.side):
+            parts.append(shrinking)
         return " · ".join(parts)
 
     def _paint_tile(self, painter: QPainter, area: QRectF, position: int, selected: bool) -> None:

@@ -78,6 +78,8 @@ class AgreementView(QWidget):
         context.session.cells_changed.connect(self._list_disputes)
         context.selection.changed.connect(self._follow_selection)
         context.pictures.crops_ready.connect(self._repaint)
+        context.tile_outlines.loaded.connect(self.tiles.repaint_cell)
+        self.tiles.hovered.connect(painter.hover)
 
     def showEvent(self, event: QEvent) -> None:
         self._context.selection.follow(self, lambda: self.tiles.order)
