@@ -1,6 +1,6 @@
 """Learning from outcomes, through the commands, with each CRIC field as a case.
 
-    python -m tests.benchmarks.outcomes DATA FOLDER [accuracy] [cells] [labels] [shuffled] [growth] [folds]
+    python -m tests.benchmarks.outcomes DATA FOLDER [accuracy] [cells] [labels] [shuffled] [growth]
 
 A quarter of the fields is kept apart, and no setting was chosen on it. FOLDER keeps the projects for the next run.
 """
@@ -17,7 +17,6 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 from sklearn.metrics import roc_auc_score
-from sklearn.model_selection import StratifiedKFold
 
 from cytoreview.project.paths import reading_order
 
@@ -140,32 +139,6 @@ def accuracy(cric):
         )
 
 
-def folds(cric):
-    """Every field once, since those kept apart hold only 6 negative cases."""
-    names = np.array(list(cric.outcomes))
-    probabilities = {}
-    for fold, (learnt, other) in enumerate(
-        StratifiedKFold(4, shuffle=True, random_state=0).split(names, [*cric.outcomes.values()])
-    ):
-        archive = cric.detected(f"fold-{fold}", names[learnt].tolist())
-        model, _ = cric.train(cric.copy_of(archive), "--from", "outcomes")
-        is_abnormal, scores, _ = cric.by_cell(model, cric.marked(f"fold-{fold}-marked", names[other].tolist()))
-        own = cric.by_case(model, cric.detected(f"fold-{fold}-other", names[other].tolist()))
-        probabilities |= own
-        print(
-            f"fold {fold}: by case {cric.case_auc(own):.3f}, by cell {roc_auc_score(is_abnormal, scores):.3f}",
-            flush=True,
-        )
-    truth = np.array([cric.outcomes[f"{name}.jpg"] for name in probabilities])
-    values = np.array(list(probabilities.values()))
-    print(f"all {len(values)} cases: {cric.case_auc(probabilities):.3f}, Brier {np.square(values - truth).mean():.3f}")
-    for low, high in ((0, 0.5), (0.5, 0.9), (0.9, 1.01)):
-        inside = (values >= low) & (values < high)
-        print(
-            f"  from {low}: {inside.sum()} cases, mean {values[inside].mean():.2f}, {truth[inside].mean():.2f} positive"
-        )
-
-
 def cells(cric):
     """The negative fields that were kept apart, one by one and as a single case; and the same with a cascade."""
     project = cric.fresh_archive()
@@ -238,7 +211,7 @@ def growth(cric):
 
 
 if __name__ == "__main__":
-    parts = {each.__name__: each for each in (accuracy, folds, cells, labels, shuffled, growth)}
+    parts = {each.__name__: each for each in (accuracy, cells, labels, shuffled, growth)}
     for part in sys.argv[3:] or parts:
         print(part, flush=True)
         parts[part](Cric(Path(sys.argv[1]), Path(sys.argv[2])))

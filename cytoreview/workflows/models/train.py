@@ -42,13 +42,17 @@ class Retrainer:
 retrain = Retrainer()
 
 
-@decoding_once
 def train(project: Project, request: TrainRequest, warm: WarmState | None = None) -> Work[TrainingOutcome]:
     """Labels, split and models change only in the last step, at once, so a failed or cancelled run harms none."""
     if request.from_outcomes:
         from cytoreview.workflows.models.outcomes.train import train_from_outcomes  # which loads scikit-learn
 
-        return (yield from train_from_outcomes(project, request))
+        return train_from_outcomes(project, request)
+    return _train_from_labels(project, request, warm)
+
+
+@decoding_once
+def _train_from_labels(project: Project, request: TrainRequest, warm: WarmState | None) -> Work[TrainingOutcome]:
     recipe = request.recipe
     hardware = choose_hardware(request.device)
     yield hardware
