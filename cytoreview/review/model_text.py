@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from cytoreview.review.calibration import Review
-from cytoreview.review.outcome_text import describe_learning
+from cytoreview.review.outcome_text import describe_interval, describe_learning
 from cytoreview.wording import counted, duration, threshold_percent
 from training.card import ModelCard, Source
 from training.cascade.card import CascadeCard, MethodResult, Outcome
@@ -108,8 +108,7 @@ def outcome_figures(outcomes: OutcomeCard) -> list[FigureText]:
 def _separation_text(title: str, separation: Separation | None, meaning: str) -> FigureText:
     if separation is None:
         return FigureText(title, "n/a", "it needs cases of both outcomes", meaning)
-    low, high = separation.interval
-    return FigureText(title, f"{separation.roc_auc:.3f}", f"{low:.3f} to {high:.3f}", meaning)
+    return FigureText(title, f"{separation.roc_auc:.3f}", describe_interval(separation, ".3f"), meaning)
 
 
 def glossary() -> dict[str, str]:
@@ -187,10 +186,11 @@ def describe_threshold(card: ModelCard) -> str:
     if threshold is None or threshold.false_alarm_rate is None:
         return words
     if threshold.sensitivity is None:
-        return (
-            f"{words} In negative cases that it had not seen, {threshold.false_alarm_rate * 1000:.0f} of every 1,000 "
-            "cells reached that. How many abnormal cells it catches was not measured."
+        words += (
+            f" In negative cases that it had not seen, {threshold.false_alarm_rate * 1000:.0f} of every 1,000 cells "
+            "reached that."
         )
+        return words if card.recalibration else f"{words} How many abnormal cells it catches was not measured."
     where = "In the validation of the lab that trained it" if card.recalibration else "In validation"
     return (
         f"{words} {where}, that caught {threshold.sensitivity:.0%} of the {card.classes.positive_name} cells, and "

@@ -1,5 +1,7 @@
 """A model that learnt from outcomes in words, the same in the window and on the command line."""
 
+import numpy as np
+
 from cytoreview.project.snapshot import Snapshot
 from cytoreview.review.cases.probability import case_probability_of
 from cytoreview.review.outcomes import REPORTED_RULE, count_outcomes
@@ -9,6 +11,7 @@ from training.card import ModelCard
 from training.outcomes.card import CaseCounts, OutcomeCard
 from training.outcomes.case_probability import FEWEST_CASES, FEWEST_OF_AN_OUTCOME
 from training.stats.case_figures import Separation
+from training.stats.evaluation import varies
 from training.stats.splits import SIDES
 
 _SHORTCUT_FROM = 0.7  # the ROC AUC of background and stain alone
@@ -19,9 +22,16 @@ def describe_cases(counts: CaseCounts) -> str:
     return f"{counts.positive:,} positive and {counts.negative:,} negative"
 
 
-def describe_separation(separation: Separation) -> str:
+def describe_interval(separation: Separation, style: str) -> str:
+    """Cases that are perfectly separated give the same figure in every draw, which proves no certainty."""
+    if not varies(np.array(separation.interval)):
+        return "no interval"
     low, high = separation.interval
-    return f"{separation.roc_auc:.2f} ({low:.2f} to {high:.2f})"
+    return f"{low:{style}} to {high:{style}}"
+
+
+def describe_separation(separation: Separation) -> str:
+    return f"{separation.roc_auc:.2f} ({describe_interval(separation, '.2f')})"
 
 
 def has_shortcut(outcomes: OutcomeCard) -> bool:

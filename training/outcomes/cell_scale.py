@@ -38,7 +38,7 @@ def fit_cell_scale(out_of_fold: Array, cells: Cells, sensitivity: float) -> Cell
     is_labelled = cells.are_labelled
     labels = cells.is_positive[is_labelled]
     if len(labels) < FEWEST_CELLS or min(labels.sum(), (~labels).sum()) < _FEWEST_OF_A_CLASS:
-        is_benign = ~is_labelled & ~cells.is_positive
+        is_benign = ~cells.is_positive
         return CellScale(_threshold_among_benign(scores[is_benign, 1], cells.stands_for[is_benign]))
     correction = fit_correction(scores[is_labelled], labels.astype(np.int64), are_scores=True)
     threshold = choose_threshold(correction.of_probabilities(scores[is_labelled])[:, 1], labels, sensitivity)

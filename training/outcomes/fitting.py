@@ -15,7 +15,7 @@ from training.outcomes.self_training import Cells, log_odds, self_train
 from training.runtime.graph import Array
 from training.runtime.network import Features
 from training.runtime.pixel_features import STATISTICS, WIDTHS
-from training.stats.calibration import Floats, Integers
+from training.stats.calibration import Integers
 from training.stats.splits import Side, patient_folds
 
 FOLDS = 5
@@ -137,8 +137,7 @@ def _rows_of_case(space: ExitSpace, sample: Sample, case: Case, number: int, fol
 
 def _rows_of_labels(space: ExitSpace, labelled: LabelledCells, folds: Integers) -> Rows:
     count = len(labelled.cells)
-    unused: Floats = np.zeros(count)
-    cells = Cells(np.full(count, -1), labelled.is_positive, unused, unused)
+    cells = Cells(np.full(count, -1), labelled.is_positive, stands_for=np.ones(count), promise=np.zeros(count))
     return Rows(cells, labelled.cells, labelled.patients, folds, space.inputs(labelled.features))
 
 

@@ -85,4 +85,6 @@ def _fit(inputs: Array, is_positive: NDArray[np.bool_], weights: Floats) -> Arra
 
 
 def _standardised(values: NDArray[np.floating], by: NDArray[np.bool_]) -> Floats:
+    if not by.any():  # every cell is labelled
+        return np.zeros(len(values))
     return np.asarray((values - values[by].mean()) / (values[by].std() + 1e-9), np.float64)

@@ -19,9 +19,10 @@ from cytoreview.review.project_view import ProjectView
 from cytoreview.review.recalibration import cells_to_label
 from cytoreview.review.seen_cases import cases_seen_by
 from cytoreview.review.trust import LEARNT_NOTHING, ONLY_SCORES
+from cytoreview.workflows.models.heat_maps import explain_cells
 from cytoreview.workflows.models.predict import predict
 from cytoreview.workflows.models.recalibrate import recalibrate
-from cytoreview.workflows.models.spec import RecalibrateRequest
+from cytoreview.workflows.models.spec import HeatMapRequest, RecalibrateRequest
 from cytoreview.workflows.models.train import train
 from cytoreview.workflows.screening.cascade import make_cascade
 from cytoreview.workflows.screening.screen import screen
@@ -125,6 +126,14 @@ def test_labels_calibrate_the_scores_and_leave_the_cases_and_the_test_patients_a
         again = finish(train(project, REQUEST))
     assert again.split == outcome.split and again.comparison.cells > 50
     assert again.card.gives_probabilities and again.card.outcomes.labelled_cells == 100
+
+
+def test_it_draws_heat_maps(from_outcomes):
+    folder, outcome, _ = from_outcomes
+    with Project(folder) as project:
+        question = HeatMapRequest(image_id=1, box=(100, 100, 50), target=1)
+        (answer,) = explain_cells(project, project.model_path(outcome.card.uid), [question])
+    assert len(answer.maps) == len(outcome.card.exit_names) and any(answer.maps[-1])
 
 
 def test_a_cascade_needs_no_label_and_keeps_the_cases_probabilities(outcomes_project):

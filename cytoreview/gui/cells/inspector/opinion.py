@@ -11,6 +11,7 @@ from cytoreview.project.records import Cell
 from cytoreview.review.scores import Scores
 from cytoreview.review.trust import UNFAMILIAR_CELL
 from cytoreview.wording import percent
+from training.seen import picture_digest
 from training.stats.calibration import Floats
 
 _LINES = 3
@@ -94,8 +95,13 @@ class ModelOpinion(QWidget):
             return "These rank the cells, and are not probabilities. Calibrating them takes about 100 labels."
         if scores.card.recalibration:
             return "This model was recalibrated, and not trained again."
-        if session.model.review is None and scores.card.outcomes is None:
+        image = session.image_of(cell)
+        if scores.card.outcomes:
+            is_trained_on = picture_digest(image.pixel_hash) in (scores.card.trained_on or ())
+        elif session.model.review is None:
             return "This model was trained in another project."
-        if session.image_of(cell).split in ("train", "validation"):
+        else:
+            is_trained_on = image.split in ("train", "validation")
+        if is_trained_on:
             return "Training patient: the model may be too sure here."
         return "The model has not trained on this patient."

@@ -170,6 +170,7 @@ class ScreeningView(QStackedWidget):
         self.figures.show_figures(self._figures(cascade, outcome, name))
         for chart in self._charts:
             chart.show_setting(cascade, outcome)
+            chart.setVisible(not cascade.has_stand_ins)  # which the network chose itself, and so always finds
         if cascade.test:
             words = (
                 f"Set to keep {cascade.sensitivity * 100:g}%, the cascade in use "

@@ -173,7 +173,7 @@ class TrainingView(QWidget):
         if self._context.training.from_outcomes:
             return (
                 "No model yet",
-                "Import a patients table with the cases' outcomes, and find the cells. Then press Train.",
+                "Once the cases have outcomes, and their cells are found, press Train.",
             )
         return "No model yet", "Label cells of two classes or more, from at least 3 patients. Then press Train."
 
