@@ -51,7 +51,7 @@ class BarcodeListener(QObject):
         if event.type() == QEvent.Type.ShortcutOverride:
             event.accept()  # so that it comes as a key, and runs no command yet
         else:
-            self._held.append(event.clone())
+            self._held.append(QKeyEvent(event.type(), event.key(), event.modifiers(), event.text()))
             self._gap.start()
         return True
 
