@@ -1,11 +1,11 @@
 """The arrowheads that point at flagged and unfamiliar cells, as in a textbook's figures, from where no nucleus lies."""
 
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from PySide6.QtCore import QObject, QPointF, QRectF, Signal
+from PySide6.QtCore import QObject, QPointF, QRectF, QTimer, Signal
 from PySide6.QtGui import QPainter
 
 from cytoreview.gui.cells import marks
@@ -21,6 +21,7 @@ from cytoreview.review.crop_boxes import nucleus_radii, typical_nucleus
 
 _MARGIN = 0.25  # of the view, on each side, to pan into
 _ZOOM_TOLERANCE = 0.02  # in the zoom's logarithm
+_REST_MS = 80
 _SPACING = 20  # screen pixels, the side of a square that holds one pointer of each sign at most
 _SMALL_NUCLEI = 9  # screen pixels across, under which pointers are small too
 
@@ -46,6 +47,9 @@ class Pointers(QObject):
         self._placed_nuclei = np.zeros((0, 3))
         self._is_busy = False
         self._is_stale = False
+        self._last_zoom = 1.0
+        self._rest = QTimer(self, singleShot=True, interval=_REST_MS)
+        self._rest.timeout.connect(self.changed)
         context.session.cells_changed.connect(self._expire_if_moved)
         context.session.project_changed.connect(self._expire)
         context.outlines.changed.connect(self._expire)
@@ -53,6 +57,11 @@ class Pointers(QObject):
     def look_at(self, image: Image, pyramid: Pyramid, view: QRectF, zoom: float) -> None:
         if self._placing and self._placing.image_id != image.id:
             self._placing = None
+        is_zooming = not math.isclose(zoom, self._last_zoom, rel_tol=1e-3)
+        self._last_zoom = zoom
+        if is_zooming and self._placing:  # places for a zoom that is passing by would only slow its frames
+            self._rest.start()
+            return
         if self._is_busy or self._is_placed_for(view & pyramid.whole, zoom):
             return
         x = view.width() * _MARGIN
@@ -72,7 +81,8 @@ class Pointers(QObject):
 
         def failed(error: Exception) -> None:
             """The tiles say why the picture cannot be read."""
-            placed(Places(nuclei.ids, nuclei.centres * np.nan, nuclei.ids * 0, nuclei.centres * np.nan))
+            nowhere = np.full_like(nuclei.centres, np.nan)
+            placed(Places(nuclei.ids, nowhere, np.zeros_like(nuclei.ids), nowhere))
 
         self._is_busy = True
         self._is_stale = False
@@ -81,7 +91,7 @@ class Pointers(QObject):
     def draw(self, painter: QPainter, sign: marks.Sign, ids: Ids, view: QRectF, zoom: float) -> None:
         """Where several pointers would lie on one another, one stands for them all."""
         placing = self._placing
-        if placing is None:
+        if placing is None or not len(ids):
             return
         rows = np.flatnonzero(np.isin(placing.places.ids, ids) & ~np.isnan(placing.places.pointers[:, 0]))
         places = placing.places.pointers[rows]
@@ -94,16 +104,14 @@ class Pointers(QObject):
 
     def caption_place(self, cell_id: int) -> QPointF | None:
         """In the image's pixels. None where there is no room near the cell."""
-        rows = self._rows_of([cell_id])
-        if self._placing is None or not len(rows):
-            return None
-        x, y = self._placing.places.captions[rows[0]].tolist()
-        return None if math.isnan(x) else QPointF(x, y)
-
-    def _rows_of(self, cell_ids: Collection[int]) -> Ids:
         if self._placing is None:
-            return np.zeros(0, np.int64)
-        return np.flatnonzero(np.isin(self._placing.places.ids, list(cell_ids)))
+            return None
+        places = self._placing.places
+        rows = np.flatnonzero(places.ids == cell_id)
+        if not len(rows):
+            return None
+        x, y = places.captions[rows[0]].tolist()
+        return None if math.isnan(x) else QPointF(x, y)
 
     def _is_placed_for(self, shown: QRectF, zoom: float) -> bool:
         placing = self._placing
