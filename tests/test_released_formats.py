@@ -4,6 +4,7 @@ import json
 import lzma
 import shutil
 import sqlite3
+from datetime import date
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,8 @@ from cytoreview.project.store import Project
 from cytoreview.review.calibration import review_model
 from cytoreview.workflows.common.images import load_image
 from cytoreview.workflows.exporting.cell_table import export_table
+from cytoreview.workflows.maintenance.checking import check_project
+from tests.support.signing import password_of
 from tests.support.small_projects import read_rows
 from training import card
 from training.detector import file as detector_file
@@ -142,3 +145,16 @@ def test_a_project_of_version_6_keeps_its_regions_notes_and_stars(tmp_path):
         (2, "Degenerate?", "Reader A")
     ]
     assert [(each.cell_id, each.content.set_name) for each in notebook.stars] == [(3, "Decoy cells")]
+
+
+def test_a_project_of_version_7_keeps_its_details_letterhead_password_and_chain(tmp_path):
+    folder = shutil.copytree(FIXTURES / "project-v7", tmp_path / "project")
+    with Project(folder) as project:
+        details = project.details()
+        assert details.patient("SYNTH-02").birth_date == date(1950, 1, 2)
+        assert details.specimen(("SYNTH-02", "voided")).outcome == "positive"
+        assert details.specimen(("SYNTH-02", "U-1")).reported == "auc" and project.report_style().paper == "Letter"
+        assert project.signers.check_password("Reader A", password_of("Reader A"))
+        signing = project.cases.record(("SYNTH-02", "voided")).signed
+        assert signing.fingerprint.details["accession"] == "U-2" and project.cases.report_data(signing)
+    assert not finish(check_project(folder)).problems
