@@ -58,7 +58,7 @@ def test_another_backbone_does_not_use_these_features(weights, tmp_path, tensor)
 def test_where_int8_moves_the_answers_the_model_is_fitted_and_run_in_float32(resnet_weights, monkeypatch):
     data = make_crops()
     assert fitted(data, RECIPE, resnet_weights).model.network.features.is_int8
-    monkeypatch.setattr(quick, "_INT8_TOLERANCE", 0)
+    monkeypatch.setattr(quick, "INT8_TOLERANCE", 0)
     result = fitted(data, RECIPE, resnet_weights)
     assert not result.model.network.features.is_int8
     np.testing.assert_allclose(finish(result.model.logits(data.crops)), result.logits, atol=1e-3)
