@@ -24,6 +24,7 @@ class Commands:
         self._menu_bar = menu_bar
         self._commands = commands
         self._menus = {menu: QMenu(menu.value, host.widget) for menu in Menu}
+        self._situation: tuple[set[Need], str | None, bool] | None = None  # that the actions are enabled for
         self._last_group: dict[Menu, int] = {}
         self.actions: dict[str, QAction] = {}
         for command in commands:
@@ -47,9 +48,12 @@ class Commands:
         met = _met_needs(context, self._host.view_name) if context else set()
         view = self._host.view_name if Need.IMAGES in met else None
         is_blind = context is not None and context.session.is_blind
-        for command in self._commands:
-            applies = met.issuperset(command.needs) and command.view in (None, view)
-            self.actions[command.name].setEnabled(applies and not (is_blind and command.hidden_when_blind))
+        situation = (met, view, is_blind)
+        if situation != self._situation:  # a label key asks three times, and seldom changes anything
+            self._situation = situation
+            for command in self._commands:
+                applies = met.issuperset(command.needs) and command.view in (None, view)
+                self.actions[command.name].setEnabled(applies and not (is_blind and command.hidden_when_blind))
         if context:
             session = context.session
             for name, found in (("undo", session.next_undo), ("redo", session.next_redo)):
