@@ -15,6 +15,9 @@ from cytoreview.system.qt_libraries import install_command, missing_libraries_me
 _CHECKOUT = Path(__file__).resolve().parent.parent
 _ENVIRONMENT = _CHECKOUT / ".venv"
 _PYTHON = _ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+# Python compiles each module when it is first used, and most of these libraries' modules never are.
+_PIP_INSTALL = [str(_PYTHON), "-m", "pip", "install", "--no-compile"]
+_CPU_BUILDS = "https://download.pytorch.org/whl/cpu"
 _ON_SEVERAL_CORES = ["--numprocesses=2", "--dist=worksteal"]
 
 
@@ -23,7 +26,7 @@ def main(arguments: list[str]) -> int:
         sys.exit("CytoReview needs Python 3.11 or later. Get it from https://www.python.org/downloads.")
     testing = arguments[:1] == ["test"]
     _install_system_libraries(for_window=not testing)
-    _install_packages()
+    _install_packages(for_tests=testing)
     command = ["cytoreview", *arguments]
     if testing:
         command = ["pytest", *(arguments[1:] or _ON_SEVERAL_CORES)]
@@ -48,23 +51,42 @@ def _install_system_libraries(*, for_window: bool) -> None:
     sys.exit(missing_libraries_message(command))
 
 
-def _install_packages() -> None:
-    marker = _ENVIRONMENT / "installed.txt"
-    requirements = (_CHECKOUT / "pyproject.toml").read_bytes()
-    wanted = f"{_CHECKOUT} {hashlib.sha256(requirements).hexdigest()}"
-    if _PYTHON.exists() and marker.is_file() and marker.read_text("utf-8") == wanted:
+def _install_packages(*, for_tests: bool) -> None:
+    marker = _ENVIRONMENT / "installed.txt"  # says what was installed, and from which pyproject.toml
+    requirements = hashlib.sha256((_CHECKOUT / "pyproject.toml").read_bytes()).hexdigest()
+    alone = f"{_CHECKOUT} {requirements}"
+    with_tests = f"{alone} test"
+    wanted = with_tests if for_tests else alone
+    if _PYTHON.exists() and marker.is_file() and marker.read_text("utf-8") in (wanted, with_tests):
         return
     _say(f"Installing CytoReview and its libraries in {_ENVIRONMENT}. This takes some minutes, once.")
     if not _succeeds(sys.executable, "-m", "venv", str(_ENVIRONMENT)):
         sys.exit(f"Python could not make {_ENVIRONMENT}. On Debian or Ubuntu: sudo apt-get install python3-venv")
-    if not _succeeds(str(_PYTHON), "-m", "pip", "install", "--editable", f"{_CHECKOUT}[test]"):
+    _take_the_cpu_build()
+    package = f"{_CHECKOUT}[test]" if for_tests else str(_CHECKOUT)
+    if not _succeeds(*_PIP_INSTALL, "--editable", package):
         sys.exit("The installation failed, as shown above. Check the network and the free disk space, and try again.")
     marker.write_text(wanted, "utf-8")
 
 
-def _succeeds(*command: str) -> bool:
+def _take_the_cpu_build() -> None:
+    """On Linux alone, PyTorch's usual build brings 5 GB of libraries that only an NVIDIA card can use."""
+    from training.hardware import has_nvidia_driver  # which an old Python could not import
+
+    if sys.platform != "linux" or has_nvidia_driver():
+        return
+    index = os.environ.get("CYTOREVIEW_TORCH_INDEX") or _CPU_BUILDS
+    _say(f"This computer has no NVIDIA driver, so PyTorch's small CPU build is taken from {index}.")
+    # pip's own settings are left out: torch from one source and torchvision from another do not load together.
+    from_there_alone = ["--isolated", "--index-url", index, "--no-deps", "--only-binary", ":all:"]
+    without_settings = {**os.environ, "PIP_CONFIG_FILE": os.devnull}
+    if not _succeeds(*_PIP_INSTALL, *from_there_alone, "--retries", "1", "torch", "torchvision", env=without_settings):
+        _say("The CPU build cannot be had, so the usual one is installed. It works as well, and takes 5 GB more.")
+
+
+def _succeeds(*command: str, env: dict[str, str] | None = None) -> bool:
     try:
-        return subprocess.call(command, stdout=sys.stderr) == 0
+        return subprocess.call(command, stdout=sys.stderr, env=env) == 0
     except OSError:
         return False
 

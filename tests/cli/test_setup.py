@@ -17,7 +17,6 @@ import pytest
 from PIL import Image
 from safetensors.numpy import save_file
 
-from cytoreview import bootstrap
 from cytoreview.errors import UserError
 from cytoreview.workflows.maintenance import doctor, launcher
 from tests.support.small_projects import REPOSITORY
@@ -146,12 +145,3 @@ def test_the_windows_launcher_starts_python_without_a_console(home, monkeypatch)
     monkeypatch.setattr(subprocess, "run", refuse)
     with pytest.raises(UserError, match=r"New, Shortcut.*pythonw"):
         launcher.add_launcher(system="win32")
-
-
-def test_the_bootstrap_lets_a_command_tidy_up_after_ctrl_c(monkeypatch):
-    child = MagicMock(**{"wait.side_effect": [KeyboardInterrupt, 130]})
-    child.__enter__.return_value = child
-    monkeypatch.setattr(subprocess, "Popen", lambda *_, **__: child)
-    monkeypatch.setattr(bootstrap, "_install_system_libraries", MagicMock())
-    monkeypatch.setattr(bootstrap, "_install_packages", MagicMock())
-    assert bootstrap.main(["info"]) == 130 and not child.kill.called

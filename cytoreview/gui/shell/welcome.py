@@ -17,18 +17,18 @@ _STEPS = (
     ),
     (
         "cursor-default-click-outline",
-        "2. Label",
-        "Click a nucleus, then its label, or press that label's key. It is saved at once.",
+        "2. Read",
+        "The cells are found for you, and the worst come first. Label each with one key.",
+    ),
+    (
+        "file-sign",
+        "3. Sign",
+        "Choose the case's Paris category, and sign a report for the clinician.",
     ),
     (
         "school-outline",
-        "3. Train",
-        "With cells of 3 patients or more, press Train. Go on labelling while it runs.",
-    ),
-    (
-        "chart-bar",
-        "4. Review",
-        "See each cell's calibrated probability, and how far the model can be trusted.",
+        "4. Train",
+        "A model learns from your labels, and shows how far it can be trusted.",
     ),
 )
 
@@ -46,11 +46,14 @@ class Welcome(QWidget):
         logo.setPixmap(app_icon().pixmap(60, 60))
         words = column(
             text("Welcome to CytoReview", "display"),
-            text("Label urine cytology cells, and train a model on your own slides.", "muted"),
+            text("Read urine cytology with the worst cells first, and teach a model as you go.", "muted"),
             spacing=2,
         )
         self.new = ActionButton(actions["new"], "New project…", "primary")
-        start = row(self.new, ActionButton(actions["open"]), ActionButton(actions["demo"], "Try the demo"), STRETCH)
+        tutorial = ActionButton(actions["tutorial"], "Read the tutorial")
+        start = row(
+            self.new, ActionButton(actions["open"]), ActionButton(actions["demo"], "Try the demo"), tutorial, STRETCH
+        )
         steps = [
             card(_picture(name), text(title, "title"), text(how, "muted", wrap=True), STRETCH)
             for name, title, how in _STEPS

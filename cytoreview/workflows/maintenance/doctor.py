@@ -54,6 +54,7 @@ LIBRARIES = {
     "dask": "dask.distributed",
     "defusedxml": "defusedxml",
     "jinja2": "jinja2",
+    "markdown-it-py": "markdown_it",
     "msgspec": "msgspec",
     "openpyxl": "openpyxl",
     "platformdirs": "platformdirs",

@@ -1,8 +1,10 @@
 """The Help menu."""
 
 from cytoreview.gui.feature import Command, Feature, Host, Menu, Need, Scene
+from cytoreview.gui.features.help.manual_window import show_manual
 from cytoreview.gui.features.help.pages import Glossary, show_about
 from cytoreview.gui.features.help.this_computer import DoctorDialog, add_to_applications, show_log
+from cytoreview.manual import TUTORIAL
 from cytoreview.workflows.maintenance.spec import CARD_CHECK, CardCheckRequest
 
 
@@ -21,6 +23,8 @@ def _sample_findings(host: Host) -> None:
 # fmt: off
 FEATURE = Feature(
     commands=[
+        Command("manual", Menu.HELP, 3, "The manual", lambda host: show_manual(host.widget), "Shift+F1", needs=[]),
+        Command("tutorial", Menu.HELP, 6, "The tutorial", lambda host: show_manual(host.widget, TUTORIAL), needs=[]),
         Command("glossary", Menu.HELP, 10, "What the figures mean", lambda host: Glossary(host.widget), needs=[]),
         Command("doctor", Menu.HELP, 20, "Check this computer", check_this_computer, needs=[]),
         Command("check_card", Menu.HELP, 25, "Check the graphics card", check_graphics_card, needs=[Need.NO_JOB]),
@@ -30,6 +34,7 @@ FEATURE = Feature(
         Command("about", Menu.HELP, 50, "About CytoReview", lambda host: show_about(host.widget), needs=[]),
     ],
     scenes={
+        "manual": Scene.of_command("manual"),
         "glossary": Scene.of_command("glossary"),
         "about": Scene.of_command("about"),
         "doctor": Scene([_sample_findings]),
