@@ -9,12 +9,11 @@ from PySide6.QtWidgets import QDialog, QLineEdit, QTextBrowser, QTreeWidgetItem,
 
 from cytoreview import manual
 from cytoreview.gui.feature import child_of
-from cytoreview.gui.widgets.basic import STRETCH, button, column, described, row, table, text, tooltip
+from cytoreview.gui.widgets.basic import STRETCH, button, column, described, row, table, text
 from cytoreview.gui.widgets.theme import colours, font
 from cytoreview.system.resource_files import manual_folder
 
 _LINK = Qt.ItemDataRole.UserRole
-_PICTURE_WIDTH = 720  # pixels, which fit beside the contents on the smallest screen
 _FOUND_COLOUR = "#ffe082"
 
 
@@ -34,6 +33,7 @@ class ManualWindow(QDialog):
     def __init__(self, parent: QWidget) -> None:
         super().__init__(parent)
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self.setWindowFlag(Qt.WindowType.WindowMaximizeButtonHint)
         self.setWindowTitle("CytoReview manual")
         self.search = QLineEdit(placeholderText="Search the manual", clearButtonEnabled=True)
         described(self.search, "Search the manual")
@@ -47,7 +47,7 @@ class ManualWindow(QDialog):
         self.count = text(role="muted")
         above = row(self.search, self.count, STRETCH, self.back)
         self.setLayout(column(above, row(self.entries, self.page), margins=12))
-        self.resize(1110, 660)
+        self.resize(1240, 660)
 
         self.search.textChanged.connect(self._list)
         self.search.returnPressed.connect(self.entries.setFocus)
@@ -80,14 +80,11 @@ class ManualWindow(QDialog):
         found = manual.search(self.search.text())
         self.count.setText(f"Sections with these words: {len(found)}" if found else "No section has all these words.")
         for section in found:
-            entry = self._add_entry(section.heading, section.link)
-            entry.setToolTip(0, tooltip(f"{manual.title(section.page)}: {section.heading}"))
+            self._add_entry(f"{section.heading}\n  in {manual.title(section.page)}", section.link)
         self.entries.setCurrentItem(self.entries.topLevelItem(0))  # type: ignore[arg-type]
 
-    def _add_entry(self, title: str, link: str) -> QTreeWidgetItem:
-        entry = QTreeWidgetItem(self.entries, [title])
-        entry.setData(0, _LINK, link)
-        return entry
+    def _add_entry(self, title: str, link: str) -> None:
+        QTreeWidgetItem(self.entries, [title]).setData(0, _LINK, link)
 
     def _open(self, entry: QTreeWidgetItem | None) -> None:
         if entry is None:
@@ -120,10 +117,8 @@ class _Page(QTextBrowser):
     def loadResource(self, type: int, name: QUrl | str) -> Any:
         path = Path(QUrl(name).path())
         if path.suffix == ".md":
-            return manual.as_html(path.name).replace("<img ", f'<img width="{_PICTURE_WIDTH}" ')
-        picture = QImage(manual_folder() / "pictures" / path.name)
-        ratio = self.devicePixelRatioF()
-        return picture.scaledToWidth(round(_PICTURE_WIDTH * ratio), Qt.TransformationMode.SmoothTransformation)
+            return manual.as_html(path.name)
+        return QImage(manual_folder() / "pictures" / path.name)
 
     def mark(self, words: list[str]) -> None:
         marks = []
@@ -145,6 +140,7 @@ def _style_sheet() -> str:
         h1, h2, h3 {{ font-weight: 500; margin-top: 22px; margin-bottom: 8px; }}
         p {{ margin-top: 8px; margin-bottom: 8px; }}
         li {{ margin-bottom: 5px; }}
+        img {{ max-width: 100%; }}
         a {{ color: {chosen.accent_text}; }}
         code, pre {{ background-color: {chosen.hover}; white-space: pre-wrap; }}
         table {{ border-collapse: collapse; margin-top: 8px; margin-bottom: 8px; }}
