@@ -16,9 +16,9 @@ from hypothesis import settings
 from cytoreview.project.store import Project
 from cytoreview.system import fault_log
 from cytoreview.system.program import set_program
-from cytoreview.workflows.demo import add_synthetic_fields
 from cytoreview.workflows.models.spec import TrainRequest
 from cytoreview.workflows.screening.spec import CascadeRequest
+from tests.support.plain_fields import add_synthetic_fields
 from training.events import finish
 from training.networks.weights import FOLDER_VARIABLE
 from training.recipe import make_recipe

@@ -57,27 +57,29 @@ def demo(
     no_window: Annotated[bool, typer.Option("--no-window", help="Save screenshots, and open no window.")] = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Build a synthetic project, train on it, and open it."""
-    from cytoreview.workflows.demo import make_demo
+    """Open a project of synthetic urine, which trains its model in the background."""
+    from cytoreview.workflows.demo import make_demo, start_demo
     from cytoreview.workflows.maintenance.spec import default_demo_folder
 
     with_window = has_display() and not no_window
     require_qt(for_window=with_window)
     folder = (directory or default_demo_folder()).resolve()
-    run(make_demo(folder))
     if with_window:
+        run(start_demo(folder))  # the window does the rest
         say(f"The demo project is in {folder}.")
         if status := _run_window(folder):
             raise UserError(f"The window ended with status {status}.")
         if as_json:
             report(as_json, {"project": str(folder), "screenshots": []}, "")
         return
+    outcome = run(make_demo(folder))
     from cytoreview.gui.qa.screenshots import save_screenshots
 
     files = {view: folder / "screenshots" / f"{view}.png" for view in _DEMO_VIEWS}
     save_screenshots(folder, files)
     text = "\n  ".join([f"The demo project is in {folder}. Screenshots of it:", *map(str, files.values())])
-    report(as_json, {"project": str(folder), "screenshots": [str(file) for file in files.values()]}, text)
+    document = {"project": str(folder), "screenshots": [str(file) for file in files.values()]}
+    report(as_json, document, text, problems=outcome.problems)
 
 
 def screenshot(

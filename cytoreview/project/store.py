@@ -310,6 +310,10 @@ class Project:
             entry = journal.JournalEntry(self.database, description, reader, kind)
             yield Edit(self.database, entry, self.folder, self.settings().scheme)
 
+    def count_edits(self, kind: journal.EditKind) -> int:
+        with self.database.reading():
+            return self.database.number("SELECT count(*) FROM edits WHERE kind = ?", kind) or 0
+
     def next_edit(self, direction: journal.Direction) -> EditSummary | None:
         with self.database.reading():
             return journal.next_edit(self.database, direction)

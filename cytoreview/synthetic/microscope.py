@@ -1,10 +1,12 @@
 """From amounts of dye to a camera picture, by the Beer-Lambert law."""
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from cytoreview.synthetic.patch import Patch, Plane, blur, smooth_noise
+from cytoreview.synthetic.patch import MARGIN_UM, Patch, Plane, blur, smooth_noise
 from cytoreview.synthetic.patients import Stain
 
 # Natural-log optical density in red, green and blue for one unit of each dye, in the order of `Patch.dyes`.
@@ -33,18 +35,35 @@ class Microscope:
 
     def lay(self, patch: Patch, position_um: complex, defocus_um: float) -> tuple[int, int]:
         """Add `patch`, blurred by a random amount near `defocus_um`. Return the x and y of its centre."""
+        return self.lay_at_depth(patch, position_um, self._rng.normal(0.0, defocus_um))
+
+    def lay_at_depth(self, patch: Patch, position_um: complex, defocus_um: float) -> tuple[int, int]:
+        """As `lay`, blurred by just that much."""
         density = np.asarray(cv2.transform(cv2.merge(list(patch.dyes)), self._absorption.T), np.float32)
-        sigma_px = float(np.hypot(SHARPEST_BLUR_UM, self._rng.normal(0.0, defocus_um))) / self._mpp
+        sigma_px = float(np.hypot(SHARPEST_BLUR_UM, defocus_um)) / self._mpp
+        if abs(defocus_um) > MARGIN_UM / 2:  # its blur reaches beyond the patch
+            room = round(2 * sigma_px)
+            density = np.pad(density, ((room, room), (room, room), (0, 0)))
         # Light scattered aside by an object shows as a faint bright line along its edge.
         density = 1.22 * blur(density, sigma_px) - 0.22 * blur(density, sigma_px + 0.4 / self._mpp)
 
         x = round(position_um.real / self._mpp)
         y = round(position_um.imag / self._mpp)
         half = len(density) // 2
-        target = self._density[max(y - half, 0) : y + half + 1, max(x - half, 0) : x + half + 1]
+        target = self._density[max(y - half, 0) : max(y + half + 1, 0), max(x - half, 0) : max(x + half + 1, 0)]
         in_view = density[max(half - y, 0) :, max(half - x, 0) :]
         target += in_view[: target.shape[0], : target.shape[1]]
         return x, y
+
+    def wash(self, matter: Plane, dyes: Sequence[float]) -> None:
+        """Add what spreads over the whole field. `dyes` are in the order of `Patch.dyes`."""
+        colour = np.array(dyes, np.float32) @ self._absorption
+        self._density += cv2.merge([matter * each for each in colour])
+
+    def clear_the_mark(self) -> None:
+        """So that it can be read on a crowded field."""
+        width, height = MARK_SIZE
+        self._density[:height, :width] = 0
 
     def photograph(self) -> NDArray[np.uint8]:
         """The field as RGB, with the mark that keeps it from passing for a patient's slide."""

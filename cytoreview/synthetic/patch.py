@@ -70,6 +70,14 @@ class Patch:
         """The anti-aliased mask of a shape, from its depth."""
         return ramp(depth, -0.7 * self.mpp, 0.7 * self.mpp)
 
+    def crumple(self, by_um: float, grain_um: float) -> None:
+        """Push what is drawn about, as drying does."""
+        half = self.x.size // 2
+        columns = half + (self.x + by_um * self.noise(grain_um)) / self.mpp
+        rows = half + (self.y + by_um * self.noise(grain_um)) / self.mpp
+        for dye in self.dyes:
+            dye[:] = cv2.remap(dye, columns, rows, cv2.INTER_LINEAR)
+
 
 @dataclass(frozen=True)
 class DrawnCell:

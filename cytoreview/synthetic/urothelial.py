@@ -6,7 +6,7 @@ import math
 import numpy as np
 
 from cytoreview.synthetic import outlines
-from cytoreview.synthetic.morphology import Morphology
+from cytoreview.synthetic.morphology import Morphology, Nucleus
 from cytoreview.synthetic.nuclei import nuclear_outlines, paint_nucleus
 from cytoreview.synthetic.outlines import Outline
 from cytoreview.synthetic.patch import DrawnCell, Patch, Plane, ramp
@@ -30,6 +30,29 @@ def draw_urothelial(morphology: Morphology, mpp: float, rng: np.random.Generator
         nuclear_mask = np.maximum(nuclear_mask, paint_nucleus(patch, nucleus, twin, rng, centre))
     nc_ratio = nuclear_mask.sum() / np.maximum(body_mask, nuclear_mask).sum()
     return DrawnCell(patch, radius_um, float(nc_ratio), nucleus.features)
+
+
+def draw_degenerate(mpp: float, rng: np.random.Generator) -> DrawnCell:
+    """A benign cell that has lain long in urine: frayed and bubbly, with a shrunken nucleus and red inclusions."""
+    radius_um = rng.uniform(6.0, 9.5)
+    direction = rng.uniform(-np.pi, np.pi)
+    body = outlines.oval(radius_um, rng.uniform(1.0, 1.5), direction) * outlines.ripple(rng, 0.04, 3, 24)
+    body = outlines.shifted(body, 0.35 * radius_um, direction)
+    patch = Patch(float(body.max()), mpp, rng)
+    mask = ramp(patch.depth(body) + 0.3 * patch.noise(0.4), -0.3, 0.7)
+    bubbles = ramp(patch.noise(0.7), 0.3, 1.1)
+    cytoplasm = mask * (1 - 0.6 * bubbles) * np.exp(0.25 * patch.noise(0.22) + 0.2 * patch.noise(2.0))
+    patch.light_green += cytoplasm * rng.uniform(0.15, 0.35)
+    patch.haematoxylin += cytoplasm * rng.uniform(0.1, 0.2)
+    for _ in range(rng.integers(0, 4)):  # Melamed-Wolinska bodies
+        centre = cmath.rect(rng.uniform(0.5, 0.9) * radius_um, direction + rng.normal(0.0, 0.5))
+        inclusion = mask * patch.cover(rng.uniform(0.7, 2.0) - patch.distance(centre))
+        patch.light_green *= 1 - 0.7 * inclusion
+        patch.eosin += 0.7 * inclusion
+        patch.orange_g += 0.2 * inclusion
+    nucleus = Nucleus(rng.uniform(2.0, 3.0), darkness=1.0, coarseness=0.0, irregularity=0.6)
+    nuclear_mask = paint_nucleus(patch, nucleus, nuclear_outlines(nucleus, direction, rng)[0], rng)
+    return DrawnCell(patch, radius_um, float(nuclear_mask.sum() / mask.sum()))
 
 
 def _body_shape(morphology: Morphology, radius_um: float, direction: float, rng: np.random.Generator) -> Outline:

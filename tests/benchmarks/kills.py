@@ -30,10 +30,10 @@ os.environ.update(QT_QPA_PLATFORM="offscreen", OMP_NUM_THREADS="1")  # a pool of
 from cytoreview.project.storage.backups import list_backups
 from cytoreview.project.storage.sqlite_copy import verify
 from cytoreview.project.store import DATABASE_NAME, Project
-from cytoreview.workflows.demo import add_synthetic_fields
 from cytoreview.workflows.detection.spec import DetectRequest
 from cytoreview.workflows.maintenance.checking import check_project
 from cytoreview.workflows.models.spec import TrainRequest
+from tests.support.plain_fields import add_synthetic_fields
 from training.events import finish
 
 FIXTURES = Path(__file__).resolve().parents[1] / "fixtures"

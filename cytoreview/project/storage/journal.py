@@ -35,12 +35,13 @@ _STATEMENTS = {
     for column in columns
 }
 _NEXT_EDIT = {
-    "undo": "SELECT max(id) FROM edits WHERE state = 'done'",
+    "undo": "SELECT max(id) FROM edits WHERE state = 'done' AND kind IS NOT 'demo'",
     "redo": "SELECT min(id) FROM edits WHERE state = 'undone'",
 }
 
 Direction = Literal["undo", "redo"]
-EditKind = Literal["merge"]
+# The demo adds its cases while its user works. Undo passes over such an edit, so it must change only rows that it adds.
+EditKind = Literal["merge", "demo"]
 
 
 def reader_id(database: Database, name: str) -> int:
@@ -62,7 +63,8 @@ class JournalEntry:
     def begin(self) -> int:
         """The edit's id. The first call records the edit, and then nothing that was undone can be redone."""
         if self.id is None:
-            self._database.execute("UPDATE edits SET state = 'dropped' WHERE state = 'undone'")
+            if self._kind != "demo":
+                self._database.execute("UPDATE edits SET state = 'dropped' WHERE state = 'undone'")
             self.id = self._database.insert(
                 "INSERT INTO edits (description, reader_id, time, kind, state) VALUES (?, ?, ?, ?, 'done')",
                 self._description,

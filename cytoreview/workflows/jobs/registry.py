@@ -25,6 +25,7 @@ JOBS: tuple[Job[Any, Any], ...] = (
     screening.CASCADE_STUDY,
     screening.SCREEN,
     maintenance.DEMO,
+    maintenance.FINISH_DEMO,
     maintenance.HARDWARE,
     maintenance.CARD_CHECK,
 )

@@ -15,6 +15,21 @@ class DemoRequest:
 
 
 @dataclass(frozen=True)
+class FinishDemoRequest:
+    """The demo's folder says what is left to do."""
+
+
+@dataclass(frozen=True)
+class DemoOutcome:
+    is_from_scratch: bool = False  # its model, since the pretrained weights could not be had
+    problems: tuple[str, ...] = ()
+
+    def describe(self) -> Summary:
+        details = ["With no pretrained weights, it has trained a small network from scratch."]
+        return Summary("The demo is ready", details if self.is_from_scratch else [], self.problems)
+
+
+@dataclass(frozen=True)
 class HardwareRequest:
     """The answer comes as a `Hardware` event."""
 
@@ -39,7 +54,17 @@ def default_demo_folder() -> Path:
     return user_data_path("CytoReview", appauthor=False) / "demo"
 
 
-DEMO = Job("Building the demo", DemoRequest, Done, "cytoreview.workflows.demo:demo_job", needs_project=False)
+def demo_plan_path(folder: Path) -> Path:
+    """The file is there for as long as the demo is unfinished."""
+    return folder / "unfinished-demo.json"
+
+
+DEMO = Job(
+    "Building the demo", DemoRequest, Done, "cytoreview.workflows.demo:demo_job", needs_project=False, is_urgent=True
+)
+FINISH_DEMO = Job(
+    "Finishing the demo", FinishDemoRequest, DemoOutcome, "cytoreview.workflows.demo:finish_demo", saves="as it goes"
+)
 HARDWARE = Job(
     "Looking for a GPU",
     HardwareRequest,

@@ -62,5 +62,6 @@ FEATURE = Feature(
         "export": Scene.of_command("export_annotations"),
     },
     on_files=importing.receive,
+    on_open=projects.finish_the_demo,
     on_quit=projects.stop_building_the_demo,
 )

@@ -14,7 +14,14 @@ from cytoreview.gui.widgets.progress import ProgressDialog
 from cytoreview.project.labels import LabelScheme
 from cytoreview.project.store import Project, default_reader
 from cytoreview.workflows.jobs.job import Failure
-from cytoreview.workflows.maintenance.spec import DEMO, DemoRequest, default_demo_folder
+from cytoreview.workflows.maintenance.spec import (
+    DEMO,
+    FINISH_DEMO,
+    DemoRequest,
+    FinishDemoRequest,
+    default_demo_folder,
+    demo_plan_path,
+)
 
 
 def new_project(host: Host, then: Callable[[], object] = lambda: None) -> None:
@@ -37,14 +44,14 @@ def open_project(host: Host) -> None:
 
 
 class DemoBuilder(QObject):
-    """Builds the demo behind a progress dialog, and opens it."""
+    """Draws the demo's first cases behind a progress dialog, and opens it."""
 
     def __init__(self, host: Host) -> None:
         super().__init__(host.widget)
         self._host = host
         self._folder = default_demo_folder()
         self.runner = JobRunner(self)
-        self._dialog = ProgressDialog(host.widget, "Building the demo from synthetic cells", self.runner.cancel)
+        self._dialog = ProgressDialog(host.widget, "Drawing the demo's first cells", self.runner.cancel)
         self.runner.changed.connect(self._show_progress)
         self.runner.ended.connect(self._ended)
         self.runner.start(DEMO, DemoRequest(str(self._folder)))
@@ -61,6 +68,18 @@ class DemoBuilder(QObject):
             show_error(self._host.widget, "The demo could not be built", ending.text)
         elif ending:
             self._host.load(lambda: Project(folder))
+
+
+def finish_the_demo(host: Host) -> None:
+    """In the background, if the project that has just opened is an unfinished demo."""
+    context = host.project
+
+    def finish_if(is_unfinished: bool) -> None:
+        if is_unfinished:
+            context.jobs.start(FINISH_DEMO, FinishDemoRequest())
+
+    if context.session.snapshot.settings.synthetic:
+        context.session.ask(context.jobs, lambda project: demo_plan_path(project.folder).exists(), finish_if)
 
 
 def stop_building_the_demo(host: Host) -> None:
