@@ -27,10 +27,8 @@ def joined(*separators):
 
 def test_the_manual_lists_exactly_the_commands_and_their_flags():
     manual = (REPOSITORY / "docs/commands.md").read_text("utf-8")
-    reference = manual.partition("| `cytoreview ...`")[2].partition("\n\n")[0]
-    listed = {
-        name: set(re.findall(r"--[a-z-]+", rest)) for name, rest in re.findall(r"(?m)^\| `([a-z-]+)(.*?)`", reference)
-    }
+    usages = re.findall(r"```text\ncytoreview ([a-z-]+)([^`]*)```", manual)
+    listed = {name: set(re.findall(r"--[a-z-]+", rest)) for name, rest in usages}
     assert listed == {
         name: {flag for each in command.params for flag in each.opts if flag.startswith("--")} - {"--json"}
         for name, command in COMMANDS.items()
