@@ -120,7 +120,10 @@ def _warnings_of(cases: list["Case"]) -> list[str]:
         warnings += [f"{case.name}: {each.sentence}" for each in case.cautions if each.is_about_the_images]
     partly_scored = [case.name for case in cases if _has_unscored_cells(case)]
     if partly_scored:
-        warnings.append(f"Some cells have no score, so too few may be flagged: {listed(partly_scored)}. Run predict.")
+        warnings.append(
+            f'Some cells have no score, so too few may be flagged: {listed(partly_scored)}. Run "cytoreview predict" '
+            "to score them."
+        )
     patients = [case.key[0] for case in cases if case.key[0]]
     return warnings + describe_ids_that_look_alike(patients)
 

@@ -50,7 +50,10 @@ def import_files(
     ] = None,
     frame: Annotated[
         Literal["upright", "stored"] | None,
-        typer.Option(help="Whether marks were made on a photograph as displayed, or as stored before its EXIF turn."),
+        typer.Option(
+            help="A camera may store a photograph sideways, with a note (EXIF) to turn it. Say whether the marks were "
+            "made on it as displayed, or as stored."
+        ),
     ] = None,
     encoding: EncodingOption = None,
     dates: DatesOption = None,
@@ -114,8 +117,8 @@ def _score_the_rest(project: Project, model_file: Path, result: "ImportReport") 
         if scored.in_use:
             return f"The model that screened them has scored {counted(scored.cells, 'more cell')}, and is now in use."
     result.problems.append(
-        "The model that screened these cells is not in use, so the worklist lacks their scores. Mend the cause, and "
-        "then choose it with --use of the models command."
+        "The model that screened these cells is not in use, so the worklist lacks their scores. Correct the problem, "
+        'and then put the model in use with "cytoreview models --use".'
     )
     return "The last model stays in use."
 

@@ -39,14 +39,26 @@ def train(
     ] = "quick",
     source: Annotated[
         Literal["labels", "outcomes"],
-        typer.Option("--from", help="labels: of cells. outcomes: of whole cases, with any cell labels."),
+        typer.Option(
+            "--from",
+            help="What to learn from: the labels of cells, or the outcomes of whole cases together with any cell "
+            "labels.",
+        ),
     ] = "labels",
     follow_up_only: Annotated[
-        bool, typer.Option("--follow-up-only", help="From outcomes: let no reported category stand in for one.")
+        bool,
+        typer.Option(
+            "--follow-up-only",
+            help="With --from outcomes: use only cases with a follow-up, and not those that have just a reported "
+            "category.",
+        ),
     ] = False,
     screened: Annotated[
         Path | None,
-        typer.Option(metavar="DIR", help="From outcomes: also the cases that screen --features kept there."),
+        typer.Option(
+            metavar="DIR",
+            help="With --from outcomes: also learn from the cases in this results folder of screen --features.",
+        ),
     ] = None,
     patients: Annotated[
         Path | None, typer.Option(metavar="TABLE", help="The patients table with the outcomes of the screened cases.")
@@ -72,7 +84,10 @@ def train(
     seed: Annotated[
         int,
         typer.Option(
-            metavar="N", min=0, max=2**32 - 1, help="Sets the random choices. Patients keep their side of the split."
+            metavar="N",
+            min=0,
+            max=2**32 - 1,
+            help="Sets the random choices. It moves no patient between training, validation and the test.",
         ),
     ] = 0,
     device: DeviceOption = "auto",
@@ -80,12 +95,19 @@ def train(
         Path | None, typer.Option(metavar="DIR", help="A folder of pretrained weights, for offline use.")
     ] = None,
     stain: Annotated[
-        float, typer.Option(metavar="X", help="Varies the stain further, or at all for paper. 0.04 is mild.")
+        float,
+        typer.Option(
+            metavar="X",
+            help="How much extra variation of stain training adds. 0.04 is mild. Without it, the paper preset adds "
+            "none.",
+        ),
     ] = 0,
     sensitivity: Annotated[
         float | None,
         typer.Option(
-            metavar="X", callback=finite, help="The share of abnormal cells that its threshold flags. [default: 0.95]"
+            metavar="X",
+            callback=finite,
+            help="The share of abnormal cells that the model's threshold should flag. [default: 0.95]",
         ),
     ] = None,
     four_crop: FourCropFlag = False,
@@ -214,9 +236,17 @@ def _outcomes_document(card: "ModelCard") -> dict[str, object] | None:
 
 def study(
     project: ProjectArgument,
-    out: Annotated[Path, typer.Option(metavar="DIR", help="For the results. An interrupted study goes on there.")],
+    out: Annotated[
+        Path,
+        typer.Option(
+            metavar="DIR", help="The folder for the results. Give the same one to continue an interrupted study."
+        ),
+    ],
     width: Annotated[float, typer.Option(metavar="X", help="Scales VGG-16's channels. 0.125 suits a CPU.")] = 1.0,
-    runs: Annotated[int, typer.Option(metavar="N", min=1, help="How many seeds each variant gets.")] = 5,
+    runs: Annotated[
+        int,
+        typer.Option(metavar="N", min=1, help="How many times each variant is trained, with another seed each time."),
+    ] = 5,
     epochs: Annotated[int | None, typer.Option(metavar="N", min=1, help="Passes over the cells. [default: 20]")] = None,
     gamma: Annotated[
         list[float] | None,
@@ -224,12 +254,16 @@ def study(
             metavar="X", min=0, callback=finite, help="A focal loss exponent to try. Repeatable. [default: 1, 2, 3]"
         ),
     ] = None,
-    input_size: Annotated[int, typer.Option(metavar="N", min=32, max=512, help="The crops' side in pixels.")] = 128,
+    input_size: Annotated[
+        int,
+        typer.Option(metavar="N", min=32, max=512, help="The width in pixels to which each cell's picture is resized."),
+    ] = 128,
     four_crop: FourCropFlag = False,
     combiner: CombinerOption = "weights",
     decreasing_weights: DecreasingFlag = False,
     test_folder: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Test on the images under this folder, not the project's split.")
+        str | None,
+        typer.Option(metavar="NAME", help="Test on the images under this folder, in place of the test patients."),
     ] = None,
     seed: Annotated[int, typer.Option(metavar="N", min=0, max=2**31, help="The first run's seed.")] = 0,
     device: DeviceOption = "auto",
@@ -295,7 +329,7 @@ def predict(
     project: ProjectArgument,
     model: Annotated[
         Path | None,
-        typer.Option("--model", metavar="MODEL", help="A model file. It takes over if it can score every cell."),
+        typer.Option("--model", metavar="MODEL", help="A model file. It is put in use if it can score every cell."),
     ] = None,
     prevalence: Annotated[
         float | None,
@@ -314,7 +348,7 @@ def predict(
             min=0,
             max=0.9999,
             callback=finite,
-            help="From now on, flag cells from this probability. 0 goes back to the model's own threshold.",
+            help="From now on, flag cells with this probability or more. 0 goes back to the model's own threshold.",
         ),
     ] = None,
     device: DeviceOption = "auto",
@@ -418,7 +452,8 @@ def _bin_rows(title: str, answers: "Answers") -> list[list[str]]:
 def models(
     project: ProjectArgument,
     use: Annotated[
-        int | None, typer.Option(metavar="NUMBER", help="Put this model in use, scoring any cells that it lacks.")
+        int | None,
+        typer.Option(metavar="NUMBER", help="Put this model in use, and score any cells that it has not scored yet."),
     ] = None,
     delete: Annotated[int | None, typer.Option(metavar="NUMBER", help="Delete this model.")] = None,
     as_json: JsonFlag = False,

@@ -86,7 +86,9 @@ EncodingOption = Annotated[
 DetectorOption = Annotated[
     Path | None,
     typer.Option(
-        metavar="FILE", help='From train-detector, or "standard". [default: the project\'s own, or else standard]'
+        metavar="FILE",
+        help='A detector file that train-detector wrote, or "standard". [default: the project\'s own, or else '
+        "standard]",
     ),
 ]
 NucleusOption = Annotated[
@@ -102,7 +104,11 @@ NucleusOption = Annotated[
 DetectorSensitivity = Annotated[
     float,
     typer.Option(
-        metavar="X", min=0, max=1, callback=finite, help="The detector's: from 0, for few extras, to 1, for few misses."
+        metavar="X",
+        min=0,
+        max=1,
+        callback=finite,
+        help="How readily cells are found: 0 gives few false finds, and 1 misses few cells.",
     ),
 ]
 

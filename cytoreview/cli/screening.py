@@ -45,7 +45,7 @@ def cascade(
             min=0.01,
             max=1,
             callback=finite,
-            help="The share to keep of the abnormal cells that the model flags.",
+            help="Of the abnormal cells that the model flags, the share that the cascade must flag too.",
         ),
     ] = DEFAULT_SENSITIVITY,
     use: Annotated[bool, typer.Option("--use", help="Also put it in use, and score every cell with it.")] = False,
@@ -138,8 +138,15 @@ def cascade_study(
 
 def screen(
     paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Images, slides and folders.")],
-    model: Annotated[Path, typer.Option("--model", metavar="MODEL", help="A model file, best one with a cascade.")],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="For the results. An interrupted run goes on there.")],
+    model: Annotated[
+        Path, typer.Option("--model", metavar="MODEL", help="A model file. One with a cascade is faster.")
+    ],
+    out: Annotated[
+        Path,
+        typer.Option(
+            metavar="DIR", help="The folder for the results. Give the same one to continue an interrupted run."
+        ),
+    ],
     patients: PatientsOption = None,
     encoding: EncodingOption = None,
     mpp: MppOption = None,
@@ -151,14 +158,21 @@ def screen(
     threshold: Annotated[
         float | None,
         typer.Option(
-            metavar="X", min=0.0001, max=0.9999, callback=finite, help="Flag cells from here. [default: the model's]"
+            metavar="X",
+            min=0.0001,
+            max=0.9999,
+            callback=finite,
+            help="Flag cells with this probability or more. [default: the model's threshold]",
         ),
     ] = None,
     measure_all: Annotated[
         bool, typer.Option("--measure-all", help="Measure every epithelial cell of a slide, not only the suspicious.")
     ] = False,
     features: Annotated[
-        bool, typer.Option("--features", help="Also keep a sample of features, for train --from outcomes --screened.")
+        bool,
+        typer.Option(
+            "--features", help="Also keep what train --from outcomes --screened needs to learn from these cases."
+        ),
     ] = False,
     device: DeviceOption = "auto",
     as_json: JsonFlag = False,

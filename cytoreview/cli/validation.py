@@ -32,11 +32,18 @@ def validate(
         Path | None, typer.Option(metavar="FILE", callback=_table_name, help="Also write the cases as a table.")
     ] = None,
     model: Annotated[
-        int | None, typer.Option(metavar="NUMBER", help="One from the list of models. [default: the one in use]")
+        int | None,
+        typer.Option(metavar="NUMBER", help="The model's number in the list of models. [default: the one in use]"),
     ] = None,
     sensitivity: Annotated[
         float,
-        typer.Option(metavar="X", min=0.5, max=1, callback=finite, help="At which to count the cases read last."),
+        typer.Option(
+            metavar="X",
+            min=0.5,
+            max=1,
+            callback=finite,
+            help="The share of positive cases that must not be among those that are read last.",
+        ),
     ] = 0.95,
     threshold: Annotated[
         float | None,
@@ -44,7 +51,8 @@ def validate(
             metavar="X",
             min=0,
             callback=finite,
-            help="From which a case is positive. [default: a p_positive of 0.5, or else a suspicion of 1]",
+            help="A case with this score or more counts as positive. [default: a p_positive of 0.5, or else a "
+            "suspicion of 1]",
         ),
     ] = None,
     as_json: JsonFlag = False,

@@ -446,7 +446,7 @@ def _take_out_regions(path: Path, columns: Columns, body: dict[int, list[str]], 
         del body[number]
     if by_kind and not body:
         problems.append(f"{path} lists no cell. In QuPath's Export measurements, choose Cells or Detections.")
-    return [f"{path}: left out, being {kind}: row {listed(numbers)}." for kind, numbers in by_kind.items()]
+    return [f"{path}: left out, because it is {kind}: row {listed(numbers)}." for kind, numbers in by_kind.items()]
 
 
 def _unread_columns(columns: Columns, body: Body, used: set[int]) -> dict[str, list[str]]:

@@ -181,8 +181,8 @@ def describe_fault(key: CaseKey, fault: Fault) -> str:
     case = f"{patient} (specimen {specimen})" if specimen else patient
     what = {
         "altered": "has been altered since it was stored",
-        "deleted": "has been deleted, or its link in the chain of signatures has",
-        "unlinked": "has no sound link in the chain of signatures",
+        "deleted": "has been deleted, or has lost its link to the signatures before it",
+        "unlinked": "is not properly linked to the signatures before it",
     }
     return (
         f"{case}: a signing, amendment or further reading {what[fault]}. Do not rely on this case's record. Compare "

@@ -25,7 +25,7 @@ class SignedReports:
 
     def path(self, checksum: str) -> Path:
         if not _CHECKSUM.fullmatch(checksum):
-            raise UserError(f"The name of a signed report in {self._folder} is damaged in the project's store.")
+            raise UserError(f"The name of a signed report in {self._folder} is damaged in the project's records.")
         return self._folder / f"{checksum}.pdf"
 
     def add(self, content: bytes) -> str:

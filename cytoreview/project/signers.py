@@ -103,7 +103,10 @@ class SignerStore:
             return
         with self._approved(by, password) as signers:
             if not may_sign and signers.policy.requires_password and signers.approvers == [name]:
-                raise UserError(f"This lab requires passwords, and {name} is the only signer who has one.")
+                raise UserError(
+                    f"This lab requires passwords, and {name} is the only signer who has one. Let another signer set "
+                    "a password first."
+                )
             signer_rows.store_role(self._database, name, may_sign=may_sign)
             signer_rows.record(self._database, "role", name, by, Facts(may_sign=may_sign))
 
@@ -127,7 +130,9 @@ class SignerStore:
             return self._store_password(name, new, by)
         with self._approved(by, password) as signers:
             if name in signers.passwords and not signers.approvers:
-                raise PasswordError(f"No signer has a password with which to replace that of {name}.")
+                raise PasswordError(
+                    f"Replacing the password of {name} needs a signer's password, and no signer has one."
+                )
             return self._store_password(name, new, by, "signer" if replaces_anothers else "", reason)
 
     def remove_password(self, name: str, password: str) -> None:
@@ -160,7 +165,7 @@ class SignerStore:
         with self._database.writing():
             asked = self.read().resets_asked.get(name)
             if asked is None:
-                raise UserError(f"No reset of the password of {name} is asked for.")
+                raise UserError(f"Nobody has asked to reset the password of {name}.")
             if not is_reset_due(asked):
                 raise UserError(describe_reset(asked))
             return self._store_password(name, new, by, "waiting", asked.facts.reason)

@@ -22,19 +22,29 @@ class FigureText:
 
 
 _FIGURES = (
-    ("accuracy", "Accuracy", ".1%", "How often the most likely class is the label."),
+    (
+        "accuracy",
+        "Accuracy",
+        ".1%",
+        "How often the class that the model finds most likely agrees with the reader's label.",
+    ),
     (
         "sensitivity",
         "Sensitivity",
         ".1%",
-        "Of the cells labelled {0}, how many have that as their most likely class.",
+        "Of the cells labelled {0}, the share for which the model also finds that class the most likely.",
     ),
-    ("specificity", "Specificity", ".1%", "Of the cells not labelled {0}, how many are not called so."),
+    (
+        "specificity",
+        "Specificity",
+        ".1%",
+        "Of the cells not labelled {0}, the share that the model does not put in that class either.",
+    ),
     (
         "roc_auc",
         "ROC AUC",
         ".3f",
-        "How often a cell labelled {0} scores above one that is not. 0.5 is chance.",
+        "How often a cell labelled {0} scores above one that is not. 0.5 is chance, and 1 is perfect.",
     ),
     (
         "ece",
@@ -44,17 +54,29 @@ _FIGURES = (
         "Even a perfect model shows some gap on this many cells, which is the noise floor. An ECE near it is as good "
         "as this test can show.",
     ),
-    ("nll", "NLL", ".3f", "Negative log-likelihood: it punishes confident mistakes. Lower is better."),
-    ("brier", "Brier score", ".3f", "The mean squared error of the probabilities. Lower is better."),
+    (
+        "nll",
+        "NLL",
+        ".3f",
+        "Negative log-likelihood: a measure of error in which a confident mistake counts far more than a hesitant "
+        "one. Lower is better.",
+    ),
+    (
+        "brier",
+        "Brier score",
+        ".3f",
+        "How far the probabilities are from the right answers, as a mean squared error. 0 is perfect, and lower is "
+        "better.",
+    ),
 )
 _TEMPERATURE = (
-    "One number, fitted on validation cells, that makes every answer more or less sure. Above 1 it softens the "
-    "answers, and below 1 it sharpens them. It never changes which class is the most likely."
+    "The correction that calibrates the model: one number, fitted on the validation cells. Above 1 it makes every "
+    "answer less sure (softer), and below 1 more sure (sharper). It never changes which class is the most likely."
 )
 
 
 _OF_CASES = {
-    "accuracy": "How often a case's probability is on the right side of 50%.",
+    "accuracy": "How often a positive case has a probability over 50%, or a negative case one under 50%.",
     "sensitivity": "Of the positive cases, how many have a probability over 50%.",
     "specificity": "Of the negative cases, how many have a probability under 50%.",
     "roc_auc": "How often a positive case ranks above a negative one. 0.5 is chance.",
@@ -89,7 +111,8 @@ def outcome_figures(outcomes: OutcomeCard) -> list[FigureText]:
         _separation_text(
             f"ROC AUC in cross-validation, {counted(learnt, 'case')}",
             outcomes.cross_validation,
-            f"{ranks} Each case was judged by a fit that had not seen its patient.",
+            f"{ranks} In cross-validation, each case is judged by a version of the model that was trained without its "
+            "patient.",
         ),
         _separation_text(
             f"ROC AUC in the test, {counted(outcomes.sides['test'].cases, 'case')}",
@@ -99,8 +122,8 @@ def outcome_figures(outcomes: OutcomeCard) -> list[FigureText]:
         _separation_text(
             "ROC AUC of background and stain alone",
             outcomes.background,
-            "How well the lamp, the stain and the focus tell the outcome, with no look at a nucleus. It should be near "
-            "0.5. If it is high, the model may have learnt how the slides were made.",
+            "How well the lighting, the stain and the focus predict the outcome, without looking at any nucleus. It "
+            "should be near 0.5. If it is high, the model may have learnt how the slides were made.",
         ),
     ]
 
@@ -113,14 +136,15 @@ def _separation_text(title: str, separation: Separation | None, meaning: str) ->
 
 def glossary() -> dict[str, str]:
     return {
-        "Calibrated": "Of the cells that score 80%, about 80% are abnormal. That holds for slides like the training "
-        "slides, with as many abnormal cells.",
+        "Calibrated": "A model is calibrated if its probabilities can be taken at face value: of the cells that score "
+        "80%, about 80% are abnormal. That is true only for slides like the training slides, with the same share of "
+        "abnormal cells.",
         **{title: meaning.format("abnormal") for _, title, _, meaning in _FIGURES},
         "Temperature": _TEMPERATURE,
         "95% interval": "The range under each figure. With other patients like these, the figure could be anywhere "
         "in it.",
-        "Validation, test": "Two groups of patients that the model does not learn from. Settings are chosen on the "
-        "first, and the figures come from the second.",
+        "Validation, test": "Two groups of patients that are set aside from the training patients. The model's "
+        "settings are chosen on the validation patients, and its figures are measured on the test patients.",
         "Drift": "Calibration is checked again on the cases that you review. It has drifted when ECE there is "
         "clearly worse.",
         "Flagged": "A cell whose probability reaches the threshold. A model chooses its own threshold so that few "
@@ -129,8 +153,15 @@ def glossary() -> dict[str, str]:
         "question mark, and never counts as benign.",
         "Score": "What a model that learnt from outcomes gives a cell, until labelled cells calibrate it. It ranks the "
         "cells, and 80% does not mean that 8 in 10 are abnormal.",
-        "Exit": "An answer that the network gives after one of its stages. The backbone's is the last. A cell's "
-        "score combines them all.",
+        "Prevalence": "The share of cells that are abnormal. Where it is lower than in the training cells, the model's "
+        "probabilities are too high. Set the prevalence to correct them.",
+        "Cascade": "A faster way to score cells. Quick checks set the plainly benign cells aside, and only the rest go "
+        "through the whole network.",
+        "Suspicion": "The sum of a case's ten highest cell scores, from 0 to 10. It ranks cases, and is not a "
+        "probability.",
+        "Kappa": "How well two sets of answers agree, beyond what chance would give. 0 is chance, and 1 is perfect.",
+        "Exit": "An answer that the network gives after one of its stages. The last exit is that of the main network, "
+        "which is called the backbone. A cell's score combines all the exits.",
     }
 
 
@@ -150,10 +181,12 @@ def in_plain_words(card: ModelCard) -> str:
     if test.sensitivity is None or card.classes.positive is None:
         errors = f"It was wrong on {1 - test.accuracy:.0%} of the cells."
     else:
-        errors = f"For {1 - test.sensitivity:.0%} of the {card.classes.positive_name} cells it gave under 50%."
+        errors = (
+            f"For {1 - test.sensitivity:.0%} of the {card.classes.positive_name} cells it gave a probability under 50%."
+        )
     return (
-        f"{errors} Its probabilities were off by {test.ece * 100:.1f} points on average, where chance alone gives "
-        f"{card.test_ece_floor * 100:.1f}."
+        f"{errors} Its probabilities were off by {test.ece * 100:.1f} percentage points on average, where chance alone "
+        f"gives {card.test_ece_floor * 100:.1f}."
     )
 
 
@@ -181,7 +214,7 @@ def describe_threshold(card: ModelCard) -> str:
     """The model's own, and what it costs. Empty for a model that flags nothing."""
     if card.classes.positive is None:
         return ""
-    words = f"The model flags cells from {threshold_percent(card.flagged_from)}."
+    words = f"The model flags cells that score {threshold_percent(card.flagged_from)} or more."
     threshold = card.threshold
     if threshold is None or threshold.false_alarm_rate is None:
         return words
@@ -202,8 +235,8 @@ def describe_recalibration(review: Review) -> str:
     before = review.before
     after = review.after
     words = (
-        f"ECE went from {before.ece:.1%} to {after.ece:.1%}, where chance alone gives {after.ece_floor:.1%}. Each cell "
-        "was judged by a correction in which it took no part."
+        f"The calibration error (ECE) went from {before.ece:.1%} to {after.ece:.1%}, where chance alone gives "
+        f"{after.ece_floor:.1%}. For this check, each cell was judged by a correction that was worked out without it."
     )
     positive = review.card.classes.positive
     if positive is None:
@@ -249,7 +282,9 @@ def describe_settings(card: ModelCard) -> dict[str, str]:
     if card.classes.grades:
         settings["Grades"] = ", ".join(card.classes.grades)
     if source.divides_by_white:
-        settings["Other labs"] = "fields are divided by their white; stain, lamp, focus and scale varied in training"
+        settings["Other labs"] = (
+            "each field's colours are corrected by its background; stain, lamp, focus and scale were varied in training"
+        )
     if card.hyperchromasia:
         settings["Darkness"] = "a nucleus that is darker than its slide's benign ones scores higher"
     if card.threshold:
@@ -277,7 +312,7 @@ def _describe_network(card: ModelCard) -> str:
     if recipe.width != 1:
         network += f" at width {recipe.width:g}"
     if recipe.partner:
-        network += f" with {recipe.partner} as its partner"
+        network += f" together with {recipe.partner}"
     return f"{network}, {counted(len(card.exit_temperatures), 'exit')}"
 
 
@@ -318,8 +353,9 @@ def describe_outcome(cascade: CascadeCard, outcome: Outcome, name: str) -> str:
     words = (
         f"kept {outcome.kept:,} of the {outcome.caught:,} {cells} that the whole network flags (at least "
         f"{rounded_down(outcome.kept_at_least)} on new patients, with 95% confidence), raised "
-        f"{counted(outcome.false_alarms, 'false alarm')} against its {outcome.whole_false_alarms:,}, and was "
-        f"{cascade.whole_seconds / outcome.seconds():.1f} times as fast by its stages' timings."
+        f"{counted(outcome.false_alarms, 'false alarm')} where the whole network raised "
+        f"{outcome.whole_false_alarms:,}, and was {cascade.whole_seconds / outcome.seconds():.1f} times as fast, going "
+        "by the time that each stage takes."
     )
     if cascade.has_stand_ins:
         return words

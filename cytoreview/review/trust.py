@@ -81,8 +81,9 @@ def describe_other_threshold(card: ModelCard, threshold: float | None, prevalenc
         return []
     if threshold > kept_from and card.cascade.student:
         return [
-            f"The cascade's student flags cells from {threshold_percent(kept_from)}, but the threshold is "
-            f"{threshold_percent(threshold)}. It may miss cells that its teacher would flag: fit the cascade again."
+            f"The cascade was fitted for a threshold of {threshold_percent(kept_from)}, but the threshold is "
+            f"{threshold_percent(threshold)}. It may miss cells that the whole network would flag: fit the cascade "
+            "again."
         ]
     if threshold > kept_from:
         return []

@@ -254,7 +254,7 @@ def test_a_restore_names_the_changed_case_that_it_turns_back_to_signed(lab):
     restored = lab(f"restore lab --backup {backup.name} --json")
     assert restored.err.index("P17 has changed since signing") < restored.err.index("Restoring\n")
     (warning,) = restored.json["warnings"]
-    assert "P17" in warning and "late.png" in warning and "reads as Signed again" in warning
+    assert "P17" in warning and "late.png" in warning and "is shown as Signed again" in warning
     lab(f"merge lab lab/backups/{Path(restored.json['kept']).name}")
     assert cases(lab)["P17"]["status"] == "Changed since signing"
 

@@ -18,7 +18,7 @@ def test_cases_lists_the_most_suspicious_first(run, trained_project, labelled_pr
         assert sum(case["cells"] for case in listed["cases"]) == len(project.snapshot().cells)
     assert listed["drift"] == {"cells": 0, "patients": 0, "ece": None, "ece_floor": None, "has_drifted": False}
     lines = run("cases trained").out.splitlines()
-    assert lines[1].startswith(listed["cases"][0]["case"]) and "Drift is judged from 50" in lines[-1]
+    assert lines[1].startswith(listed["cases"][0]["case"]) and "have drifted needs 50" in lines[-1]
     unscored = run("cases labelled --json").json
     assert unscored["drift"] is None
     assert {(case["state"], case["flagged"]) for case in unscored["cases"]} == {("in review", None)}

@@ -78,7 +78,7 @@ def test_each_link_is_the_sha256_of_its_text_and_names_the_one_before(lab):
         assert [each["hash"] for each in json.loads(link)["previous"]] == before
         before = [stored_hash]
     report = finish(check_project(lab))
-    assert (report.signatures, report.problems) == (5, []) and "chain of signatures is whole" in report.summary
+    assert (report.signatures, report.problems) == (5, []) and "record of signatures is intact" in report.summary
 
 
 @pytest.mark.parametrize(("table", "column"), COLUMNS)

@@ -142,7 +142,7 @@ def test_an_unaided_reset_waits_a_week_and_any_signers_password_drops_it(project
     project.signers.ask_for_reset(A, "Lost", by=A)
     project.signers.check_password(B, password_of(B))
     later(days=8)
-    with pytest.raises(UserError, match="No reset"):
+    with pytest.raises(UserError, match="Nobody has asked to reset"):
         project.signers.recover_after_waiting(A, "password 2", by=A)
     project.signers.ask_for_reset(A, "Lost", by=A)
     later(days=6)
@@ -269,7 +269,7 @@ def test_a_merge_from_a_laxer_copy_lifts_nothing_and_names_what_was_signed_there
     merged = project.signers.read()
     assert merged.passwords == passwords and merged.approvers == [A] and not merged.roles.get(B)
     assert merged.policy == SigningPolicy(True, ("hguc",), 20)
-    for words in ("without a password, which this copy asks for: P1", "without a second reader", "ask for less"):
+    for words in ("without a password, which this copy asks for: P1", "without a second reader", "are less strict"):
         assert words in warnings
     assert not finish(merge_copy(project, other_folder, A)).has_changed
 

@@ -130,7 +130,7 @@ def fit_cascade(
     settings = []
     dial = sorted({*_DIAL, sensitivity})
     for done, share in enumerate(dial):
-        yield Progress("Setting the dial", done, len(dial))
+        yield Progress("Trying each setting", done, len(dial))
         thresholds = np.maximum(_thresholds(scores, judged.caught, evidence.seconds, share), PASSES_ALL)
         answers, left_at = _answers_out_of_fold(evidence, folds, judged, share)
         outcome = judged.outcome(answers, left_at, crop_seconds + evidence.seconds.cumsum())

@@ -61,7 +61,7 @@ def fit_student(teacher: Model, backbone: Weights, lessons: Lessons, validation:
     recipe = student_recipe(card.recipe)
     crops = resized(lessons.crops, recipe.input_size)
     frozen = FrozenBackbone(recipe, backbone, teacher.processor, int8_crops=crops)
-    by_view = yield from frozen.look(crops, training_views(recipe, len(crops)), "Teaching the student")
+    by_view = yield from frozen.look(crops, training_views(recipe, len(crops)), "Training a faster network")
     folds = patient_folds(lessons.patients, answers.argmax(1), FOLDS, recipe.seed)
     every_cell = np.arange(len(crops))
     work = fit_kernel_exits(frozen, by_view, [Targets(every_cell, answers)], folds, np.ones(len(crops), bool))

@@ -126,5 +126,6 @@ def _split(positive: Flags, patients: Integers | None, random: np.random.Generat
         if tests_both_classes and rarer_in_training >= _FEWEST_TO_LEARN_FROM:
             return tested
     raise TrainingError(
-        "Both classes must be on both sides of a 70/30 split. Add cases of the rarer one, from more patients."
+        "The comparison trains on 70% of the cases and tests on 30%, and each part needs both classes. Add cases of "
+        "the rarer class, from more patients."
     )

@@ -66,7 +66,7 @@ def train_quick(
     is_checked = before is not None and before.landmarks is last.preparation.landmarks
     if is_checked or not last.frozen.features.is_int8:
         return fitted
-    yield Progress("Checking int8 against float32")
+    yield Progress("Checking the faster arithmetic")
     if _int8_error(recipe, fitted, data, processor) > INT8_TOLERANCE:
         last.frozen = last.frozen.in_float32()
         fitted, last.preparation = yield from translated(fit_quick(last.frozen, data, folds=folds), without_curves)
@@ -98,7 +98,7 @@ def fit_quick(
     by_view = yield from frozen.look(data.crops[cells], views, "Looking at the cells")
     scoring = np.empty((recipe.test_views, len(data.crops), by_view.shape[2]), np.float32)
     scoring[:, cells] = by_view[: recipe.test_views]
-    scoring[:, test] = yield from frozen.look(data.crops[test], views[: recipe.test_views], "Looking at the test")
+    scoring[:, test] = yield from frozen.look(data.crops[test], views[: recipe.test_views], "Looking at the test cells")
     frozen.cache.save()
 
     labels = data.labels[cells]

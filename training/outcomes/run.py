@@ -84,7 +84,7 @@ def fit_outcomes(archive: Archive, hardware: Hardware) -> Work[FittedToOutcomes]
         scale = CellScale()
         evidence = np.zeros_like(evidence)
     by_exit = [fit_case_model(each, is_positive, scale.floor) for each in evidence.swapaxes(0, 1)]
-    yield Progress("Looking for shortcuts")
+    yield Progress("Checking the background and stain")
     looks = np.array([case.sample().look for case in learnt])
     background = separation_by_background(looks, is_positive, _patients(learnt), folds)
 

@@ -177,7 +177,7 @@ def _with_composed_label(annotation: Annotation) -> Annotation:
 
 
 def describe_left_out(reason: NoCell, places: Sequence[str]) -> str:
-    return f"Left out, being {reason.value}: {counted(len(places), 'object')} ({listed(places, 3)})."
+    return f"Left out, because they are {reason.value}: {counted(len(places), 'object')} ({listed(places, 3)})."
 
 
 @dataclass(frozen=True)

@@ -81,8 +81,9 @@ class _BinnedChart(PlotCard):
 class ReliabilityChart(_BinnedChart):
     def __init__(self, stage: str, step: str = "temperature scaling", *, names_cells: bool = True) -> None:
         explanation = (
-            "Cells are grouped by how sure the model is. A bar is how often it was right, and red is the gap to "
-            "how sure it was. The number is the cells in the bar: with few, a gap is mostly chance."
+            "Cells are grouped by how sure the model is. A bar shows how often it was right, and the red part is the "
+            "gap between that and how sure it was. The number counts the cells in the bar: where they are few, a gap "
+            "is mostly chance. Temperature scaling is the correction that calibrates the probabilities."
         )
         super().__init__(f"Reliability {stage} {step}", "Accuracy", explanation, stage, names_cells=names_cells)
         self.plot.getAxis("left").setTicks(percent_ticks(step=25))
@@ -137,8 +138,10 @@ class ConfidenceHistogram(_BinnedChart):
 class ExitsChart(PlotCard):
     def __init__(self) -> None:
         explanation = (
-            "The network answers after each of its stages. B is the backbone's own exit, and C the combination "
-            "of all, which is the answer that you see. Temperature scaling never changes accuracy."
+            "The network gives an answer after each of its stages, which is called an exit. B is the last exit, that "
+            "of the main network (the backbone). C combines all exits, and is the answer that you see. ECE is the "
+            "average gap between how sure an exit is and how often it is right. Temperature scaling, which corrects "
+            "that gap, never changes accuracy."
         )
         super().__init__("Accuracy and ECE of each exit", "Exit", "Accuracy, %", explanation)
         self.ece_plot = self.add_plot(1, "Exit", "ECE, %")
@@ -170,7 +173,10 @@ class ExitsChart(PlotCard):
 
 class RocChart(PlotCard):
     def __init__(self) -> None:
-        explanation = "Each point is one threshold: the share of true cases that it catches, against its false alarms."
+        explanation = (
+            "Each point is one possible threshold. It shows the share of true positives that the threshold catches, "
+            "against the share of negatives that it flags by mistake. The nearer the top left corner, the better."
+        )
         super().__init__("ROC curve", "False alarms (1 − specificity)", "Sensitivity", explanation)
         self.plot.setRange(xRange=(0, 1), yRange=(0, 1), padding=0.03)
         for side in ("bottom", "left"):
@@ -205,7 +211,8 @@ class ConfusionChart(PlotCard):
             "Confusion matrix",
             "Model's most likely class",
             "Label",
-            "Off the diagonal, model and label differ.",
+            "Each square counts cells by their label and by the model's answer. On the diagonal the two agree, and "
+            "elsewhere they differ.",
         )
         self._answers: Answers | None = None
         self._titles: list[str] = []

@@ -11,8 +11,10 @@ from training.events import Epoch
 _MOST_TICKS = 12
 _AXES = {"loss": "Loss", "accuracy": "Accuracy, %"}
 _EXPLANATIONS = {
-    "loss": "How wrong the model is. If only the training line falls, the model is memorising its cells.",
-    "accuracy": "How often the most likely class is the label. The validation line is the one that counts.",
+    "loss": "Loss is how wrong the model is, after each pass through the cells (an epoch). If only the training line "
+    "falls, the model is memorising its cells.",
+    "accuracy": "How often the most likely class is the label. The validation line is the one that counts, since the "
+    "model is not learning from those patients.",
 }
 
 

@@ -265,7 +265,7 @@ class MainWindow(QMainWindow):
             jobs.stop()
             retry()
 
-        detail = "This run is lost. Your labels and the last model are kept."
+        detail = "The unfinished work will be lost. Your labels and the last model are kept."
         if jobs.waiting:
             detail += f" {listed(jobs.waiting)} will not start."
         confirm(self, "Stop the work in the background?", detail, "Stop", stop)

@@ -55,7 +55,7 @@ class HeatMapSource(QObject):
             return "Making the heat map…"
         title = self._session.scheme.title(scores.columns[request.target])
         exits = scores.card.exit_names
-        return f"Yellow speaks for {title} ({exits[self._steps % len(exits) - 1]})"
+        return f"Yellow areas suggest {title} ({exits[self._steps % len(exits) - 1]})"
 
     def picture(self) -> tuple[Box, QImage] | None:
         """The heat map of the selected cell, and the square of the image that it covers."""

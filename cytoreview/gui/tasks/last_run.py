@@ -49,7 +49,7 @@ def describe_interruption(job: Job[Any, Any], failure: Failure | None, *, has_ne
     if has_saved_a_model:
         return LastRun(f"{job.title} was stopped. {_MODEL_SAVED}")
     if job.saves == "as it goes":
-        return LastRun(f"{job.title} was stopped. What it had saved stays")
+        return LastRun(f"{job.title} was stopped. What it had already saved is kept")
     return LastRun(f"{job.title} was cancelled. {_UNCHANGED}")
 
 

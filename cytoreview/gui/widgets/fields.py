@@ -7,7 +7,7 @@ from PySide6.QtCore import QTimer, Signal
 from PySide6.QtGui import QFocusEvent
 from PySide6.QtWidgets import QCheckBox, QComboBox, QFileDialog, QPlainTextEdit, QWidget
 
-from cytoreview.gui.widgets.basic import DecimalBox, PathField, column, described
+from cytoreview.gui.widgets.basic import DecimalBox, PathField, column, described, tooltip
 from cytoreview.project.edit import MPP_RANGE
 
 TABLE_FILTER = "Tables (*.csv *.tsv *.txt *.xlsx)"
@@ -35,6 +35,7 @@ class PixelSizeBox(DecimalBox):
     def __init__(self, when_empty: str) -> None:
         super().__init__(decimals=4, maximum=MPP_RANGE[1], singleStep=0.05, suffix=" µm per pixel")
         self.setSpecialValueText(when_empty)
+        self.setToolTip(tooltip("How much of the slide one pixel covers. Sizes in µm are worked out from it."))
 
     def focusInEvent(self, event: QFocusEvent) -> None:
         """Typing replaces the words that stand for no value. The click that gave the focus comes first."""
@@ -56,7 +57,12 @@ class DesignOptions(QWidget):
         self.four_crop = QCheckBox("Four crops of each cell")
         self.convolution = QCheckBox("Combine by 1×1 convolutions")
         self.decreasing = QCheckBox("Later exits count less")
-        for box in (self.four_crop, self.convolution, self.decreasing):
+        for box, hint in (
+            (self.four_crop, "Trains on the four quarters of each cell's picture, as the paper does."),
+            (self.convolution, "Combines the exits' answers as the paper does, and not with one weight for each."),
+            (self.decreasing, "In training, the mistakes of the network's later stages count less."),
+        ):
+            box.setToolTip(tooltip(hint))
             box.toggled.connect(self.changed)
         self.setLayout(column(self.four_crop, self.convolution, self.decreasing, spacing=6))
 

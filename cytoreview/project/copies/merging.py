@@ -147,7 +147,8 @@ class _Merger:
                 self._edit.set_patient(image_id, image.patient, image.specimen)
             elif (image.patient, image.specimen) != (ours.patient, ours.specimen):
                 self.report.warnings.append(
-                    f"{ours.name} has another patient or specimen in the other copy. This one's stands."
+                    f"{ours.name} has another patient or specimen in the other copy. The patient and specimen in this "
+                    "copy were kept."
                 )
         if image.mpp and (ours is None or not ours.mpp):
             self._edit.set_mpp(image_id, image.mpp)

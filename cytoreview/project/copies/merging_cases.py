@@ -45,8 +45,8 @@ def _note_conflict(
     if not aware or not merged.is_frozen:
         cases.add(key, "conflict", reader, merged.notes)
     sentence = (
-        f"{_name(key)} was signed differently in the two copies: {_describe_signings(merged.signings_made_apart)}. "
-        "No signature stands. A signer must settle that under Cases, by amending the case and signing it again."
+        f"{_name(key)} was signed differently in the two copies: {_describe_signings(merged.signings_made_apart)}. No "
+        "signature is in force. A signer must settle that under Cases, by amending the case and signing it again."
     )
     was_known = ours.is_in_conflict and ours in aware
     if was_known:
@@ -99,7 +99,9 @@ def _join_notes(
         return
     merged = cases.record(key)
     if merged.is_frozen:
-        report.warnings.append(f"{_name(key)} was signed in one copy and changed in the other. The signing stands.")
+        report.warnings.append(
+            f"{_name(key)} was signed in one copy and changed in the other. The signed version was kept."
+        )
     else:
         later = merged.notes
         earlier = theirs.notes if later == ours.notes else ours.notes
@@ -107,7 +109,9 @@ def _join_notes(
         if notes != later:
             cases.add(key, "note", reader, notes)
         if have_clashed:
-            report.warnings.append(f"{_name(key)} has other notes in each copy. The later ones stand: check them.")
+            report.warnings.append(
+                f"{_name(key)} has different notes in the two copies. The later ones were kept: check them."
+            )
 
 
 def _shared_record(ours: CaseRecord, theirs: CaseRecord) -> CaseRecord:

@@ -22,7 +22,7 @@ def merge_details(project: Project, other: Project, edit: Edit, report: MergeRep
     report.details = len(theirs - ours)
     if patients := _changed_in_both(ours - theirs, theirs - ours):
         report.warnings.append(
-            f"The two copies record different details for {listed(patients)}. The later ones stand: check them."
+            f"The two copies record different details for {listed(patients)}. The later ones were kept: check them."
         )
     if report.details:
         report.problems += _describe_shared_accessions(project.details())

@@ -30,13 +30,15 @@ def _merge_password(project: Project, name: str, ours: Signers, theirs: Signers,
     if _hash(ours, name) == _hash(theirs, name):
         return
     if name in ours.passwords:
-        report.warnings.append(f"{name} changed or removed their password in the other copy. This copy's stands.")
+        report.warnings.append(
+            f"{name} changed or removed their password in the other copy. Their password in this copy was kept."
+        )
     elif ours.approvers:  # or whoever holds a copy could give themselves a signer's name here
         report.warnings.append(f"{name} has a password in the other copy only. Set it here under Project, Signers.")
     else:
         facts = msgspec.structs.replace(theirs.passwords[name].facts, way="merge", reason="")
         signer_rows.record(project.database, "password", name, by, facts)
-        report.warnings.append(f"The password that {name} has in the other copy now holds here too.")
+        report.warnings.append(f"The password that {name} has in the other copy now applies here too.")
 
 
 def _hash(signers: Signers, name: str) -> str:
@@ -47,9 +49,11 @@ def _merge_policy(project: Project, ours: Signers, theirs: Signers, by: str, rep
     policy = ours.policy.stricter(theirs.policy)
     if policy != ours.policy:
         signer_rows.record(project.database, "policy", "", by, Facts(policy=policy, way="merge"))
-        report.warnings.append("The other copy's rules for signing ask for more. That now holds here too.")
+        report.warnings.append(
+            "The other copy's rules for signing are stricter. The stricter rules now apply here too."
+        )
     if theirs.policy.stricter(ours.policy) != theirs.policy:
-        report.warnings.append("The other copy's rules for signing ask for less. This copy's still hold.")
+        report.warnings.append("The other copy's rules for signing are less strict. This copy's rules still apply.")
 
 
 def check_incoming_signings(project: Project, other: Project, report: MergeReport) -> None:

@@ -83,7 +83,10 @@ def describe_conflicted_copies(project: Project) -> tuple[list[str], list[str]]:
     problems = []
     warnings = []
     for path in conflicted_copies(project.folder):
-        found = f"{path} is a second copy of the project's labels, as a cloud folder leaves when two computers save."
+        found = (
+            f"{path} is a second copy of the project's labels. A cloud folder makes such a copy when two computers "
+            "save at once."
+        )
         try:
             work = unmerged_work(project, path)
         except UserError as error:

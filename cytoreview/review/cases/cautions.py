@@ -160,7 +160,8 @@ def _unfamiliar(images: Sequence[Image], unlike: Mapping[int, Sequence[str]]) ->
         if group:
             aspects = listed(sorted({aspect for image in group for aspect in unlike[image.id]}))
             sentence = (
-                f"Unlike the model's training images in {aspects}: {_names(group)}. Its scores may be wrong there."
+                f"The model's scores may be wrong on images that differ from its training images in {aspects}: "
+                f"{_names(group)}."
             )
             cautions.append(Caution(kind, f"Unfamiliar {aspects}", sentence, group))
     return cautions

@@ -99,4 +99,7 @@ def describe_unmeasured(snapshot: Snapshot, images: Sequence[Image]) -> list[str
     count = snapshot.count_unmeasured(ids)
     if not count:
         return []
-    return [f"Not measured: {counted(count, 'epithelial cell')}. The measured ones are no fair sample of the specimen."]
+    return [
+        f"Not measured: {counted(count, 'epithelial cell')}. The measured ones lean towards the suspicious, so they "
+        "are not typical of the specimen."
+    ]

@@ -16,5 +16,8 @@ def describe_rank(case: Case) -> str:
     if case.suspicion is None or not case.can_be_judged:
         return ""
     if case.p_positive is not None:
-        return f"\nThe bar: the model gives the case a probability of {percent(case.p_positive)} of being positive."
-    return f"\nThe bar: the scores of its ten highest-scoring cells add up to {case.suspicion:.1f}."
+        return f"\nThe bar shows the model's probability that the case is positive: {percent(case.p_positive)}."
+    return (
+        "\nThe bar shows how suspicious the case is: the scores of its ten highest-scoring cells add up to "
+        f"{case.suspicion:.1f}."
+    )

@@ -235,7 +235,7 @@ def _suggest(abnormal: list[Cell], second_marks: int, steps: list[str], rules: P
         mimics = listed([FINDINGS.get(each, each) for each in notes.findings])
         reasons.append(f"{mimics.capitalize()} can mimic carcinoma.")
     if steps and category != "hguc":
-        reasons.append(f"It may rise: {listed(steps, len(steps))}.")
+        reasons.append(f"The category may rise once you {listed(steps, len(steps))}.")
     return Suggestion(category, tuple(reasons))
 
 
@@ -288,8 +288,8 @@ def describe_remaining(findings: CaseFindings, name: str) -> str:
     if findings.unfamiliar.undecided:
         left_out += f" Nor are {counted(findings.unfamiliar.undecided, 'unfamiliar cell')}."
     return (
-        f"{expected} of the {counted(left.unreviewed, 'detected cell')} not yet reviewed may be {name} "
-        f"({COVERAGE:.0%} interval: {left.low:,} to {left.high:,}), at this case's own prevalence. "
+        f"{expected} of the {counted(left.unreviewed, 'detected cell')} not yet reviewed may be {name} ({COVERAGE:.0%} "
+        f"interval: {left.low:,} to {left.high:,}), judging by how common such cells are in this case. "
         f"{undetected}{left_out}"
     )
 

@@ -26,8 +26,8 @@ _SAME_LABEL = (
     "How often the answer is the confirmed label. Where that is Abnormal with no grade, any abnormal grade is right."
 )
 _SAME_CLASS = (
-    "Of the cells that are confirmed normal or abnormal, how many were put on the right side, whatever the grade. "
-    "“Can't tell” and “Not urothelial” are on neither side."
+    "Of the cells that are confirmed normal or abnormal, how many were rightly called normal or abnormal, whatever the "
+    "grade. “Can't tell” and “Not urothelial” count as neither."
 )
 _KAPPA = "Cohen's kappa: agreement beyond chance, where 0 is chance and 1 is perfect. Grades count as Abnormal."
 

@@ -17,8 +17,8 @@ from training.stats.evaluation import Interval
 
 NO_FIGURE = "–"
 _TOO_FEW = (
-    f"A group gets figures from {FEWEST_IN_A_GROUP} cases, of which {FEWEST_OF_A_KIND} must be positive and "
-    f"{FEWEST_OF_A_KIND} negative. The period is that of collection."
+    f"A group gets figures only if it has {FEWEST_IN_A_GROUP} cases or more, of which {FEWEST_OF_A_KIND} must be "
+    f"positive and {FEWEST_OF_A_KIND} negative. Periods go by the date of collection."
 )
 _USUAL_CONCORDANCE = 0.95
 _FEW_OF_A_KIND = 20
@@ -66,10 +66,18 @@ def figure_texts(performance: Performance) -> list[FigureText]:
         )
     ]
     for title, rate, meaning in (
-        ("Sensitivity", performance.sensitivity, "The positive cases that the model sends to a reader."),
-        ("Specificity", performance.specificity, "The negative cases that the model calls negative."),
-        ("Positive predictive value", performance.ppv, "Of the cases that it sends to a reader, the positive ones."),
-        ("Negative predictive value", performance.npv, "Of the cases that it calls negative, the negative ones."),
+        ("Sensitivity", performance.sensitivity, "The share of the positive cases that the model sends to a reader."),
+        ("Specificity", performance.specificity, "The share of the negative cases that the model calls negative."),
+        (
+            "Positive predictive value",
+            performance.ppv,
+            "Of the cases that the model sends to a reader, the share that are positive.",
+        ),
+        (
+            "Negative predictive value",
+            performance.npv,
+            "Of the cases that the model calls negative, the share that are negative.",
+        ),
     ):
         counts = f"{_shares(rate.interval)} · {rate.count:,} of {rate.total:,}" if rate.interval else "No case"
         figures.append(FigureText(title, share_text(rate.share, 1), counts, meaning))
@@ -88,13 +96,13 @@ def describe_cases(validation: Validation) -> str:
 def describe_enough(validation: Validation) -> str:
     cases = len(validation.counted)
     if not cases:
-        return "No case can be counted. That takes cases with a follow-up and scores, of patients new to the model."
+        return "No case can be counted. A case needs a follow-up and scores, and its patient must be new to the model."
     if validation.performance.separation is None:
         lacking = "negative" if validation.positive else "positive"
-        return f"There are not enough cases: none is {lacking}. The usual least is {USUAL_CASES}, of both kinds."
+        return f"There are not enough cases: none is {lacking}. The usual minimum is {USUAL_CASES}, of both kinds."
     if not validation.has_enough_cases:
-        return f"There are not enough cases: {cases}, where {USUAL_CASES} is the usual least."
-    return f"There are enough cases: {cases:,}, where {USUAL_CASES} is the usual least."
+        return f"There are not enough cases: {cases}, where {USUAL_CASES} is the usual minimum."
+    return f"There are enough cases: {cases:,}, where {USUAL_CASES} is the usual minimum."
 
 
 def describe_in_short(validation: Validation) -> str:
@@ -126,7 +134,7 @@ def describe_scale(validation: Validation) -> str:
 def describe_reliability(validation: Validation) -> str:
     if validation.scale is PROBABILITY:
         return f"A dot is its bar's mean probability, and the mean gap is {validation.reliability.gap:.1%}"
-    return "Suspicion is no probability, so there is no diagonal"
+    return "Suspicion is not a probability, so no ideal line is drawn"
 
 
 def describe_read_last(validation: Validation) -> str:
@@ -136,8 +144,9 @@ def describe_read_last(validation: Validation) -> str:
     held_out = chosen.held_out_sensitivity
     return (
         f"At a sensitivity of {chosen.wanted * 100:g}%, {rate_text(chosen.cases)} of the cases could be read last. "
-        "That cut-off was chosen on these very cases, which flatters it. Chosen without each patient in turn, it kept "
-        f"{held_out.count:,} of {counted(held_out.total, 'positive case')}: {rate_text(held_out)}."
+        "That cut-off was chosen on these same cases, so it looks better than it is. When each patient was judged by a "
+        f"cut-off chosen on the others, {held_out.count:,} of {counted(held_out.total, 'positive case')} stayed out of "
+        f"those read last: {rate_text(held_out)}."
     )
 
 
@@ -161,11 +170,14 @@ def limits_of(validation: Validation) -> list[str]:
     if validation.threshold != validation.scale.threshold:
         limits.append(
             "A user has set the threshold for a case. If it was chosen by looking at these cases, the sensitivity and "
-            "the specificity are too good."
+            "the specificity look better than they are."
         )
     for kind, count in (("positive", validation.positive), ("negative", validation.negative)):
         if validation.has_enough_cases and count < _FEW_OF_A_KIND:
-            limits.append(f"Only {counted(count, 'case is', 'cases are')} {kind}, so mind the intervals.")
+            limits.append(
+                f"Only {counted(count, 'case is', 'cases are')} {kind}, so the figures are uncertain: look at their "
+                "intervals."
+            )
     if nameless := sum(not each.key[0] for each in validation.counted):
         limits.append(
             f"{counted(nameless, 'case has', 'cases have')} no patient id, and may come from a patient who trained "

@@ -35,7 +35,7 @@ def warnings_before_any_restore(folder: Path) -> list[str]:
     changes = _read_signed_cases(folder / DATABASE_NAME).changes
     return [
         f"{describe_key(key)} has changed since signing: {change.words}. Restoring a backup from before that takes "
-        "the change back, and the case may then read as Signed."
+        "the change back, and the case may then be shown as Signed."
         for key, change in changes.items()
     ]
 
@@ -57,7 +57,7 @@ def warnings_before_restore(folder: Path, backup: Path) -> list[str]:
     for key, change in _taken_back(now.changes, then).items():
         warning = f"{describe_key(key)} has changed since signing: {change.words}."
         if key not in then and records[key].signed:
-            warnings.append(f"{warning} The restore takes that back, so the case will read as Signed again.")
+            warnings.append(f"{warning} The restore takes that back, so the case will be shown as Signed again.")
         else:
             warnings.append(f"{warning} The restore takes back some or all of that.")
     return warnings
@@ -73,14 +73,14 @@ def warnings_after_restore(folder: Path, done: Restored) -> list[str]:
     for key, change in _taken_back(before.changes, after).items():
         warning = f"{describe_key(key)} had changed since signing: {change.words}."
         if key not in after and records.get(key, CaseRecord()).signed:
-            warning += " The restore took that back, so the case reads as Signed again."
+            warning += " The restore took that back, so the case is shown as Signed again."
         else:
             warning += " The restore took back some or all of that."
         warnings.append(f"{warning} If the change was right, make it again, or merge {done.kept}.")
     if not before.is_readable and any(record.signed for record in records.values()):
         warnings.append(
-            "What was replaced cannot be read. If a signed case had changed after this backup, it reads as Signed "
-            "again. Bring in any later images and labels once more."
+            "The file that the backup replaced cannot be read. If a signed case had changed after this backup, it is "
+            "shown as Signed again. Bring in any later images and labels once more."
         )
     return warnings + describe_changed_cases(reopened)
 

@@ -82,7 +82,9 @@ def export_masks(project: Project, folder: Path) -> Work[tuple[int, list[str]]]:
     if missing:
         warnings.append(f"Left out, since they are not measured yet: {counted(missing, 'cell')}.")
     if never_outlined:
-        warnings.append(f"Left out, being white cells, red cells or debris: {counted(never_outlined, 'object')}.")
+        warnings.append(
+            f"Left out, because they are white cells, red cells or debris: {counted(never_outlined, 'object')}."
+        )
     return len(cells), warnings
 
 

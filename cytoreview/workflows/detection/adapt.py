@@ -86,7 +86,10 @@ def train_detector(project: Project, request: AdaptRequest) -> Work[AdaptationOu
         adapted, outcome.typing = yield from _adapt_typer(adapted, examples, scenes, schedule)
     parts = [(finding_steps, outcome.finding), (outlining_steps, outcome.outlining), (typing_steps, outcome.typing)]
     if any(steps and not check for steps, check in parts):
-        yield Notice("The examples come from too few patients or images to hold some out, so the gain is unchecked.")
+        yield Notice(
+            "The examples come from too few patients or images to set some aside for a test, so it is not known "
+            "whether the detector has improved."
+        )
 
     taught = [counted(marks, "mark"), counted(outlines, "outline"), counted(types, "corrected type")]
     adapted = _with_new_card(adapted, f"A lab's own {listed(taught)}")

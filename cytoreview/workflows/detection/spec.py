@@ -72,7 +72,7 @@ class MeasuringOutcome:
     def describe(self) -> Summary:
         headline = f"Measured {counted(self.cells, 'cell')}, {self.flagged:,} of them with an unreliable outline."
         if self.kept:
-            headline += f" {counted(self.kept, 'outline')} by people stayed."
+            headline += f" {counted(self.kept, 'outline')} that people drew stayed unchanged."
         return Summary(headline, problems=self.problems)
 
 
@@ -138,7 +138,7 @@ class AdaptationOutcome:
             )
         if part := self.typing:
             lines.append(
-                f"Typing, on {counted(part.cells, 'held-out cell')}: the share with the right type went "
+                f"Telling cell types, on {counted(part.cells, 'held-out cell')}: the share with the right type went "
                 f"{part.change('agreement', '.0%')}.{part.verdict}"
             )
         return lines

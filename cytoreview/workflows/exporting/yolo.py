@@ -54,7 +54,7 @@ def add_training_layout(folder: Path, label_files: Mapping[Image, Path], classes
         warnings.append(f"Left out of images/ and labels/, since YOLO reads no slides or stacks: {listed(slides, 3)}.")
     if failures:
         names = listed([name for name, _ in failures], 3)
-        warnings.append(f"Left out of images/ and labels/, being unreadable: {names}. {failures[0][1]}")
+        warnings.append(f"Left out of images/ and labels/, because they cannot be read: {names}. {failures[0][1]}")
     return warnings
 
 

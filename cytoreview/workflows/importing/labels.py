@@ -35,7 +35,7 @@ class LabelImporter:
         self._report.labels += 1
 
     def finish(self) -> None:
-        self._warn(self._contradicted, "came twice with different labels; the first stands. Check")
+        self._warn(self._contradicted, "came twice with different labels; the first label was kept. Check")
         self._warn(self._replaced, "had another label, which was replaced and stays in the history. See")
         self._warn(
             self._kept,

@@ -89,8 +89,9 @@ class JudgingImporter(TableImporter):
             entry = "row" if origin == "table" else "object"
             numbers = [str(accepted.pop(index)[0].number) for index in sorted(regions)]
             self._report.warnings.append(
-                f"{path}: left out, being drawn around empty background and so a region: {entry} {listed(numbers)}. "
-                "If they are cells, check that the marks are on the right picture and in the right place."
+                f"{path}: shapes around empty background were taken for regions, and left out: {entry} "
+                f"{listed(numbers)}. If they are cells, check that the marks are on the right picture and in the "
+                "right place."
             )
         cell_ids = dict(zip(accepted, super().add_cells(path, list(accepted.values()), origin), strict=True))
         return [cell_ids.get(index) for index in range(len(rows))]

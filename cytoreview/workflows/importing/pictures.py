@@ -85,12 +85,12 @@ def without_masks(
         report.leave_out(masks, "a mask of flat colours, not a picture of cells")
         messages = report.warnings if kept else report.problems
         messages.append(
-            f"Left out, being masks of flat colours and not pictures of cells: {_names(masks)}. To use masks as "
-            f"outlines, put them in a masks folder of their own{flag_hint('--masks DIR')}."
+            f"Left out, because they are masks of flat colours and not pictures of cells: {_names(masks)}. To use "
+            f"masks as outlines, put them in a masks folder of their own{flag_hint('--masks DIR')}."
         )
     if empty_cells:
         report.leave_out(empty_cells, "blank")
-        report.warnings.append(f"Left out, being blank: {_names(empty_cells)}. They show no cell.")
+        report.warnings.append(f"Left out, because they are blank: {_names(empty_cells)}. They show no cell.")
     elif blanks:
         report.warnings.append(f"Blank, so no cell can be found there: {_names(blanks)}. Check the camera or the copy.")
     return kept

@@ -68,7 +68,7 @@ class Gaps:
                 self._files[key].setdefault(image.imported_path.as_posix(), False)
         if disputed:
             report.warnings.append(
-                f"The project has the same picture under another patient, who keeps it and its cells: "
+                "The project has the same picture under another patient, and it stays there with its cells: "
                 f"{listed(disputed)}. Find out whose it is."
             )
 

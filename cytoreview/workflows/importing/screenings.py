@@ -159,8 +159,8 @@ class Screenings:
         if not may_be_put_in_use(project, model.uid, unscored):
             report.waiting_model = str(model.path)
             report.warnings.append(
-                f"The model that screened these cells has no score for {counted(unscored, 'cell')} of the project. "
-                "It is in the list of models, and takes over only once it has scored every cell."
+                f"The model that screened these cells has no score for {counted(unscored, 'cell')} of the project. It "
+                "is in the list of models, and can be put in use only once it has scored every cell."
             )
             return
         project.use_model(model.uid)

@@ -87,12 +87,14 @@ def _report_skipped(skipped: Sequence[GivenFile], report: ImportReport) -> None:
     if strangers := [file.path for file in skipped if not file.is_hidden]:
         reason = "neither an image, a cell or patients table, nor annotations"
         report.leave_out(strangers, reason)
-        report.warnings.append(f"Skipped, being {reason}: {listed([path.name for path in strangers])}.")
+        report.warnings.append(f"Skipped, because each is {reason}: {listed([path.name for path in strangers])}.")
     if hidden := [file.path for file in skipped if file.is_hidden]:
         reason = "hidden by the dot that starts the name"
         report.leave_out(hidden, reason)
         names = listed([path.name for path in hidden])
-        report.warnings.append(f"Skipped, being {reason}: {names}. To import one, choose it itself.")
+        report.warnings.append(
+            f"Skipped, because each is {reason}: {names}. To import one, choose that file and not its folder."
+        )
 
 
 def survey_annotations(project: Project, paths: Sequence[Path]) -> Work[AnnotationSurvey]:

@@ -56,7 +56,7 @@ class CheckReport:
         else:
             sentences = [f"The labels, {files} are intact."]
         if self.signatures and not self.broken_signatures:
-            sentences.append("The chain of signatures is whole.")
+            sentences.append("The record of signatures is intact.")
         if damaged := len(self.problems) - self.conflicted_copies - len(self.broken_signatures):
             sentences.append(f"Missing or damaged: {counted(damaged, 'file')}.")
         return " ".join([*sentences, backups])
@@ -107,7 +107,7 @@ def _check_chain(project: Project, report: CheckReport) -> None:
     report.broken_signatures = [chain.describe_fault(key, fault) for key, fault in found.faults.items()]
     if found.has_lost_its_end:
         report.broken_signatures.append(
-            "The chain of signatures has lost its end, so the latest signings may be missing. Restore a backup."
+            "The end of the record of signatures is missing, so the latest signings may be missing. Restore a backup."
         )
     report.problems += report.broken_signatures
 

@@ -37,7 +37,9 @@ def compare_with_model_in_use(
         return None
     shared = [row for row, cell in enumerate(cells) if cell.id in old_answers]
     if len(shared) < _FEWEST_CELLS:
-        yield _not_compared("Too few labelled cells outside the test are new to both.")
+        yield _not_compared(
+            "Apart from the test cells, there are too few labelled cells that neither model has learnt from."
+        )
         return None
     classes = len(card.classes.names)
     old_probabilities = np.array([old_answers[cells[row].id][:classes] for row in shared])

@@ -103,9 +103,8 @@ def unfamiliar_images(cache_folder: Path, card: ModelCard, snapshot: Snapshot, s
         return []
     aspects = list(dict.fromkeys(aspect for each in differing.values() for aspect in each))
     return [
-        f"Unlike the model's training images in {describe_aspects(aspects)}: {len(differing):,} of "
-        f"{counted(len(images), 'image')} "
-        f"({listed(list(differing), 3)}). Its scores may be wrong there."
+        f"Some images are unlike the model's training images in {describe_aspects(aspects)}: {len(differing):,} of "
+        f"{counted(len(images), 'image')} ({listed(list(differing), 3)}). Its scores may be wrong there."
     ]
 
 

@@ -69,7 +69,7 @@ def _split_by_folder(plan: TrainingPlan, snapshot: Snapshot, name: str) -> Train
     if "test" not in sides.values():
         raise UserError(
             f'Everything under "{name}" has a copy outside that folder, so nothing there is unseen. Test on the '
-            "project's own split instead."
+            "project's own test patients instead."
         )
     warnings = list(plan.warnings)
     if moved := sum(group in inside and side != "test" for group, side in sides.items()):

@@ -153,9 +153,9 @@ def _require_a_test(plan: TrainingPlan) -> None:
     if not plan.groups_on("test"):
         or_copies = ", or copies of them" if plan.copies.sets else ""
         raise UserError(
-            f"Every patient has cells that an earlier model trained on{or_copies}, so none is left for an honest test. "
-            "Label cells of a new patient. Or, for a fresh split, export the cell table and import it into a new "
-            "project."
+            f"Every patient has cells that an earlier model trained on{or_copies}, so none is left for an honest "
+            "test. Label cells of a new patient. Or, to choose the test patients afresh, export the cell table and "
+            "import it into a new project."
         )
     if unlearnable := plan.classes_missing_from("train", "validation"):
         raise UserError(

@@ -127,7 +127,9 @@ def _count(outcome: ScreeningOutcome, results: Sequence[Result]) -> None:
 def _about_the_rows(listing: Listing, rows: Sequence[Result]) -> list[str]:
     warnings = describe_ids_that_look_alike(each.patient for each in rows if each.patient)
     if skipped := [each.name for each in listing.unscreened if each.skipped]:
-        warnings.append(f"Skipped, being hidden or no image: {listed(skipped)}. Each has a row in {SUMMARY}.")
+        warnings.append(
+            f"Skipped, because they are hidden or are not images: {listed(skipped)}. Each has a row in {SUMMARY}."
+        )
     if left := [each.name for each in listing.carried if each.status not in ("screened", "skipped")]:
         warnings.append(f"{SUMMARY} also lists what an earlier run left unscreened: {listed(left)}.")
     if shared := tables.shared_pictures(rows):
@@ -156,14 +158,17 @@ def _about_the_results(card: ModelCard, results: Sequence[Result]) -> list[str]:
     warnings = list(mismatch_warnings(card, images)) + about_scores(card)
     if unlike := [each for each in results if each.unlike]:
         aspects = describe_aspects(sorted({aspect for each in unlike for aspect in each.unlike}))
-        warnings.append(f"Unlike the model's training images in {aspects}: {counted(len(unlike), 'image')}.")
+        warnings.append(
+            f"Some images are unlike the model's training images in {aspects}: {counted(len(unlike), 'image')}. Its "
+            "scores may be wrong there."
+        )
     if empty := sum(1 for each in results if each.survey and not each.cells):
         warnings.append(f"No cell was found on {counted(empty, 'image')}. That is no negative result.")
     if not_measured := sum(each.not_measured or 0 for each in results):
         warnings.append(
             f"Scored, but not measured: {counted(not_measured, 'epithelial cell')}. On a slide, only the most "
-            "suspicious cells and a sample are. The window measures any other when you look at it, or a screening "
-            f"into another folder can measure all{flag_hint('--measure-all')}."
+            "suspicious cells and a sample of the rest are measured. The window measures any other when you look at "
+            f"it, or a screening into another folder can measure all{flag_hint('--measure-all')}."
         )
     for reason, count in Counter(each.cpu_reason for each in results if each.cpu_reason).items():
         warnings.append(f"The CPU scored {counted(count, 'image')}, which is slower. {reason}")

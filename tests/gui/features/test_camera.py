@@ -448,7 +448,9 @@ def test_one_key_takes_a_field_from_the_live_view(app, empty_project, pick_file,
     live = app.dialog(LiveDialog)
     live.activateWindow()
     app.wait(live.isActiveWindow)
-    app.wait(lambda: live.focus_words.text() == "It has been sharper. Turn back to the mark.")
+    app.wait(
+        lambda: live.focus_words.text() == "It has been sharper. Turn the focus back until the bar reaches the mark."
+    )
     assert live.focus_bar.sharpness < 0.5 * live.focus_bar.best
     app.wait(lambda: live.focus_words.text() == "As sharp as this field has been.")
     QTest.keySequence(focused(), "Space")

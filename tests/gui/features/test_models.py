@@ -46,7 +46,7 @@ def test_heat_maps_follow_the_selection_and_their_process_ends_with_them(app, tr
     source = app.open(trained_project).context.heat_maps
     app.press("G")
     app.wait(source.picture, 120)
-    assert source.caption == "Yellow speaks for Abnormal (combined)"
+    assert source.caption == "Yellow areas suggest Abnormal (combined)"
     combined = source.picture()[1]
     app.press("Shift+G")
     assert source.caption.endswith("(exit 1)") and source.picture()[1] != combined

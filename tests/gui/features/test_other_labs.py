@@ -99,5 +99,5 @@ def test_recalibrating_picks_cells_and_then_shows_the_reliability_before_and_aft
     app.accept(RecalibrateDialog)
     assert not app.wait_for_job().failed
     page = app.views.calibration.recalibration
-    assert page.isVisible() and page.heading.text().startswith("Recalibrated on") and "ECE went" in page.words.text()
+    assert page.isVisible() and page.heading.text().startswith("Recalibrated on") and "(ECE) went" in page.words.text()
     assert app.context.session.model.scores.card.recalibration and len(app.on_disk().models) == 2

@@ -38,7 +38,7 @@ def test_a_student_decides_the_plain_cells_on_both_sides_and_leaves_the_doubtful
     model = Model.load(tmp_path / "model")
     assert [stage.name for stage in model.card.cascade.stages[:2]] == ["student", "partner"]
 
-    assert "student" in describe_other_threshold(model.card, 0.999)[0]
+    assert "that the whole network would flag" in describe_other_threshold(model.card, 0.999)[0]
     new = generated_cells(260, 32).crops[160:]
     opinions = finish(model.examine(new))
     flagged = opinions.probabilities[:, 1] >= model.card.flagged_from

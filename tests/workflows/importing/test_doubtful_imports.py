@@ -217,7 +217,7 @@ def test_nor_is_such_a_box_in_a_table(project, drawn):
 
 def test_boxes_that_all_miss_their_cells_are_misplaced_and_no_regions(drawn):
     report = drawn([feature(circle(x, 300 - y, 33)) for x, y in CELLS])
-    assert says(report, "y counts from the bottom") and not says(report, "a region")
+    assert says(report, "y counts from the bottom") and not says(report, "taken for regions")
 
 
 @pytest.mark.parametrize(

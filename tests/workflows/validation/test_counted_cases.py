@@ -102,10 +102,12 @@ def test_the_threshold_owes_nothing_to_the_cases_unless_that_is_said(trained):
     add_cases(trained, CASES)
     standard = validated(trained)
     assert "not chosen on these cases" in text.describe_threshold(standard.validation)
-    assert "chosen on these very cases" in text.describe_read_last(standard.validation)
+    assert "chosen on these same cases" in text.describe_read_last(standard.validation)
     own = validated(trained, threshold=2.5)
     assert own.validation.performance.sensitivity.share == 0
-    assert len([each for each in own.limits if each not in standard.limits and "too good" in each]) == 1
+    assert (
+        len([each for each in own.limits if each not in standard.limits and "look better than they are" in each]) == 1
+    )
 
 
 def test_readers_are_compared_on_unseen_cases_only_and_a_nondiagnostic_one_is_no_negative(trained):

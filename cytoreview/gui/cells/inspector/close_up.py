@@ -22,9 +22,9 @@ _NUCLEI_ACROSS = 5  # at most, so that a small cell in a large crop can still be
 _SMALLEST_NUCLEUS = 14  # pixels across. A smaller reference would enlarge too much.
 _FIELD_OVERHANG = 1.25  # a field's crop may be this much wider than its panel, since its cell is in the middle
 _HINT = (
-    "Hyperchromasia is measured against the reference cell: of this slide's benign cells, the one of middling "
-    "darkness. It can change as you label, and hyperchromasia with it. To keep one, select it and press {key}. "
-    "Double-click the reference to go there."
+    "Hyperchromasia is measured against the reference cell, which is a benign cell of middling darkness on this slide. "
+    "CytoReview may choose another as you label, and the hyperchromasia then changes. To fix the reference yourself, "
+    "select a cell and press {key}. Double-click the reference to go there."
 )
 
 

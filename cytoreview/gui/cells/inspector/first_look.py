@@ -17,7 +17,9 @@ class FirstLook(QWidget):
     def __init__(self, context: Context) -> None:
         super().__init__()
         self._context = context
-        self.cell_type = described(QComboBox(), "Cell type", "What it is taken for. Choose another to correct that.")
+        self.cell_type = described(
+            QComboBox(), "Cell type", "The type of the selected cell. If it is wrong, choose the right one."
+        )
         self.cell_type.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.cell_type.setPlaceholderText("Not known")
         for name, title in TYPE_TITLES.items():

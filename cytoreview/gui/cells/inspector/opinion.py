@@ -15,6 +15,10 @@ from training.seen import picture_digest
 from training.stats.calibration import Floats
 
 _LINES = 3
+_ABOUT_THE_HEADING = (
+    "A calibrated probability can be taken at face value: of the cells that get 80% for a class, about 80% belong to "
+    "it. The prevalence is the share of abnormal cells that you have stated. An uncalibrated score only ranks cells."
+)
 
 
 class ModelOpinion(QWidget):
@@ -32,6 +36,7 @@ class ModelOpinion(QWidget):
                 grid.addWidget(part, number, position)
         self.caveat = text(role="small", wrap=True)
         self._heading = section("")
+        self._heading.setToolTip(tooltip(_ABOUT_THE_HEADING))
         self._stage = text(role="small")
         self.setLayout(column(row(self._heading, STRETCH, self._stage), grid, self.caveat, spacing=3))
 
@@ -56,7 +61,12 @@ class ModelOpinion(QWidget):
         if cascade and cell and probabilities is not None:
             stage = scores.stage_of(cell) or 0
             self._stage.setText(f"stage {stage + 1} of {len(cascade.stages)}")
-            self._stage.setToolTip(tooltip(f"This cell left the cascade after: {cascade.stages[stage].name}."))
+            self._stage.setToolTip(
+                tooltip(
+                    "The model screens in stages (a cascade), and stops early for a plainly benign cell. The last "
+                    f"stage that looked at this cell was: {cascade.stages[stage].name}."
+                )
+            )
         else:
             self._stage.clear()
 
@@ -103,5 +113,5 @@ class ModelOpinion(QWidget):
         else:
             is_trained_on = image.split in ("train", "validation")
         if is_trained_on:
-            return "Training patient: the model may be too sure here."
+            return "The model trained on this patient: it may be too sure."
         return "The model has not trained on this patient."

@@ -16,6 +16,7 @@ from cytoreview.review.worksheet import FLAG_TITLES, MEASURED_BY, Worksheet
 from cytoreview.wording import not_across
 
 _ORIGINS = {"model": "automatic", "window": "corrected", "import": "imported"}
+_ABOUT_THE_RATIO = "The N:C ratio is the nucleus's share of the whole cell's area. It guides; you decide."
 _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 
 
@@ -59,10 +60,12 @@ class WorksheetPanel(QWidget):
         self._origin = ElidedText(role="small")
         self.suggestion = ElidedText(role="strong", keep_end=False)
         self.caution = text(role="small", wrap=True)
-        self._gauge.setToolTip(tooltip("The nucleus's share of the whole cell's area. It guides; you decide."))
+        name = text("N:C")
+        for part in (name, self._gauge, self.nc_ratio):
+            part.setToolTip(tooltip(_ABOUT_THE_RATIO))
         self.nc_ratio.setFixedWidth(40)
         self.nc_ratio.setAlignment(_RIGHT)
-        ratio = row(text("N:C"), self._gauge, self.nc_ratio, spacing=6)
+        ratio = row(name, self._gauge, self.nc_ratio, spacing=6)
         ratio.setStretch(1, 1)
         self.features: dict[str, tuple[QLabel, QLabel]] = {}  # the value and the verdict of each
         self.other_values: dict[str, QLabel] = {}  # of the measurements that are no Paris feature
@@ -88,7 +91,7 @@ class WorksheetPanel(QWidget):
             grid.addWidget(ticks[name] if ticks else ElidedText(feature.title), line, 0)
             for position, part in enumerate((value, verdict), start=1):
                 part.setAlignment(_RIGHT)
-                part.setToolTip(tooltip(f"{meaning} It counts as met from {feature.measured_from:g}."))
+                part.setToolTip(tooltip(f"{meaning} The feature counts as met at {feature.measured_from:g} or more."))
                 grid.addWidget(part, line, position)
 
     def _add_other_measurements(self, grid: QGridLayout) -> None:
@@ -139,7 +142,9 @@ class WorksheetPanel(QWidget):
         grade = sheet.suggestion if sheet else None
         criteria = [describe_grade(each) for each in self._rules.grades]
         hint = grade.hint if grade else ""
-        self.suggestion.setToolTip(tooltip("\n".join([*criteria, hint, "The worksheet never labels."])))
+        self.suggestion.setToolTip(
+            tooltip("\n".join([*criteria, hint, "The worksheet only suggests. It never labels a cell for you."]))
+        )
 
     def _show_caution(self, sheet: Worksheet | None, absence: str) -> None:
         flags = [FLAG_TITLES[flag] for flag in sheet.measured.flags] if sheet else []

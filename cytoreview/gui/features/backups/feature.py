@@ -98,7 +98,7 @@ def _backup_failed(host: Host, error: Exception) -> None:
 
 
 def _report_damage(host: Host, error: DamagedStoreError) -> None:
-    offer_a_backup(host, "The project is damaged", f"{error} Labels that you give before that may be lost.", error)
+    offer_a_backup(host, "The project is damaged", f"{error} Labels that you give before restoring may be lost.", error)
 
 
 def _choose_backup(host: Host, folder: Path) -> None:

@@ -11,7 +11,7 @@ def _build(host: Host) -> CalibrationView:
     def show_cells(cell_ids: list[int], description: str) -> None:
         scores = host.project.session.model.scores
         if scores and scores.prevalence:
-            description += " The scores below are corrected for prevalence, so they differ."
+            description += " The scores below are corrected for prevalence, so they differ from the chart's."
         host.show_cells(cell_ids, description)
 
     view = CalibrationView(host.project)
@@ -23,7 +23,9 @@ def set_prevalence(host: Host) -> None:
     context = host.project
     scores = context.session.model.scores
     if scores and not scores.card.gives_probabilities:
-        host.say("A prevalence corrects probabilities, and this model gives only scores. Recalibrate it first.")
+        host.say(
+            "This model's scores are not probabilities, so a prevalence cannot correct them. Recalibrate it first."
+        )
         return
     if scores is None or scores.card.prevalence is None or scores.classes.positive is None:
         host.say("A prevalence needs a model with two classes, or with a class called abnormal.")
@@ -41,9 +43,9 @@ def set_prevalence(host: Host) -> None:
 
     dialog.accepted.connect(save)
     about = (
-        f"Of this model's training cells, {scores.card.prevalence:.0%} were {name}. Where they are rarer, "
-        "its probabilities are too high. Stating the share corrects every score that is shown or exported. "
-        "The model's own threshold moves with them, and one that you have set does not."
+        f"Of this model's training cells, {scores.card.prevalence:.0%} were {name}. Where such cells are rarer, its "
+        "probabilities are too high. Give their share in your lab (the prevalence), and every score that is shown or "
+        "exported is corrected. The model's own threshold is corrected too, but one that you have set is not."
     )
     dialog.present(text(about, "muted", wrap=True), share)
     share.selectAll()

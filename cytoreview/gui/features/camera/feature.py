@@ -41,7 +41,7 @@ def _start_watching(host: Host, start: "Listing", destination: Destination) -> N
     station.show_case(destination.key)
     sentence = f"Each new picture will join {describe_key(destination.key)}."
     if start.pictures:
-        sentence += f" Left out, being in the folder already: {counted(len(start.pictures), 'picture')}."
+        sentence += f" The {counted(len(start.pictures), 'picture')} already in the folder will not join it."
     host.say(sentence)
 
 

@@ -36,7 +36,7 @@ def _describe_focus(focus: "Focus") -> str:
         return "As sharp as this field has been."
     if focus.is_at_its_best:
         return "It looks soft. Turn the focus both ways."
-    return "It has been sharper. Turn back to the mark."
+    return "It has been sharper. Turn the focus back until the bar reaches the mark."
 
 
 class LiveDialog(Dialog):

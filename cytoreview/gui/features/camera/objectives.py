@@ -44,7 +44,7 @@ class ObjectiveDialog(Dialog):
         name = self.name.text().strip()
         self.accept_button.setEnabled(bool(name) and self.mpp.value() >= MPP_RANGE[0])
         earlier = remembered_cameras(self._preferences).get(name)
-        self.hint.setText(f"This replaces its {earlier:g} µm, for the fields to come." if earlier else "")
+        self.hint.setText(f"This replaces its {earlier:g} µm per pixel, for new fields only." if earlier else "")
 
     def _remember(self) -> None:
         remember_camera(self._preferences, self.name.text().strip(), self.mpp.mpp)

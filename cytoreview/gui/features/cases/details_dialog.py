@@ -56,7 +56,10 @@ class DetailsDialog(Dialog):
         self.history = described(QPlainTextEdit(shown.history, tabChangesFocus=True), "Clinical history")
         self.history.setFixedHeight(96)
         self.reported = Chooser("Reported category", "None", SHORT_CATEGORIES, shown.reported)
-        self.reported.setToolTip("The category that was reported without CytoReview. A signed one goes before it.")
+        self.reported.setToolTip(
+            "The category that was reported without CytoReview. If the case is signed in CytoReview, the signed "
+            "category is used instead."
+        )
         self.outcome = Chooser("Outcome", "Not known", OUTCOMES, shown.outcome)
         self.outcome_source = Chooser("Shown by", "Not recorded", OUTCOME_SOURCES, shown.outcome_source)
         self.outcome_date = DateField(shown.outcome_date)

@@ -65,13 +65,14 @@ def _describe_identity(case: Case) -> str:
 def _describe_progress(case: Case) -> str:
     record = case.record
     if record.is_in_conflict:
-        return "No signature stands. To settle the conflict, amend the case and sign it again."
+        return "No signature is in force. To settle the conflict, amend the case and sign it again."
     if signed := record.signed:
         sentence = f"Signed by {signed.reader} on {local_time(signed.time)}."
         return f"{sentence} The case has changed since: read it again, and amend it." if case.change else sentence
     if record.signings:
         return (
-            f"Being amended: {record.notes.amendment.rstrip('.')}. The last signed report stands until this is signed."
+            f"Being amended: {record.notes.amendment.rstrip('.')}. The last signed report stays in force until this is "
+            "signed."
         )
     if passed := record.passed:
         return f"Passed on by {passed.reader} on {local_time(passed.time)}."

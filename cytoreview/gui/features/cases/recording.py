@@ -52,4 +52,8 @@ def _open_scanned(host: Host, accession: str) -> None:
     else:
         reason = f"{len(keys)} specimens have the accession number {accession}. Correct their details."
     # A dialog, since the reader would otherwise take the open case for the one on the stage.
-    private(Message(host.widget, "No case was opened", f"{reason} The open case is still the last one.").message)
+    private(
+        Message(
+            host.widget, "No case was opened", f"{reason} The case that was open before is still on the screen."
+        ).message
+    )

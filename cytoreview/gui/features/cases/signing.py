@@ -48,7 +48,7 @@ def _about_to_sign(notes: Notes, found: CaseFindings, scheme: LabelScheme) -> st
             f"The labels suggest {SHORT_CATEGORIES[suggested]} instead." if suggested else "No category is suggested."
         )
         parts.append(" ".join([verdict, *found.suggestion.reasons]))
-    return "\n\n".join([*parts, "The report is frozen, and any later change is an amendment."])
+    return "\n\n".join([*parts, "Once signed, the report cannot be edited. Any later change needs an amendment."])
 
 
 def pass_on(host: Host) -> None:

@@ -11,7 +11,7 @@ from cytoreview.project.report_style import ReportStyle
 
 _STORED_LOGO = QSize(720, 240)  # at most, which is sharp at the size that it is printed in
 _SHOWN_LOGO = QSize(150, 40)
-_ABOUT = "They hold for this project, from the next report on. Signed reports stay as they are."
+_ABOUT = "These settings apply to this project, from the next report on. Signed reports stay as they are."
 
 
 class StyleDialog(Dialog):

@@ -23,7 +23,13 @@ class _Spread(PlotCard):
     """On a logarithmic scale, or the few cells that matter would not show beside the thousands that do not."""
 
     def __init__(self, title: str, marks_at: list[float]) -> None:
-        super().__init__(title, "", "", f"How many of the case's cells have each {title}. Each step up is tenfold.")
+        super().__init__(
+            title,
+            "",
+            "",
+            f"How many of the case's cells have each {title}. The scale is logarithmic: each mark is ten times the "
+            "one below it.",
+        )
         self.marks_at = marks_at
         self.setFixedHeight(176)
         self.view.setMinimumHeight(150)

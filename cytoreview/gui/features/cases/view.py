@@ -367,7 +367,7 @@ class CaseView(QWidget):
         if category := case.record.notes.category:
             warnings += ranked.history.history.notices(category)
         elif suggested := ranked.findings.suggestion.category:
-            warnings += [f"If the suggestion holds: {each}" for each in ranked.history.history.notices(suggested)]
+            warnings += [f"With the suggested category: {each}" for each in ranked.history.history.notices(suggested)]
         if scores:
             warnings += mismatch_warnings(scores.card, list(case.images))
             settings = self._context.session.snapshot.settings
@@ -399,7 +399,7 @@ class CaseView(QWidget):
         worksheets = self._context.session.worksheets
         reasons = describe_rank(worksheets.why_it_ranks(cell))
         if len(self._groups.members(cell.id)) and (group := worksheets.group_of(cell)):
-            return f"A group of {group.findings[0]}. Its worst: {reasons}"
+            return f"A group of {group.findings[0]}. Its worst nucleus: {reasons}"
         return reasons
 
     def _describe_tile(self, cell_id: int) -> str:
@@ -408,7 +408,9 @@ class CaseView(QWidget):
         if len(self._groups.members(cell_id)) and (group := session.worksheets.group_of(cell)):
             hint = "A label key labels all its nuclei. Double-click, or press Enter, to open it."
             return "\n".join(["A group", *group.findings, hint])
-        return self._painter.describe(cell_id, "? after its N:C marks an unreliable outline.")
+        return self._painter.describe(
+            cell_id, "A question mark after the N:C ratio means that the outline is unreliable."
+        )
 
     def _repaint(self) -> None:
         self.tiles.viewport().update()

@@ -73,7 +73,9 @@ class Worklist(QFrame):
         self.rows = described(IdList(QSize(100, _ROW_HEIGHT), self._paint_row, self._describe), "Cases")
         self.rows.setSelectionMode(IdList.SelectionMode.SingleSelection)
         self.rows.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        self.nothing = text("No case matches. The open case is still the last one.", "muted", wrap=True)
+        self.nothing = text(
+            "No case matches. The case that was open before is still on the screen.", "muted", wrap=True
+        )
         self.nothing.hide()
         self.waiting = text(role="small", wrap=True)
         self.waiting.hide()

@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from cytoreview.imaging.source import ImageSource
 
 _STEPS = 20
+_ABOUT_SENSITIVITY = "Further right, fewer cells are missed, but more things that are not cells are marked too."
 _SMALLEST_NUCLEUS = 6
 _NUCLEI_ACROSS = 48  # the size of the part that is tried, in typical nuclei
 _NUCLEI_DOWN = 31
@@ -118,7 +119,7 @@ class FindDialog(Dialog):
         for card in detectors:
             self.detector.addItem(f"Adapted on {local_time(card.created)}", card.uid)
         self.detector.setCurrentIndex(max(self.detector.findData(snapshot.settings.detector), 0))
-        self.sensitivity = described(QSlider(Qt.Orientation.Horizontal), "Sensitivity")
+        self.sensitivity = described(QSlider(Qt.Orientation.Horizontal), "Sensitivity", _ABOUT_SENSITIVITY)
         self.sensitivity.setRange(0, _STEPS)
         self.sensitivity.setValue(_STEPS // 2)
         self.sensitivity.setPageStep(2)

@@ -29,7 +29,7 @@ class DatesDialog(Dialog):
             self.answers[order] = answer
         self.accepted.connect(lambda: on_accept(self._order()))
         example = private(text(f"{question.example} No other date in that column settles how to read it.", wrap=True))
-        scope = "Your answer holds for every date of this import that could be read two ways. Nothing is imported yet."
+        scope = "Your answer applies to every date of this import that could be read two ways. Nothing is imported yet."
         self.present(example, column(*self.answers.values(), spacing=6), text(scope, "muted", wrap=True))
 
     def _order(self) -> DateOrder:

@@ -69,4 +69,4 @@ def _exported(host: Host, place: Path, result: Exported | None) -> None:
     summary = f"Exported {counted(cells, 'cell')} to {place}."
     host.say(" ".join([summary, *warnings]))
     if warnings:  # the status bar cuts them short, and forgets them
-        FindingsDialog(host.widget, "Exported, with something to know", summary, warnings)
+        FindingsDialog(host.widget, "Exported, with warnings", summary, warnings)

@@ -22,11 +22,11 @@ from cytoreview.workflows.jobs.job import Done
 from cytoreview.workflows.models.spec import APPEARANCE, AppearanceRequest
 
 _Result = TypeVar("_Result")
-_QUEUE = "The cells that will teach the model most. When these are labelled, the next ones come."
+_QUEUE = "These cells will teach the model most. When these are labelled, the next ones come."
 _ALIKE = "The cells that look most like the first, in size, colour and texture."
 _CHECK = (
-    "The labels that a model which never saw them finds least likely, worst first. The model may be the one that is "
-    "wrong."
+    "The model doubts these labels most, judging each cell without having learnt from it. The most doubtful come "
+    "first. The model may be the one that is wrong."
 )
 
 
@@ -91,10 +91,14 @@ class LabelAids(QObject):
             strike = key_of(self._context.actions["strike"])
             accept = key_of(self._context.actions["accept"])
             about = (
-                f"The model suggests {session.scheme.title(label)} for these. {strike} strikes a wrong one, and "
-                f"{accept} accepts the rest."
+                f"The model suggests {session.scheme.title(label)} for these. Press {strike} to strike out a wrong "
+                f"one, and {accept} to accept the rest."
             )
-            shown = self._show(ids, about, "No confident suggestion is left, outside the test patients.")
+            shown = self._show(
+                ids,
+                about,
+                "No confident suggestion is left. None is offered for the patients that the model is tested on.",
+            )
             self._page = _Page(shown, label) if shown else None
 
         # A page holds no more than can be seen, so the gallery is laid out, with its banner, before it is counted.
@@ -192,7 +196,7 @@ class LabelAids(QObject):
                 then(*found)
             elif jobs.runner.running:
                 self._host.say(
-                    "The cells must be looked at first. Try again when the work in the background has ended."
+                    "CytoReview must analyse the cells first. Try again when the work in the background has ended."
                 )
             else:
                 jobs.start(APPEARANCE, AppearanceRequest(tuple(also)), looked)

@@ -17,6 +17,21 @@ from cytoreview.project.records import Image
 from training.detector.cell_types import TYPE_TITLES
 
 _NEED_A_MODEL = ("high", "low", "unsure")
+_ABOUT_SCORES = (
+    "Flagged: the cell's score reaches the threshold.\n"
+    "Unfamiliar: the cell is unlike any that the model learnt from.\n"
+    "Model disagrees: the model's most likely class differs from the label.\n"
+    "Test patients: those that the model is tested on, and does not learn from."
+)
+_ABOUT_ORDERS = (
+    "Priority comes from a cell's measurements alone, and the score from the model. The value is that of the "
+    "measurement chosen below."
+)
+_ABOUT_MEASUREMENTS = "The measurement that From and To limit, and by which the cells can be sorted."
+_ABOUT_OUTLINES = (
+    "An outline is unreliable if, for example, the cell overlaps another, is cut by the edge or is out of focus. Its "
+    "measurements may then be wrong."
+)
 
 
 class _Bound(QLineEdit):
@@ -43,10 +58,10 @@ class Filters(QWidget):
         self._session = context.session
         self.label = _chooser("Label", width=190)
         self.patient = _chooser("Patient")
-        self.opinion = _chooser("Score")
-        self.order = _chooser("Order")
-        self.quantity = _chooser("Measurement", width=190)
-        self.outline = _chooser("Outline")
+        self.opinion = _chooser("Score", hint=_ABOUT_SCORES)
+        self.order = _chooser("Order", hint=_ABOUT_ORDERS)
+        self.quantity = _chooser("Measurement", width=190, hint=_ABOUT_MEASUREMENTS)
+        self.outline = _chooser("Outline", hint=_ABOUT_OUTLINES)
         self.cell_type = _chooser("Cell type", width=145)
         if not context.session.scheme.is_paris:
             self.cell_type.hide()
@@ -129,8 +144,8 @@ class Filters(QWidget):
             self.order.setCurrentIndex(self.order.findData(usual))
 
 
-def _chooser(name: str, width: int = 158) -> QComboBox:
-    chooser = described(QComboBox(), name)
+def _chooser(name: str, width: int = 158, hint: str = "") -> QComboBox:
+    chooser = described(QComboBox(), name, hint)
     chooser.setFocusPolicy(Qt.FocusPolicy.TabFocus)
     chooser.setFixedWidth(width)
     return chooser

@@ -23,13 +23,20 @@ from cytoreview.gui.widgets.basic import (
 )
 from cytoreview.gui.widgets.fields import choices
 from cytoreview.gui.widgets.saving import ask_for_table
-from cytoreview.gui.widgets.text_table import fill_table
+from cytoreview.gui.widgets.text_table import explain_headings, fill_table
 from cytoreview.project.cases import CaseKey, CaseRecord
 from cytoreview.review.validation.quality import Figures, Quality, quality_of
 from cytoreview.review.validation.quality_text import NOTHING_REPORTED, SOURCES, quality_table
 from cytoreview.workflows.validation.tables import quality_rows, write_rows
 
 _ADVICE = f"{NOTHING_REPORTED} Sign cases, or import a patients table with the columns reported, collected and outcome."
+_MEANINGS = {
+    "Followed up": "The number of cases that have a follow-up result.",
+    "Median days": "Half of the cases were first signed within this many days of collection.",
+    "90% within": "Nine in ten cases were first signed within this many days of collection.",
+    "Amended": "The number of cases that were amended and signed again.",
+    "New category": "The number of cases whose latest signed category differs from the first.",
+}
 
 
 class QualityView(QStackedWidget):
@@ -119,6 +126,7 @@ class QualityView(QStackedWidget):
         self.amendments.show_groups(groups)
         with QSignalBlocker(self.table):
             fill_table(self.table, *quality_table(self._shown))
+            explain_headings(self.table, _MEANINGS)
             self.table.setCurrentIndex(self.table.model().index(0, 0))
         self._draw_risk()
 

@@ -13,7 +13,10 @@ def _mark(chart: PlotCard, x: float, y: float) -> None:
 
 class CostChart(PlotCard):
     def __init__(self) -> None:
-        explanation = "Each point is one setting of the dial. The cost is its time, as a share of the whole network's."
+        explanation = (
+            "Each point is one setting of the slider above. Its cost is the time that it takes, as a share of the "
+            "whole network's time."
+        )
         super().__init__("Accuracy against cost", "Cost", "Accuracy", explanation)
         self.plot.getAxis("bottom").setTicks(percent_ticks(0, 200, 25))
         self.set_caption(("Settings", colours().series), ("This one", colours().second_series))
@@ -37,7 +40,8 @@ class CurveChart(PlotCard):
     def __init__(self, *, per_image: bool) -> None:
         across = "False alarms per image" if per_image else "False alarms (1 − specificity)"
         explanation = (
-            "As the flag's threshold falls: the share of true cases that are caught, against the false alarms."
+            "Each point is one possible threshold for flagging. It shows the share of true positives that are caught, "
+            "against the false alarms."
         )
         super().__init__("FROC curve" if per_image else "ROC curve", across, "Sensitivity", explanation)
         self._per_image = per_image

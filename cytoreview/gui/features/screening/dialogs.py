@@ -18,7 +18,7 @@ from PySide6.QtWidgets import (
 
 from cytoreview.gui.state.cameras import CameraChooser
 from cytoreview.gui.state.context import Context
-from cytoreview.gui.widgets.basic import PathField, private, set_column_widths, table, text
+from cytoreview.gui.widgets.basic import PathField, private, set_column_widths, table, text, tooltip
 from cytoreview.gui.widgets.fields import TABLE_FILTER, PixelSizeBox, details_box, encoding_box, patients_field
 from cytoreview.gui.widgets.messages import Dialog
 from cytoreview.project.store import detector_path
@@ -32,6 +32,14 @@ from cytoreview.workflows.screening.spec import (
     parse_groups,
 )
 
+_ABOUT_THE_CLUSTER = (
+    "To share the work among several computers, give the address of your lab's Dask scheduler. Leave it empty to "
+    "screen on this computer."
+)
+_ABOUT_FEATURES = (
+    "Features are the numbers by which the network describes a cell. If some are kept for each slide, a model can "
+    "later learn from these cases' outcomes without the slides being imported."
+)
 _METHODS = {
     "single": "One stage, with every group",
     "soft": "Stages trained jointly",
@@ -61,6 +69,9 @@ class ScreenDialog(Dialog):
         self.scheduler.textChanged.connect(lambda typed: self.workers.setEnabled(not typed.strip()))
         self.measure_all = QCheckBox("Every epithelial cell of a slide, not only the suspicious ones (slower)")
         self.keep_features = QCheckBox("A sample of features, so that a model can learn from these cases' outcomes")
+        self.workers.setToolTip(tooltip("How many parts of the work run at the same time on this computer."))
+        self.scheduler.setToolTip(tooltip(_ABOUT_THE_CLUSTER))
+        self.keep_features.setToolTip(tooltip(_ABOUT_FEATURES))
         form = QFormLayout()
         form.addRow("Slides", self.slides)
         form.addRow("Results", self.out)
@@ -80,8 +91,8 @@ class ScreenDialog(Dialog):
         scores = context.session.model.scores
         speed = "" if scores and scores.card.cascade else " That model has no cascade, so scoring is slower."
         about = (
-            f"Cells are found, measured and scored with the model in use.{speed} A stopped run goes on in the same "
-            "results folder."
+            f"Cells are found, measured and scored with the model in use.{speed} To continue a run that was stopped, "
+            "choose the same results folder."
         )
         self.present(text(about, "muted", wrap=True), form, width=600)
 
@@ -156,7 +167,8 @@ class ComparisonDialog(Dialog):
             field.setEnabled(False)
             self.source.currentIndexChanged.connect(field.setEnabled)
         about = (
-            "Jointly trained cascades, against one stage and against cascades trained in sequence. It changes no model."
+            "This is for research. It compares cascades whose stages are trained together with a single stage, and "
+            "with cascades whose stages are trained one after another. It changes no model."
         )
         self.present(text(about, "muted", wrap=True), form, self._problem, width=600)
 
@@ -193,7 +205,7 @@ class ComparisonResults(Dialog):
         self.table.setMinimumHeight(270)
         set_column_widths(self.table, 210, 60, 120, 110)
         about = (
-            "Acquiring every group costs 1. The cost is taken at 95% sensitivity in training. A larger beta weighs "
-            f"cost more. {outcome.verdict}"
+            "A cost of 1 means that every group of measurements is taken for every case. The cost is given at 95% "
+            f"sensitivity in training. The larger beta is, the more the training favours a low cost. {outcome.verdict}"
         )
         self.present(self.table, text(about, "muted", wrap=True), width=680)

@@ -35,8 +35,8 @@ from training.cascade.card import CascadeCard, Outcome
 from training.errors import TrainingError
 
 _ABOUT = (
-    "Most cells on a slide are plainly benign. A cascade lets those leave after a glance, and spends the whole network "
-    "on the rest. You choose how many abnormal cells it must keep."
+    "Most cells on a slide are plainly benign. A cascade sets those aside after a quick check, and runs the whole "
+    "model only on the rest. You choose what share of the abnormal cells it must keep."
 )
 
 
@@ -162,8 +162,8 @@ class ScreeningView(QStackedWidget):
         cells = "positive cases' cells" if cascade.has_stand_ins else f"{name} cells"
         self._aim.setText(f"Keep {setting.sensitivity * 100:g}% of the {cells} that the whole network flags")
         self._basis.setText(
-            f"Judged on {counted(outcome.positives + outcome.negatives, 'cell')} outside the test, each held out from "
-            f"its own scores and thresholds. {len(cascade.stages)} stages, timed when they were fitted."
+            f"Judged on {counted(outcome.positives + outcome.negatives, 'cell')} outside the test, each by a cascade "
+            f"fitted without it. Its {len(cascade.stages)} stages were timed when they were fitted."
         )
         self.stages.setText(describe_stages(cascade, outcome))
         self.share.setSuffix(f" % {name}")
@@ -197,7 +197,7 @@ class ScreeningView(QStackedWidget):
                 "Time to score the slide",
                 duration(cells * seconds),
                 f"{cascade.whole_seconds / seconds:.1f} times as fast as the whole network",
-                "Cropping and scoring. Finding and measuring the cells come on top.",
+                "The time to cut out the cells and score them. Finding and measuring them takes extra time.",
             ),
             FigureText(
                 "Cells left to review",
@@ -215,7 +215,8 @@ class ScreeningView(QStackedWidget):
                 "Kept in validation",
                 f"{outcome.kept:,} of {outcome.caught:,}",
                 f"at least {rounded_down(outcome.kept_at_least)} on new patients",
-                "The bound has 95% confidence, and counts patients, not cells. To promise 99% would take 299 "
+                "Of the cells that the whole network rightly flags, how many the cascade keeps. The lower limit for "
+                "new patients has 95% confidence, and counts patients, not cells. To promise 99% would take 299 "
                 "patients with no miss.",
             ),
         ]

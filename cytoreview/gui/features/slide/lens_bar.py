@@ -34,7 +34,11 @@ class LensBar(QWidget):
         self.lens = button("", self._offer_lenses, "link")
         self.lens.setFixedWidth(46)
         lenses = ", ".join(with_key(f"{times}×", context.actions[f"lens:{times}"]) for times in LENSES)
-        described(self.lens, "Magnification", f"Choose {lenses}. Without a pixel size, 100% stands for 40×.")
+        described(
+            self.lens,
+            "Magnification",
+            f"Choose {lenses}. If the pixel size is unknown, the image at 100% is taken to be 40×.",
+        )
         self.setLayout(row(self._focusing, self.lens))
         self.focus.valueChanged.connect(context.selection.focus_on)
         canvas.focus_turned.connect(self.turn_focus)

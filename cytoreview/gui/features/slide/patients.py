@@ -144,5 +144,5 @@ def _summary(images: Sequence[Image], new_patients: dict[int, str]) -> str:
     reassigned = [image for image in images if image.patient is not None and image.id in new_patients]
     replaced = sum(image.patient != new_patients[image.id] for image in reassigned)
     if replaced:
-        summary += f" This replaces the patient of {replaced:,}."
+        summary += f" This replaces the present patient id of {counted(replaced, 'image')}."
     return summary

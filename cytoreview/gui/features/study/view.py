@@ -35,10 +35,17 @@ from cytoreview.gui.widgets.basic import (
     text,
 )
 from cytoreview.gui.widgets.fields import DesignOptions
+from cytoreview.gui.widgets.text_table import explain_headings
 from cytoreview.review.model_text import STUDY_HEADINGS, study_row
 from cytoreview.workflows.models.spec import STUDY, StudyRequest
 from training.recipe import make_recipe
 
+_MEANINGS = {
+    "Architecture": "A standard network answers once. A multi-exit one answers after each stage, and combines those.",
+    "Loss": "How mistakes were counted in training. Focal gives more weight to difficult cells.",
+    "Scaled": "Whether the probabilities were calibrated afterwards, by temperature scaling.",
+    "ECE": "Expected calibration error: the average gap between how sure the network is and how often it is right.",
+}
 _ABOUT = (
     "Trains VGG-16 with and without exits, with cross-entropy and focal loss, and tests each with and without "
     "temperature scaling, as Lilli et al. did. It takes hours on a CPU, and never changes the model in use. "
@@ -63,11 +70,16 @@ class StudyView(QWidget):
         self.test_folder = QLineEdit(placeholderText="Optional: a folder's name")
         form = QFormLayout()
         for title, field, hint in (
-            ("Width", self.vgg_width, "1 is the whole VGG-16, which needs a GPU. 0.125 suits a CPU."),
+            (
+                "Width",
+                self.vgg_width,
+                "The size of the network. 1 is the whole VGG-16, which needs a graphics card. 0.125 suits a computer "
+                "without one.",
+            ),
             ("Runs", self.runs, "How often each network is trained, with another seed each time."),
             ("Epochs", self.epochs, "How many times training goes through the cells."),
-            ("Input size", self.input_size, "Each crop is resized to this."),
-            ("Gamma", self.gamma, "How much more focal loss attends to hard cells."),
+            ("Input size", self.input_size, "The picture of each cell is resized to this width."),
+            ("Gamma", self.gamma, "How much extra weight focal loss gives to difficult cells."),
             ("Test folder", self.test_folder, "Test on the images under this folder, in place of the test patients."),
         ):
             field.setToolTip(hint)
@@ -89,6 +101,7 @@ class StudyView(QWidget):
         panel.setFixedWidth(330)
 
         self.table = table(*STUDY_HEADINGS)
+        explain_headings(self.table, _MEANINGS)
         self.figure = described(QComboBox(), "Figure")
         self.charts = QGridLayout()
         self.table.header().setSectionResizeMode(self.table.header().ResizeMode.Stretch)

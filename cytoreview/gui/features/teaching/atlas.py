@@ -31,7 +31,9 @@ _MAYBE_OF_THIS_PATIENT = "Similar cells, maybe of this patient"
 def _describe_search(found: SimilarCells) -> str:
     sentences = [f"The nearest of {counted(found.compared, 'confirmed cell')}, by {_MEASUREMENTS}."]
     if found.uses_model:
-        sentences.append("The model's score counts too, so they are no second opinion on it.")
+        sentences.append(
+            "The model's score also helped to choose them, so they are not an independent check of that score."
+        )
     if found.may_be_same_patient:
         sentences.append("They are from other images, but a patient id is missing, so they may be this patient's.")
     if found.not_compared:

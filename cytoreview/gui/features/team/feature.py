@@ -103,8 +103,9 @@ def look_for_conflicted_copies(host: Host) -> None:
         if found:
             path, work = found[0]
             about = (
-                f"{path.name} lies in the project's folder, as a cloud folder leaves it when two computers save. "
-                f"It holds {work} that this project lacks. Merging takes those over, and loses nothing here."
+                f"{path.name} is a second copy of the project's labels. A cloud folder makes such a copy when two "
+                f"computers save at once. It holds {work} that this project lacks. Merging adds that work to this "
+                "project, and loses nothing here."
             )
             confirm(host.widget, "Some work is in a conflicted copy", about, "Merge it", lambda: _merge(host, path))
 

@@ -178,7 +178,7 @@ class SignerChanges:
         parts += [section("Read again"), row(share, text("of negative cases, drawn by lot as each is signed"), STRETCH)]
         if approval.fields:
             parts += [10, captioned(*approval.fields)]
-        about = "They hold for every signing from now on. Second readings and re-readings take two signers."
+        about = "These rules apply to every signing from now on. Second readings and re-readings need two signers."
         self._dialog("The lab's rules for signing", about, "Save", prepare, *parts)
         required.setFocus()
 

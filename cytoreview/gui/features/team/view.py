@@ -27,8 +27,8 @@ from cytoreview.review.agreement import HEADINGS, Agreement, agreement
 from cytoreview.wording import counted
 
 _KAPPA = (
-    "Kappa is agreement beyond chance: 0 is chance, and 1 is perfect. Only readers who answered apart from each "
-    "other, blind or on copies, give a fair one."
+    "Kappa is agreement beyond chance: 0 is chance, and 1 is perfect. It is fair only if the readers did not see each "
+    "other's labels, because they read blind or on separate copies of the project."
 )
 _NONE = (
     "When readers label the same cells blind, or on copies that are then merged, the cells on which they differ wait "
@@ -45,6 +45,7 @@ class AgreementView(QWidget):
         painter = CellTiles(context)
         self.table = table(*HEADINGS)
         self.by_grade = QCheckBox("Tell grades apart")
+        self.by_grade.setToolTip(tooltip("Count two different grades of abnormal as a disagreement."))
         self.table.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.table.setToolTip(tooltip(_KAPPA))
         set_column_widths(self.table, 330, 80, 110, 130)
@@ -143,6 +144,6 @@ class AgreementView(QWidget):
             # A label key may have settled it meanwhile.
             if cell == self._context.selection.cell and cell.id in self.tiles.order.ids:
                 said = " · ".join(f"{each.reader}: {session.scheme.title(each.label)}" for each in answers)
-                self.answers.setText(f"{said}. A label key settles it, and that label trains.")
+                self.answers.setText(f"{said}. Press a label's key to settle it. The model learns from that label.")
 
         session.ask(self, lambda project: project.answers([cell.id]), show, topic="answers")

@@ -15,7 +15,13 @@ from cytoreview.workflows.models.spec import LearningCurve
 class LearningCurveDialog(Dialog):
     def __init__(self, parent: QWidget, curve: LearningCurve) -> None:
         super().__init__(parent, "Do more labels help?", "Close", can_cancel=False)
-        chart = PlotCard("Learning curve", "Labels", "Accuracy", "The quick preset, trained on ever more labels.")
+        chart = PlotCard(
+            "Learning curve",
+            "Labels",
+            "Accuracy",
+            "The accuracy of a Quick model as it is trained on more and more of your labels. If the curve is still "
+            "rising, more labels should help.",
+        )
         series = colours().series
         labels = np.array([each.labels for each in curve.points], float)
         accuracy = np.array([each.accuracy for each in curve.points])

@@ -53,7 +53,10 @@ class ModelsView(QStackedWidget):
         self._models: list[ListedModel] = []
         self.list = table("No.", "Kind", "Trained", "")
         set_column_widths(self.list, 44, 80, 124, 50)
-        kept = f"Quick models beyond the newest {QUICK_MODELS_KEPT} are deleted, unless in use or once chosen here."
+        kept = (
+            f"Only the newest {QUICK_MODELS_KEPT} Quick models are kept. An older one is deleted, unless it is in use "
+            "or you have ever chosen it here."
+        )
         load = ActionButton(context.actions["load_model"])
         panel = frame(column(self.list, text(kept, "small", wrap=True), load, margins=14), "leftPanel")
         panel.setFixedWidth(330)
@@ -115,7 +118,9 @@ class ModelsView(QStackedWidget):
         if model.card is None:
             return
         truth = "outcomes" if model.card.is_tested_by_case else "labels"
-        self._tested.setText(f"Tested on {test_size(model.card)}. Each model was tested on the {truth} of its day.")
+        self._tested.setText(
+            f"Tested on {test_size(model.card)}. Each model was tested on the {truth} as they were when it was trained."
+        )
         self._figures.show_card(model.card)
         clear_layout(self._facts)
         for line, (heading, fact) in enumerate(describe_settings(model.card).items()):

@@ -22,7 +22,8 @@ def set_up_retraining(host: Host) -> None:
     every.setValue(_labels_between_retrains(host))
     dialog.accepted.connect(lambda: host.preferences.set(_preference(host), str(every.value())))
     about = (
-        "A quick model trains in the background, and takes over unless it is worse. No other kind of model is replaced."
+        "A quick model trains in the background, and is put in use unless it is worse than the present one. Only a "
+        "quick model is ever replaced in this way."
     )
     dialog.present(text(about, "muted", wrap=True), every)
     every.selectAll()

@@ -71,17 +71,49 @@ class SetupPanel(QFrame):
         self._form.setContentsMargins(0, 0, 0, 0)
         self._form.setVerticalSpacing(4)
         for title, field, hint in (
-            ("Backbone", self.backbone, "The pretrained network: one of these, or any timm name."),
-            ("Width", self.vgg_width, "1 is the whole VGG-16, which needs a GPU. 0.125 suits a CPU."),
+            (
+                "Backbone",
+                self.backbone,
+                "The ready-made network that training starts from. Choose one of these, or type the name of any "
+                "network in the timm library.",
+            ),
+            (
+                "Width",
+                self.vgg_width,
+                "The size of the network. 1 is the whole VGG-16, which needs a graphics card. 0.125 suits a computer "
+                "without one.",
+            ),
             ("Epochs", self.epochs, "How many times training goes through the cells."),
-            ("Loss", self.loss, "Focal loss attends more to hard cells."),
-            ("Gamma", self.gamma, "How much more focal loss attends to hard cells."),
-            ("Alpha", self.alpha, "The weight of the combination's loss."),
-            ("Beta", self.beta, "The weight of each exit's own loss."),
-            ("Stain", self.stain, "Varies the stain further, or at all for the paper's network. 0.04 is mild."),
+            (
+                "Loss",
+                self.loss,
+                "How mistakes are counted in training. Focal gives more weight to difficult cells than cross-entropy "
+                "does.",
+            ),
+            ("Gamma", self.gamma, "How much extra weight focal loss gives to difficult cells."),
+            ("Alpha", self.alpha, "How much the mistakes of the network's combined answer count in training."),
+            (
+                "Beta",
+                self.beta,
+                "How much the mistakes of each exit (the answer after one stage of the network) count in training.",
+            ),
+            (
+                "Stain",
+                self.stain,
+                "How much extra variation of stain training adds. 0.04 is mild. At 0, the paper's network gets none.",
+            ),
             ("Sensitivity", self.sensitivity, "The share of abnormal cells that the model's threshold should flag."),
-            ("Seed", self.seed, "Changes the random choices. Patients keep their side of the split."),
-            ("Device", self.device, "Where training runs."),
+            (
+                "Seed",
+                self.seed,
+                "Another number gives other random choices in training. It moves no patient between training, "
+                "validation and the test.",
+            ),
+            (
+                "Device",
+                self.device,
+                "Whether training runs on the graphics card (GPU), which is faster, or on the processor (CPU).",
+            ),
         ):
             field.setToolTip(hint)
             self._form.addRow(title, field)
@@ -192,4 +224,4 @@ class SetupPanel(QFrame):
         hardware = self._settings.hardware
         self.hardware.setText(hardware.description if hardware else "Looking for a graphics card…")
         self.advice.show_messages([hardware.advice] if hardware and hardware.advice else [])
-        self._weights.setText(self._settings.weights_folder or "none: download once")
+        self._weights.setText(self._settings.weights_folder or "none: they are downloaded")

@@ -41,7 +41,9 @@ class SourceChoice(QWidget):
                 row(_INDENT, self.reported, spacing=0),
                 8,
                 section("Screened cases too (optional)"),
-                text("Slides that were screened with their features kept need not be imported.", "small", wrap=True),
+                text(
+                    "Screened slides need not be imported, if you ticked Keep under Screen slides.", "small", wrap=True
+                ),
                 self.screened,
                 self.patients,
                 self.encoding,

@@ -22,6 +22,7 @@ from cytoreview.gui.widgets.basic import (
     scrolled,
     section,
     text,
+    tooltip,
 )
 from cytoreview.gui.widgets.figure_tiles import FigureTiles
 from cytoreview.review.model_text import outcome_figures
@@ -33,6 +34,11 @@ from training.card import ModelCard
 from training.events import Epoch
 from training.outcomes.card import OutcomeCard
 from training.stats.splits import SIDES
+
+_ABOUT_THE_SPLIT = (
+    "The patients are divided into three groups. The model learns from the training patients, its settings are chosen "
+    "on the validation patients, and its figures are measured on the test patients."
+)
 
 
 def _case_lines(outcomes: OutcomeCard) -> list[list[str]]:
@@ -74,6 +80,7 @@ class TrainingView(QWidget):
         self._split = QGridLayout()
         self._split.setVerticalSpacing(3)
         self._split_heading = section("Cells behind the model in use")
+        self._split_heading.setToolTip(tooltip(_ABOUT_THE_SPLIT))
         self._curves = frame(row(self.loss, self.accuracy, spacing=10))
         self.figures = FigureTiles()
         self.cases = text(wrap=True)

@@ -29,7 +29,10 @@ class SuspicionChart(PlotCard):
     """In place of the reliability diagram, for a model that gives no probability for a case."""
 
     def __init__(self) -> None:
-        explanation = "Cases are grouped by their suspicion. A bar is the share of them that were positive."
+        explanation = (
+            "Cases are grouped by their suspicion, which is the sum of their ten highest cell scores. A bar is the "
+            "share of them that were positive."
+        )
         super().__init__("Reliability", "Suspicion of the case", "Positive cases", explanation)
         self.plot.getAxis("left").setTicks(percent_ticks(step=25))
         self.plot.setRange(xRange=(0, SUSPICION.top), yRange=(0, 1.08), padding=0.01)

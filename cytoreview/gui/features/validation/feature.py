@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 _SAMPLE = Validated(
     "", "", "On 48 cases: ROC AUC 0.93 (0.85 to 0.98), sensitivity 90% (70–99%), specificity 82% (63–94%)."
 )
-_SAMPLE_LIMITS = ["There are not enough cases: 48, where 60 is the usual least."]
+_SAMPLE_LIMITS = ["There are not enough cases: 48, where 60 is the usual minimum."]
 
 
 def _build(host: Host) -> "ValidationView":

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QPushButton, QStackedWidget, QTreeWidgetItem, QWid
 from cytoreview.gui.charts.case_reliability import CaseReliabilityChart
 from cytoreview.gui.features.validation.charts import CaseRocChart, SuspicionChart
 from cytoreview.gui.widgets.basic import STRETCH, button, card, column, described, frame, private, row, table, text
-from cytoreview.gui.widgets.text_table import fill_table
+from cytoreview.gui.widgets.text_table import explain_headings, fill_table
 from cytoreview.review.validation import text as words
 from cytoreview.review.validation.cases import Entry
 from cytoreview.review.validation.validation import PROBABILITY, Validation
@@ -17,6 +17,20 @@ from cytoreview.workflows.validation.validate import ValidationReport
 
 _CLICK = "Click a case to see its cells."
 _MOST_ROWS = 2000  # more would stall the window
+_MEANINGS = {
+    "Pos.": "The number of cases whose follow-up was positive.",
+    "Neg.": "The number of cases whose follow-up was negative.",
+    "ROC AUC": "How often a positive case scores higher than a negative one. 0.5 is chance, and 1 is perfect.",
+    "PPV": "Positive predictive value: of the cases that the model sends to a reader, the share that are positive.",
+    "NPV": "Negative predictive value: of the cases that the model calls negative, the share that are negative.",
+    "Suspicion": "The sum of the case's ten highest cell scores, from 0 to 10.",
+    "Suspicion under": "The cut-off. A case with a lower suspicion would be read last.",
+    "Probability under": "The cut-off. A case with a lower probability would be read last.",
+    "Sensitivity, held out": "The sensitivity when each patient is judged by a cut-off that was chosen on the other "
+    "patients. It is the fairer guide to new cases.",
+    "Concordance": "The share of the cases in which the two agree.",
+    "Kappa": "Agreement beyond chance: 0 is chance, and 1 is perfect.",
+}
 
 
 class TableSection(QWidget):
@@ -36,6 +50,7 @@ class TableSection(QWidget):
         """`entries` are the rows' cases, if they are cases."""
         self._entries = entries
         fill_table(self.table, content.headings, content.rows[:_MOST_ROWS])
+        explain_headings(self.table, _MEANINGS)
         if len(content.rows) > _MOST_ROWS:
             note += f" These are the first {_MOST_ROWS:,}. The exported table has all."
         self.note.setText(note)
@@ -118,11 +133,17 @@ class Sections(QWidget):
         self.overview.show_validation(validation)
         missed = "The positive cases that the model calls negative, or that would be read last."
         self._list(self.missed, words.missed_table(validation), missed, validation.missed)
-        not_judged = "They are counted, go to a reader whatever their score, and are never read last."
+        not_judged = (
+            "The model cannot judge these cases. They count in the figures, go to a reader whatever their score, and "
+            "are never read last."
+        )
         self._list(self.not_judged, words.not_judged_table(validation), not_judged, validation.not_judged)
         left_out = words.left_out_in_order(validation)
         self._list(
-            self.left_out, words.left_out_table(validation), "They are in none of the model's figures.", left_out
+            self.left_out,
+            words.left_out_table(validation),
+            "These cases count in none of the model's figures.",
+            left_out,
         )
         self.read_last.show_table(words.read_last_table(validation), words.describe_read_last(validation))
         self.groups.show_table(words.groups_table(validation), words.describe_groups(validation))

@@ -63,10 +63,19 @@ class ValidationView(QStackedWidget):
         self.model.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
         self.sensitivity = QSpinBox(minimum=50, maximum=100, prefix="Read last at ", suffix="%")
         self.sensitivity.setValue(round(USUAL_SENSITIVITY * 100))
-        described(self.sensitivity, "Sensitivity", "The sensitivity at which to count the cases that are read last.")
+        described(
+            self.sensitivity,
+            "Sensitivity",
+            "The cases with the lowest scores could be read last. This is the share of positive cases that must not "
+            "be among them.",
+        )
         self.threshold = DecimalBox(decimals=2, singleStep=0.05, prefix="Positive from ")
         self.threshold.setSpecialValueText("Standard threshold")
-        described(self.threshold, "Threshold for a case", "Set it only to a value that your lab fixed beforehand.")
+        described(
+            self.threshold,
+            "Threshold for a case",
+            "A case with this score or more counts as positive. Set it only to a value that your lab fixed beforehand.",
+        )
         for box in (self.sensitivity, self.threshold):
             box.setKeyboardTracking(False)
         self.export = button("Export the cases…", self._export)
@@ -159,7 +168,9 @@ class ValidationView(QStackedWidget):
 
     def _cancel(self) -> None:
         withdraw(self)
-        self._show_empty("The validation was cancelled", "What it has read so far is kept for the next.", self.again)
+        self._show_empty(
+            "The validation was cancelled", "The work done so far is kept for the next validation.", self.again
+        )
 
     def _fail(self, error: Exception) -> None:
         self._show_empty("The model cannot be validated", explain(error), self.again)

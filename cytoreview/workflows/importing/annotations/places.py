@@ -49,8 +49,8 @@ class Placer:
             warnings.append(describe_unknown_frame("The annotations", self._unknown_frames))
         if self._overruled:
             warnings.append(
-                f"Your choice of frame was not applied to {listed(list(self._overruled), 3)}, whose format or stated "
-                "picture size shows that the marks were made in the other one."
+                "Your choice of whether the marks were made on the picture as displayed or as stored was not applied "
+                f"to {listed(list(self._overruled), 3)}, whose format or stated picture size shows the opposite."
             )
         if self._with_channels:
             warnings.append(

@@ -83,7 +83,7 @@ class RecordImporter:
             if rivals := [each for each in before if entry.accession and each.accession not in ("", entry.accession)]:
                 self._report.problems.append(
                     f"{entry.record.place} gives the picture {row.image} another accession number than row "
-                    f"{rivals[0].record.row.number}, which stands. Correct one of them."
+                    f"{rivals[0].record.row.number}, whose number was kept. Correct one of them."
                 )
                 continue
             before.append(entry)
@@ -220,8 +220,8 @@ class RecordImporter:
         named = dict.fromkeys(each.record.row.patient for each in entries if not each.image)
         if strangers := [patient for patient in named if patient not in with_images]:
             self._report.warnings.append(
-                f"{self._path} tells of {counted(len(strangers), 'patient')} of whom the project has no image: "
-                f"{listed(strangers)}. What it says is kept, and shows once they have a case."
+                f"{self._path} lists {counted(len(strangers), 'patient')} of whom the project has no image: "
+                f"{listed(strangers)}. Their details are kept, and will be shown once they have a case."
             )
 
 

@@ -22,8 +22,8 @@ def contradiction(path: Path, earlier: TableRow, row: TableRow) -> str:
     ):
         if first and second and not is_same_id(first, second):
             return (
-                f'{path}, row {row.number}: the picture {row.image} is given to {what} "{second}", '
-                f'but row {earlier.number} gave it to "{first}", which stands. Correct one of them.'
+                f'{path}, row {row.number}: the picture {row.image} is given to {what} "{second}", but row '
+                f'{earlier.number} gave it to "{first}", which was kept. Correct one of them.'
             )
     return ""
 

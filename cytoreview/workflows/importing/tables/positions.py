@@ -289,7 +289,7 @@ def _without_regions(path: Path, rows: _Rows, report: ImportReport) -> _Rows:
         )
     if too_wide:
         report.warnings.append(
-            f"{path}: left out, being over {_WIDEST_CELL_UM} µm wide and so a region: row {listed(too_wide)}. If they "
-            "are cells, check the pixel size."
+            f"{path}: boxes over {_WIDEST_CELL_UM} µm wide were taken for regions, and left out: row "
+            f"{listed(too_wide)}. If they are cells, check the pixel size."
         )
     return kept

@@ -86,17 +86,18 @@ def cases_with_outcomes(snapshot: Snapshot, *, follow_up_only: bool) -> tuple[li
             without_cells.append(images[0].name)
     notes = []
     if without_outcome:
-        notes.append(f"Left out, having no outcome: {counted(without_outcome, 'case')}.")
+        notes.append(f"Left out, because no outcome is recorded: {counted(without_outcome, 'case')}.")
     if without_cells:
         notes.append(
-            f"Left out, having no epithelial cell: {counted(len(without_cells), 'case')} ({listed(without_cells, 3)}). "
-            f"If their cells were never searched for, find them first{flag_hint('the detect command')}."
+            f"Left out, because no epithelial cell was found: {counted(len(without_cells), 'case')} "
+            f"({listed(without_cells, 3)}). If their cells were never searched for, find them "
+            f"first{flag_hint('the detect command')}."
         )
     images = [image for case in cases for image in case.images]
     if empty := [image.name for image in images if not snapshot.cells_of(image.id)]:
         notes.append(
-            f"The cases that train have {counted(len(empty), 'image')} with no cell ({listed(empty, 3)}). If those "
-            "were never searched, a positive case may lack its abnormal cells."
+            f"The cases used for training have {counted(len(empty), 'image')} with no cell ({listed(empty, 3)}). If "
+            "those were never searched, a positive case may lack its abnormal cells."
         )
     return cases, notes
 

@@ -63,13 +63,13 @@ def read_screened(
         outcome = outcome_of(stated.get(key) or snapshot.details.specimen(key), follow_up_only=follow_up_only)
         kept = [each for each in map(out.features, results) if each]
         if key in in_project or any(each.pixel_hash in pictures for each in kept):
-            reason = "being in the project, which has its own cells and outcomes for them"
+            reason = "since they are in the project, which has its own cells and outcomes for them"
         elif outcome is None:
-            reason = "having no outcome"
+            reason = "since no outcome is recorded"
         elif len(kept) < len(results):
             reason = f"since an image failed, or was screened without keeping features{flag_hint('--features')}"
         elif not any(each.has_sample for each in kept):
-            reason = "having no epithelial cell"
+            reason = "since no epithelial cell was found"
         else:
             cases.append(_case(out, results, kept, outcome, image_ids))
             continue
