@@ -98,8 +98,8 @@ def train(
         float,
         typer.Option(
             metavar="X",
-            help="How much extra variation of stain training adds. 0.04 is mild. Without it, the paper preset adds "
-            "none.",
+            help="How much more to vary the stain in training. 0.04 is mild. Without this, the paper preset does not "
+            "vary it.",
         ),
     ] = 0,
     sensitivity: Annotated[

@@ -165,7 +165,7 @@ class SignerStore:
         with self._database.writing():
             asked = self.read().resets_asked.get(name)
             if asked is None:
-                raise UserError(f"Nobody has asked to reset the password of {name}.")
+                raise UserError(f"There is no open request to reset the password of {name}.")
             if not is_reset_due(asked):
                 raise UserError(describe_reset(asked))
             return self._store_password(name, new, by, "waiting", asked.facts.reason)

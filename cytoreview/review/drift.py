@@ -14,7 +14,7 @@ from cytoreview.wording import counted
 from training.stats import metrics
 from training.stats.evaluation import patient_resamples
 
-_DRIFTED = "Calibration has drifted: the probabilities no longer fit your labels. Recalibrate the model, or retrain it."
+_DRIFTED = "Calibration has drifted: recalibrate the model, or retrain it."
 _FEWEST_CELLS = 50
 _FEWEST_PATIENTS = 3
 _MOST_CELLS = 20_000
@@ -39,8 +39,8 @@ class Drift:
         basis = f"{counted(self.cells, 'newly reviewed cell')} of {counted(self.patients, 'patient')}"
         if self.ece is None:
             return (
-                f"Checking whether the probabilities have drifted needs {_FEWEST_CELLS} newly reviewed cells of "
-                f"{_FEWEST_PATIENTS} patients. So far: {basis}."
+                f"A drift check needs {_FEWEST_CELLS} newly reviewed cells of {_FEWEST_PATIENTS} patients. So far: "
+                f"{basis}."
             )
         verdict = _DRIFTED if self.has_drifted else "No drift shows."
         return f"On {basis}, ECE is {self.ece:.1%} (noise floor {self.ece_floor:.1%}). {verdict}"

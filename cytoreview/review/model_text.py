@@ -158,7 +158,7 @@ def glossary() -> dict[str, str]:
         "Cascade": "A faster way to score cells. Quick checks set the plainly benign cells aside, and only the rest go "
         "through the whole network.",
         "Suspicion": "The sum of a case's ten highest cell scores, from 0 to 10. It ranks cases, and is not a "
-        "probability.",
+        "probability. In the worklist, a confirmed abnormal cell counts as 1.",
         "Kappa": "How well two sets of answers agree, beyond what chance would give. 0 is chance, and 1 is perfect.",
         "Exit": "An answer that the network gives after one of its stages. The last exit is that of the main network, "
         "which is called the backbone. A cell's score combines all the exits.",
@@ -181,12 +181,10 @@ def in_plain_words(card: ModelCard) -> str:
     if test.sensitivity is None or card.classes.positive is None:
         errors = f"It was wrong on {1 - test.accuracy:.0%} of the cells."
     else:
-        errors = (
-            f"For {1 - test.sensitivity:.0%} of the {card.classes.positive_name} cells it gave a probability under 50%."
-        )
+        errors = f"{1 - test.sensitivity:.0%} of the {card.classes.positive_name} cells scored under 50%."
     return (
-        f"{errors} Its probabilities were off by {test.ece * 100:.1f} percentage points on average, where chance alone "
-        f"gives {card.test_ece_floor * 100:.1f}."
+        f"{errors} Probabilities were off by {test.ece * 100:.1f} points on average, where chance alone gives "
+        f"{card.test_ece_floor * 100:.1f}."
     )
 
 

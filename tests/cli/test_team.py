@@ -16,9 +16,16 @@ def test_cases_lists_the_most_suspicious_first(run, trained_project, labelled_pr
     assert len(suspicions) == 8 and suspicions == sorted(suspicions, reverse=True) and suspicions[0] > suspicions[-1]
     with Project(trained_project) as project:
         assert sum(case["cells"] for case in listed["cases"]) == len(project.snapshot().cells)
-    assert listed["drift"] == {"cells": 0, "patients": 0, "ece": None, "ece_floor": None, "has_drifted": False}
+    assert listed["drift"] == {
+        "cells": 0,
+        "patients": 0,
+        "ece": None,
+        "ece_floor": None,
+        "has_drifted": False,
+        "is_calibrated": True,
+    }
     lines = run("cases trained").out.splitlines()
-    assert lines[1].startswith(listed["cases"][0]["case"]) and "have drifted needs 50" in lines[-1]
+    assert lines[1].startswith(listed["cases"][0]["case"]) and "A drift check needs 50" in lines[-1]
     unscored = run("cases labelled --json").json
     assert unscored["drift"] is None
     assert {(case["state"], case["flagged"]) for case in unscored["cases"]} == {("in review", None)}

@@ -2,7 +2,9 @@ import pytest
 from PySide6.QtCore import QPoint, QPointF, Qt
 from PySide6.QtGui import QImage, QWheelEvent
 
+from cytoreview.gui.widgets.basic import table
 from cytoreview.gui.widgets.saving import PictureNotWritten, save_picture
+from cytoreview.gui.widgets.text_table import explain_headings, fill_table
 from cytoreview.gui.widgets.wheel import WheelNotches
 
 
@@ -27,3 +29,13 @@ def test_a_picture_is_saved_whole_or_not_at_all(qapp, tmp_path):
         save_picture(picture, notes)
     assert notes.read_text() == "kept"
     assert len(list(tmp_path.iterdir())) == 2
+
+
+def test_a_headings_tooltip_follows_it_when_the_table_is_filled_again(qtbot):
+    tree = table()
+    qtbot.addWidget(tree)
+    for headings in (["PPV", "Case"], ["Case", "PPV"]):
+        fill_table(tree, headings, [])
+        explain_headings(tree, {"PPV": "Its meaning"})
+    assert tree.headerItem().toolTip(0) == ""
+    assert "Its meaning" in tree.headerItem().toolTip(1)

@@ -142,7 +142,7 @@ def test_an_unaided_reset_waits_a_week_and_any_signers_password_drops_it(project
     project.signers.ask_for_reset(A, "Lost", by=A)
     project.signers.check_password(B, password_of(B))
     later(days=8)
-    with pytest.raises(UserError, match="Nobody has asked to reset"):
+    with pytest.raises(UserError, match="no open request to reset"):
         project.signers.recover_after_waiting(A, "password 2", by=A)
     project.signers.ask_for_reset(A, "Lost", by=A)
     later(days=6)

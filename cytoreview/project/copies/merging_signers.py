@@ -49,11 +49,11 @@ def _merge_policy(project: Project, ours: Signers, theirs: Signers, by: str, rep
     policy = ours.policy.stricter(theirs.policy)
     if policy != ours.policy:
         signer_rows.record(project.database, "policy", "", by, Facts(policy=policy, way="merge"))
-        report.warnings.append(
-            "The other copy's rules for signing are stricter. The stricter rules now apply here too."
-        )
+        report.warnings.append("Some of the other copy's rules for signing are stricter. Those now apply here too.")
     if theirs.policy.stricter(ours.policy) != theirs.policy:
-        report.warnings.append("The other copy's rules for signing are less strict. This copy's rules still apply.")
+        report.warnings.append(
+            "Some of the other copy's rules for signing are less strict. This copy's rules still apply."
+        )
 
 
 def check_incoming_signings(project: Project, other: Project, report: MergeReport) -> None:

@@ -92,9 +92,7 @@ def _report_skipped(skipped: Sequence[GivenFile], report: ImportReport) -> None:
         reason = "hidden by the dot that starts the name"
         report.leave_out(hidden, reason)
         names = listed([path.name for path in hidden])
-        report.warnings.append(
-            f"Skipped, because each is {reason}: {names}. To import one, choose that file and not its folder."
-        )
+        report.warnings.append(f"Skipped, because each is {reason}: {names}. To import one, choose it directly.")
 
 
 def survey_annotations(project: Project, paths: Sequence[Path]) -> Work[AnnotationSurvey]:

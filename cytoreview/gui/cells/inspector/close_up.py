@@ -23,8 +23,8 @@ _SMALLEST_NUCLEUS = 14  # pixels across. A smaller reference would enlarge too m
 _FIELD_OVERHANG = 1.25  # a field's crop may be this much wider than its panel, since its cell is in the middle
 _HINT = (
     "Hyperchromasia is measured against the reference cell, which is a benign cell of middling darkness on this slide. "
-    "CytoReview may choose another as you label, and the hyperchromasia then changes. To fix the reference yourself, "
-    "select a cell and press {key}. Double-click the reference to go there."
+    "CytoReview may choose another as you label, and the hyperchromasia then changes. To keep one as the reference, "
+    "select it and press {key}. Double-click the reference to go there."
 )
 
 

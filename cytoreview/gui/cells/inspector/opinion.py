@@ -63,8 +63,8 @@ class ModelOpinion(QWidget):
             self._stage.setText(f"stage {stage + 1} of {len(cascade.stages)}")
             self._stage.setToolTip(
                 tooltip(
-                    "The model screens in stages (a cascade), and stops early for a plainly benign cell. The last "
-                    f"stage that looked at this cell was: {cascade.stages[stage].name}."
+                    "The model screens in stages (a cascade), and stops early for a clear-cut cell. The last stage "
+                    f"that looked at this cell was: {cascade.stages[stage].name}."
                 )
             )
         else:
@@ -113,5 +113,5 @@ class ModelOpinion(QWidget):
         else:
             is_trained_on = image.split in ("train", "validation")
         if is_trained_on:
-            return "The model trained on this patient: it may be too sure."
+            return "It trained on this patient, and may be too sure."
         return "The model has not trained on this patient."

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QCheckBox, QFormLayout, QLineEdit, QPlainTextEdit,
 
 from cytoreview.gui.features.cases.fields import Chooser, DateField, VolumeBox
 from cytoreview.gui.state.context import Context
-from cytoreview.gui.widgets.basic import STRETCH, column, described, private, row, section, text
+from cytoreview.gui.widgets.basic import STRETCH, column, described, private, row, section, text, tooltip
 from cytoreview.gui.widgets.messages import Dialog
 from cytoreview.project.details import CaseKey, Patient, Specimen
 from cytoreview.project.edit import Edit
@@ -57,8 +57,10 @@ class DetailsDialog(Dialog):
         self.history.setFixedHeight(96)
         self.reported = Chooser("Reported category", "None", SHORT_CATEGORIES, shown.reported)
         self.reported.setToolTip(
-            "The category that was reported without CytoReview. If the case is signed in CytoReview, the signed "
-            "category is used instead."
+            tooltip(
+                "The category that was reported without CytoReview. If the case is signed in CytoReview, the signed "
+                "category is used instead."
+            )
         )
         self.outcome = Chooser("Outcome", "Not known", OUTCOMES, shown.outcome)
         self.outcome_source = Chooser("Shown by", "Not recorded", OUTCOME_SOURCES, shown.outcome_source)

@@ -22,7 +22,7 @@ from cytoreview.workflows.jobs.job import Done
 from cytoreview.workflows.models.spec import APPEARANCE, AppearanceRequest
 
 _Result = TypeVar("_Result")
-_QUEUE = "These cells will teach the model most. When these are labelled, the next ones come."
+_QUEUE = "These cells will teach the model most. When they are labelled, the next ones come."
 _ALIKE = "The cells that look most like the first, in size, colour and texture."
 _CHECK = (
     "The model doubts these labels most, judging each cell without having learnt from it. The most doubtful come "

@@ -94,7 +94,7 @@ class ScreenDialog(Dialog):
             f"Cells are found, measured and scored with the model in use.{speed} To continue a run that was stopped, "
             "choose the same results folder."
         )
-        self.present(text(about, "muted", wrap=True), form, width=600)
+        self.present(text(about, "muted", wrap=True), form, width=680)
 
     def _check(self) -> None:
         self.accept_button.setEnabled(bool(self.slides.path and self.out.path))
@@ -167,8 +167,8 @@ class ComparisonDialog(Dialog):
             field.setEnabled(False)
             self.source.currentIndexChanged.connect(field.setEnabled)
         about = (
-            "This is for research. It compares cascades whose stages are trained together with a single stage, and "
-            "with cascades whose stages are trained one after another. It changes no model."
+            "This is for research. It compares three designs: a single stage, stages that are trained together, and "
+            "stages that are trained one after another. It changes no model."
         )
         self.present(text(about, "muted", wrap=True), form, self._problem, width=600)
 

@@ -74,7 +74,7 @@ class Sweep(QWidget):
                 self.step(+1)
             else:
                 reason = "nothing is flagged or grouped" if len(ids) else "no cell is marked or found"
-                self.status.setText(f"The sweep has no stop here: {reason}. Look through it yourself.")
+                self.status.setText(f"No stop on this image: {reason}. Look through it yourself.")
 
         def failed(error: Exception) -> None:
             self._end()

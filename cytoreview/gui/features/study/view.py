@@ -33,6 +33,7 @@ from cytoreview.gui.widgets.basic import (
     section,
     table,
     text,
+    tooltip,
 )
 from cytoreview.gui.widgets.fields import DesignOptions
 from cytoreview.gui.widgets.text_table import explain_headings
@@ -82,7 +83,7 @@ class StudyView(QWidget):
             ("Gamma", self.gamma, "How much extra weight focal loss gives to difficult cells."),
             ("Test folder", self.test_folder, "Test on the images under this folder, in place of the test patients."),
         ):
-            field.setToolTip(hint)
+            field.setToolTip(tooltip(hint))
             form.addRow(title, field)
         self._place = ElidedText(role="small")
         self.start = button("Run the study", self._run, "primary")

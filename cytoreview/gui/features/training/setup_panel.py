@@ -20,6 +20,7 @@ from cytoreview.gui.widgets.basic import (
     scrolled,
     section,
     text,
+    tooltip,
 )
 from cytoreview.gui.widgets.fields import DesignOptions, choices
 from training.recipe import DEFAULT_FLAG_SENSITIVITY, DINO, PRESETS, RESNET, DeviceChoice, Preset
@@ -100,7 +101,8 @@ class SetupPanel(QFrame):
             (
                 "Stain",
                 self.stain,
-                "How much extra variation of stain training adds. 0.04 is mild. At 0, the paper's network gets none.",
+                "How much more to vary the stain in training. 0.04 is mild. At 0, it is not varied for the paper's "
+                "network.",
             ),
             ("Sensitivity", self.sensitivity, "The share of abnormal cells that the model's threshold should flag."),
             (
@@ -115,7 +117,7 @@ class SetupPanel(QFrame):
                 "Whether training runs on the graphics card (GPU), which is faster, or on the processor (CPU).",
             ),
         ):
-            field.setToolTip(hint)
+            field.setToolTip(tooltip(hint))
             self._form.addRow(title, field)
         self.design = DesignOptions()
         self.design.changed.connect(self._store)
