@@ -57,7 +57,7 @@ def demo(
     no_window: Annotated[bool, typer.Option("--no-window", help="Save screenshots, and open no window.")] = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Open a project of synthetic urine, which trains its model in the background."""
+    """Open a project of synthetic urine. It trains its model in the background."""
     from cytoreview.workflows.demo import make_demo, start_demo
     from cytoreview.workflows.maintenance.spec import default_demo_folder
 
