@@ -205,8 +205,8 @@ def _check_enough_cells(judged: Judged, positive_name: str) -> Work[None]:
         )
     if caught < _ENOUGH_CAUGHT:
         yield Notice(
-            f"The cascade's thresholds rest on only {caught} {positive_name} cells, so it may "
-            "lose more than it was set to. Label more cells, from more patients."
+            f"The cascade's thresholds rest on only {caught} {positive_name} cells, so it may miss more of them than "
+            "it was set to. Label more cells, from more patients."
         )
 
 

@@ -30,8 +30,8 @@ class CopyTies:
         copies = sum(len(each) - 1 for each in self.sets)
         warnings = [
             f"{counted(copies, 'image is a copy', 'images are copies')} of another: saved again, resized, flipped, "
-            "turned or photographed twice. A copy stays on its original's side of the split, so that the test holds "
-            "no picture that was trained on."
+            "turned or photographed twice. A copy is kept in the same group as its original (training, validation or "
+            "test), so that the test holds no picture that was trained on."
         ]
         patients = [{image.patient for image in each if image.patient} for each in self.sets]
         if mixed := sum(len(each) > 1 for each in patients):
@@ -42,7 +42,7 @@ class CopyTies:
         if self.left_out:
             warnings.append(
                 f"{counted(len(self.left_out), 'copy is', 'copies are')} left out of training and the test, because "
-                "the patient's other images could not go to the original's side."
+                "the patient's other images could not be put in the same group as the original."
             )
         return warnings
 

@@ -270,7 +270,10 @@ def _warnings_about_pictures(images: list[Image], settings: Settings) -> list[st
         )
     warnings += describe_scale_spread(scales)
     if len({image.kind for image in images}) > 1:
-        warnings.append("Fields and single-cell pictures are mixed. The model may learn that difference instead.")
+        warnings.append(
+            "Fields and single-cell pictures are mixed. The model may learn to tell those two kinds of picture apart, "
+            "instead of the cells."
+        )
     return warnings
 
 
@@ -310,7 +313,10 @@ def settled_sides(snapshot: Snapshot, groups: set[str], warnings: list[str]) -> 
             settled[group] = "validation" if mixed % _ONE_IN == 1 else "train"
             mixed += 1
     if has_lost_a_test_patient:
-        warnings.append("A test patient was given images that had been trained on, and now trains instead.")
+        warnings.append(
+            "A test patient was given images that a model had trained on, so that patient is no longer used for the "
+            "test."
+        )
     return settled
 
 

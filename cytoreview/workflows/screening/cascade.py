@@ -34,8 +34,8 @@ from training.stats.flagging import Threshold
 
 _TRAINED_ELSEWHERE = "This model was trained elsewhere. Its cascade is sound only if it has never seen these patients."
 _NO_STUDENT = (
-    "The cascade has no student, and so saves less time: the model was trained without the weights of ResNet-18. "
-    "Train it again with them."
+    "The cascade lacks its small, fast network, and so saves less time: the model was trained without the weights of "
+    "ResNet-18. Train it again with them."
 )
 _MOST_UNLABELLED = 2000  # that teach a student. The teacher has to score each.
 

@@ -115,7 +115,7 @@ def test_a_test_patient_who_is_given_a_trained_image_leaves_the_test(project):
     assign(project, {next(image for image, side in sides.items() if side == "validation"): patient})
     plan = plan_training(project.snapshot())
     assert plan.sides[patient] != "test"
-    assert any("now trains instead" in warning for warning in plan.warnings)
+    assert any("no longer used for the test" in warning for warning in plan.warnings)
 
 
 def test_with_no_untouched_patient_there_is_no_test(project):

@@ -163,7 +163,8 @@ def plan_outcomes(
     ]
     if len(cells) > _MOST_LABELLED:
         warnings.append(
-            f"Of {len(cells):,} labelled cells, {_MOST_LABELLED:,} were drawn to train beside the outcomes."
+            f"Of {len(cells):,} labelled cells, {_MOST_LABELLED:,} were chosen at random for the model to learn from, "
+            "together with the outcomes."
         )
         cells = [cells[row] for row in np.sort(np.random.default_rng(seed).permutation(len(cells))[:_MOST_LABELLED])]
     groups = [by_id[cell.image_id].group for cell in cells]
