@@ -24,12 +24,14 @@ class Layout:
     def anywhere(self) -> complex:
         return complex(self._rng.uniform(0, self._far_corner.real), self._rng.uniform(0, self._far_corner.imag))
 
-    def claim(self, radius_um: float, cluster: list[complex] | None = None) -> complex | None:
+    def claim(
+        self, radius_um: float, cluster: list[complex] | None = None, margin_um: float = EDGE_MARGIN_UM
+    ) -> complex | None:
         """Take a free place, touching a member of `cluster` if it has any. None if there is no room."""
         for _ in range(ATTEMPTS):
             wanted = self._beside(cluster, radius_um) if cluster else self.anywhere()
             position = complex(round(wanted.real / self._mpp), round(wanted.imag / self._mpp)) * self._mpp
-            if self._is_in_view(position, radius_um) and self._is_free(position, radius_um):
+            if self._is_in_view(position, radius_um, margin_um) and self._is_free(position, radius_um):
                 self._taken.append((position, radius_um))
                 return position
         return None
@@ -44,12 +46,12 @@ class Layout:
         middle = sum(cluster) / len(cluster)
         return min(tries, key=lambda position: abs(position - middle))
 
-    def _is_in_view(self, position: complex, radius_um: float) -> bool:
+    def _is_in_view(self, position: complex, radius_um: float, margin_um: float) -> bool:
         to_far_corner = self._far_corner - position
         past_mark = position - self._mark_corner
         to_edge = min(position.real, position.imag, to_far_corner.real, to_far_corner.imag)
         # Twice the radius, since a cell may trail far to one side of its nucleus.
-        return to_edge >= EDGE_MARGIN_UM and max(past_mark.real, past_mark.imag) > 2 * radius_um
+        return to_edge >= margin_um and max(past_mark.real, past_mark.imag) > 2 * radius_um
 
     def _is_free(self, position: complex, radius_um: float) -> bool:
         return all(

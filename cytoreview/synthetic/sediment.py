@@ -11,7 +11,7 @@ from cytoreview.synthetic import debris, groups
 from cytoreview.synthetic.field import CELL_DEFOCUS_UM, DEBRIS_DEFOCUS_UM, SPECKS_PER_MM2, SyntheticCell, SyntheticField
 from cytoreview.synthetic.layout import Layout
 from cytoreview.synthetic.microscope import MARK_SIZE, Microscope
-from cytoreview.synthetic.morphology import Grade, Label, sample_morphology
+from cytoreview.synthetic.morphology import Grade, Label, Morphology, sample_morphology
 from cytoreview.synthetic.other_cells import draw_neutrophil, draw_red_cell, draw_squamous
 from cytoreview.synthetic.patch import DrawnCell, Patch
 from cytoreview.synthetic.specimens import SyntheticSpecimen
@@ -48,6 +48,11 @@ def make_urine_field(
     return sediment.photograph()
 
 
+def _with_nucleus_scaled(morphology: Morphology, factor: float) -> Morphology:
+    nucleus = morphology.nucleus
+    return replace(morphology, nucleus=replace(nucleus, radius_um=factor * nucleus.radius_um))
+
+
 class _Sediment:
     def __init__(
         self, specimen: SyntheticSpecimen, width: int, height: int, mpp: float, rng: np.random.Generator
@@ -64,7 +69,7 @@ class _Sediment:
     def add_groups(self) -> None:
         urothelium = self._specimen.urothelium
         for _ in self._each_of(urothelium.abnormal_balls):
-            count = int(self._rng.integers(7, 24))
+            count = int(self._rng.integers(6, 20))
             self._add_ball(count, _ABNORMAL_BALL_SPACING_UM, self._abnormal_grade, self._rng.uniform(0.15, 0.5))
         for _ in self._each_of(urothelium.benign_balls):
             self._add_ball(int(self._rng.integers(7, 15)), _BENIGN_BALL_SPACING_UM, lambda: "normal", redness=0.08)
@@ -94,8 +99,10 @@ class _Sediment:
         grades = [self._abnormal_grade() for _ in self._each_of(urothelium.abnormal_cells)]
         grades += ["normal" for _ in self._each_of(urothelium.benign_cells)]
         for grade in grades:
-            drawn = draw_urothelial(sample_morphology(grade, self._rng, in_cluster=False), self._mpp, self._rng)
-            self._add_single(drawn, grade)
+            morphology = sample_morphology(grade, self._rng, in_cluster=False)
+            if grade == "high-grade":  # alone, it lies flat, and its nucleus spreads
+                morphology = _with_nucleus_scaled(morphology, self._rng.uniform(1.05, 1.3))
+            self._add_single(draw_urothelial(morphology, self._mpp, self._rng), grade)
         for _ in self._each_of(self._specimen.background.degenerate):
             self._add_single(draw_degenerate(self._mpp, self._rng), "normal")
 
@@ -158,7 +165,8 @@ class _Sediment:
 
     def _add_ball(self, count: int, spacing_um: float, grade_of: Callable[[], Grade], redness: float) -> None:
         upper, lower = groups.ball(count, spacing_um, self._rng)
-        middle = self._layout.claim(groups.radius_of(upper, spacing_um))
+        radius_um = groups.radius_of(upper, spacing_um)
+        middle = self._layout.claim(radius_um, margin_um=0.8 * radius_um)  # as whoever took the picture would frame it
         if middle is None:
             return
         core = groups.draw_core(upper, spacing_um, redness, self._mpp, self._rng)
@@ -168,24 +176,23 @@ class _Sediment:
             self._lay_cell(self._draw_in_group(grade, 0.6), grade, middle + seat.offset, seat.defocus_um)
         for seat in lower:
             shadow = self._draw_in_group(grade_of(), 0.4).patch
-            shadow.dyes *= 0.45
+            shadow.dyes *= 0.36
             self._microscope.lay_at_depth(shadow, middle + seat.offset, seat.defocus_um)
 
     def _draw_in_group(self, grade: Grade, green: float) -> DrawnCell:
         """Squeezed by its neighbours, and paler than alone, or the heap would be black."""
         morphology = sample_morphology(grade, self._rng, in_cluster=True)
-        nucleus = morphology.nucleus
         if grade != "normal":  # anisonucleosis
-            nucleus = replace(nucleus, radius_um=nucleus.radius_um * self._rng.lognormal(-0.06, 0.12))
-        morphology = replace(morphology, nucleus=nucleus, nc_ratio=max(morphology.nc_ratio, 0.3))
+            morphology = _with_nucleus_scaled(morphology, self._rng.lognormal(-0.08, 0.12))
+        morphology = replace(morphology, nc_ratio=max(morphology.nc_ratio, 0.3))
         drawn = draw_urothelial(morphology, self._mpp, self._rng)
         drawn.patch.crumple(0.25 if grade == "normal" else 0.5, grain_um=3.5)
         drawn.patch.light_green *= green
-        drawn.patch.haematoxylin *= 0.88
+        drawn.patch.haematoxylin *= 0.8
         return drawn
 
     def _add_single(self, drawn: DrawnCell, label: Label) -> None:
-        position = self._layout.claim(drawn.radius_um + 2)
+        position = self._layout.claim(drawn.radius_um + 2, margin_um=11.0)
         if position is not None:
             drawn.patch.crumple(0.25, grain_um=3.0)
             self._lay_cell(drawn, label, position, self._rng.normal(0.0, CELL_DEFOCUS_UM))

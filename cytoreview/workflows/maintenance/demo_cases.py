@@ -19,7 +19,6 @@ _JPEG_QUALITY = 93
 _FINDINGS: tuple[Finding, ...] = ("high-grade", "inflamed", "atypical", "clean")
 _SPECIMEN_TYPES: tuple[SpecimenType, ...] = ("voided", "voided", "voided", "washing", "voided", "catheterised")
 _HISTORIES = ("Surveillance after resection of a bladder tumour.", "Dysuria and frequency.", "Microscopic haematuria.")
-_LATEST_COLLECTION = date(2025, 9, 30)
 _ONE_UNREAD_IN = 7
 
 
@@ -50,7 +49,7 @@ def demo_case(index: int, plan: DemoPlan) -> DemoCase:
     unread = max(plan.patients // _ONE_UNREAD_IN, 1)
     is_labelled = index >= unread
     turn = index - unread if is_labelled else index  # so that even a small demo has high-grade cells to learn from
-    collected = _LATEST_COLLECTION - timedelta(weeks=index // 4)
+    collected = date.today() - timedelta(days=1 + index // 6)  # the worklist shows how long each has waited
     details = Specimen(
         accession=f"DEMO-{2000 - 13 * index}",
         collected=collected,

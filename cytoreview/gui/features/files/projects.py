@@ -71,15 +71,11 @@ class DemoBuilder(QObject):
 
 
 def finish_the_demo(host: Host) -> None:
-    """In the background, if the project that has just opened is an unfinished demo."""
-    context = host.project
-
-    def finish_if(is_unfinished: bool) -> None:
-        if is_unfinished:
-            context.jobs.start(FINISH_DEMO, FinishDemoRequest())
-
-    if context.session.snapshot.settings.synthetic:
-        context.session.ask(context.jobs, lambda project: demo_plan_path(project.folder).exists(), finish_if)
+    """An unfinished demo opens on a case's worst cells, and does the rest in the background."""
+    session = host.project.session
+    if session.snapshot.settings.synthetic and demo_plan_path(session.folder).exists():
+        host.view_name = "case"
+        host.project.jobs.start(FINISH_DEMO, FinishDemoRequest())
 
 
 def stop_building_the_demo(host: Host) -> None:
