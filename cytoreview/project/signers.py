@@ -87,7 +87,8 @@ class SignerStore:
             raise UserError(f"{name} may not sign. Pass the case on, or give that role under Project, Readers.")
         if signers.policy.requires_password and name not in signers.passwords:
             raise PasswordError(
-                f"This lab requires a password for signing, and {name} has none. Set one under Project, Signers."
+                f"This lab requires a password for signing, and {name} has none. "
+                "Set one under Project, Signers and passwords."
             )
         return name in signers.passwords
 

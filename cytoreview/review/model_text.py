@@ -149,8 +149,8 @@ def glossary() -> dict[str, str]:
         "clearly worse.",
         "Flagged": "A cell whose probability reaches the threshold. A model chooses its own threshold so that few "
         "abnormal cells are missed, which is usually far under 50%. You can set another.",
-        "Unfamiliar": "A cell unlike any that the model learnt from. Its score cannot be trusted, so it is shown as a "
-        "question mark, and never counts as benign.",
+        "Unfamiliar": "A cell unlike any that the model learnt from. Its score cannot be trusted, so it has a light "
+        "blue mark, and never counts as benign.",
         "Score": "What a model that learnt from outcomes gives a cell, until labelled cells calibrate it. It ranks the "
         "cells, and 80% does not mean that 8 in 10 are abnormal.",
         "Prevalence": "The share of cells that are abnormal. Where it is lower than in the training cells, the model's "

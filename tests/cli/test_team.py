@@ -68,7 +68,9 @@ def test_a_second_readers_copy_is_merged_compared_and_shared(run, labelled_proje
 def test_an_empty_project_has_nothing_to_list(run):
     run("new empty")
     assert run("cases empty").out == "No cases yet.\n"
-    assert run("cases empty --json").json == {"cases": [], "drift": None, "warnings": []}
+    listed = run("cases empty --json").json
+    assert "needs 40 more" in listed.pop("no_p_positive")
+    assert listed == {"cases": [], "drift": None, "warnings": []}
     assert run("agreement empty").out.startswith("No two readers")
     assert run("agreement empty --json").json == {
         "readers": {},

@@ -125,7 +125,7 @@ def test_signing_says_when_the_labels_suggest_another_category(app, labelled_pro
     form = app.views.case.form
     app.press("5")
     app.choose(form.adequacy, "Adequate")
-    app.choose(form.category, "NHGUC")
+    app.choose(form.category, "NHGUC: negative")
     app.press("Ctrl+Return")
     assert app.dialog(Message).heading.text() == "Reader A may not sign"
     app.accept(Message)

@@ -34,7 +34,9 @@ def _merge_password(project: Project, name: str, ours: Signers, theirs: Signers,
             f"{name} changed or removed their password in the other copy. Their password in this copy was kept."
         )
     elif ours.approvers:  # or whoever holds a copy could give themselves a signer's name here
-        report.warnings.append(f"{name} has a password in the other copy only. Set it here under Project, Signers.")
+        report.warnings.append(
+            f"{name} has a password in the other copy only. Set it here under Project, Signers and passwords."
+        )
     else:
         facts = msgspec.structs.replace(theirs.passwords[name].facts, way="merge", reason="")
         signer_rows.record(project.database, "password", name, by, facts)

@@ -130,7 +130,7 @@ def _rescue(draft: Path, folder: Path, damaged: Path | None) -> tuple[str, ...]:
     if (has_signers or lost) and not has_latest_signers:
         warnings.append(
             "Signers, passwords and the rules for signing are as the latest backup has them. Any later change to them "
-            "was lost with the damaged file: check them under Project, Signers."
+            "was lost with the damaged file: check them under Project, Signers and passwords."
         )
     return tuple(warnings)
 

@@ -41,12 +41,19 @@ _CELLS_AT_ONCE = 512
 
 def predict_job(project: Project, request: PredictRequest) -> Work[ScoringOutcome]:
     model_file = Path(request.model_file) if request.model_file else None
-    return predict(project, model_file, request.device, only_unscored=request.only_unscored)
+    return predict(
+        project, model_file, request.device, only_unscored=request.only_unscored, put_in_use=request.put_in_use
+    )
 
 
 @decoding_once
 def predict(
-    project: Project, model_file: Path | None = None, device: DeviceChoice = "auto", *, only_unscored: bool = False
+    project: Project,
+    model_file: Path | None = None,
+    device: DeviceChoice = "auto",
+    *,
+    only_unscored: bool = False,
+    put_in_use: bool = True,
 ) -> Work[ScoringOutcome]:
     """A model from a file is copied into the project, and becomes the one in use if it can score every cell.
 
@@ -79,10 +86,11 @@ def predict(
 
     started = time.perf_counter()
     unscored = len(snapshot.cells) - len(predictions.cells)
-    in_use = may_be_put_in_use(project, stored.uid, unscored)
+    in_use = put_in_use and may_be_put_in_use(project, stored.uid, unscored)
     if unscored and not in_use:
         problems.insert(0, describe_unscored(unscored, in_use))
-    problems += describe_locked_out(project, stored.uid)
+    if put_in_use:
+        problems += describe_locked_out(project, stored.uid)
     if stored.path != model_file.resolve():
         copy_model(model_file, stored.path)
     predictions.save(stored.predictions_path)

@@ -32,6 +32,7 @@ class PredictRequest:
     model_file: str | None = None  # None for the model in use
     device: DeviceChoice = "auto"
     only_unscored: bool = False  # the scores that the model has given already are kept
+    put_in_use: bool = True  # otherwise the file's model scores the cells, and the one in use stays so
 
 
 @dataclass(frozen=True)

@@ -53,6 +53,19 @@ def test_the_menu_restores_the_open_project(app, labelled_project):
     assert label_of(labelled_project, cell.id) == "cant-tell"
 
 
+def test_the_window_merges_back_what_a_restore_took_away(app, labelled_project, pick_file):
+    back_up_if_due(labelled_project)
+    cell = app.open(labelled_project).cell
+    app.press("7")
+    app.menu("restore")
+    restore_the_first(app)
+    assert label_of(labelled_project, cell.id) == cell.label
+    pick_file(next(labelled_project.glob("backups/*before-restore.sqlite")))
+    app.menu("merge_backup")
+    app.dialog(FindingsDialog)
+    assert label_of(labelled_project, cell.id) == "cant-tell"
+
+
 def test_a_restore_asks_before_it_takes_back_a_change_to_a_signed_case(app, tmp_path):
     folder = tmp_path / "lab"
 

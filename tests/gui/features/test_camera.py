@@ -342,7 +342,6 @@ def test_an_unknown_barcode_pauses_the_camera_and_becomes_the_next_cases_accessi
     banner = banner_of(app)
     app.press()
     scan(app, "C26-77")
-    app.accept(Message)
     assert app.dialog(DestinationDialog).specimen.text() == "C26-77"
     keys(app, "Esc")
     assert banner.headline.text() == "Paused: C26-77 was scanned"

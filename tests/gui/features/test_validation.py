@@ -5,10 +5,13 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QLineEdit
 
 from cytoreview.gui.state.passwords import AttemptDialog
+from cytoreview.project.predictions import Predictions
 from cytoreview.project.store import Project
+from cytoreview.workflows.models.predict import predict
 from tests.support.followed_cases import add_cases, followed
 from tests.support.signing import add_signers, password_of, sign
 from tests.support.small_projects import read_rows
+from training.events import finish
 
 CASES = {
     ("Missed", ""): followed(0.6, "positive", collected=date(2025, 1, 1), reported="auc"),
@@ -57,6 +60,23 @@ def test_validate_save_lock_and_open_a_missed_case(app, trained_project, pick_fi
     click_row(app, view.sections.missed.table, 0)
     assert app.window.view_name == "case"
     assert app.views.case.worklist.case.name == "Missed" and len(app.views.case.tiles.order) == 3
+
+
+def test_a_model_that_is_not_in_use_scores_new_cells_and_stays_out_of_use(app, trained_project, cascade_file):
+    with Project(trained_project) as project:
+        first = project.snapshot().model_in_use
+        finish(predict(project, cascade_file))
+        with project.edit("Add a cell", "Reader A") as edit:
+            new_cell = edit.add_cell(next(iter(project.snapshot().images)), 200, 200)
+    app.open(trained_project).menu("view:validation")
+    view = app.views.validation
+    assert not view.score.isVisible()
+    app.choose(view.model, "Model 1")
+    assert new_cell not in Predictions.load(first.predictions_path).cells
+    app.click(view.score)
+    assert app.wait_for_job().headline == "The last model stays in use"
+    assert new_cell in Predictions.load(first.predictions_path).cells
+    assert app.on_disk().model_in_use.id != first.id
 
 
 def test_quality_by_reader_and_its_table(app, trained_project, pick_file, tmp_path):

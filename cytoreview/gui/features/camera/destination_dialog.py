@@ -36,6 +36,7 @@ class DestinationDialog(Dialog):
         self._patients = {_composed(each): each for each in [*self._details.patients, *(each for each, _ in known)]}
         self._is_patient_found = False  # by the accession, and not typed
         self.patient = private(QLineEdit(placeholderText="The patient's id"))
+        self.patient.setAccessibleName("Patient")
         self.specimen = private(QLineEdit(placeholderText="Its accession number, if it has one"))
         if key and key[0] and not is_signed(context, key):
             self.patient.setText(key[0])

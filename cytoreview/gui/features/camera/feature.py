@@ -115,7 +115,7 @@ FEATURE = Feature(
     scenes={
         "watch-folder": Scene([lambda host: WatchDialog(host.widget, station_of(host), ignore)]),
         "next-case": Scene([lambda host: next_case_dialog(host.widget, station_of(host))]),
-        "waiting-pictures": Scene([samples.waiting_pictures]),
+        "waiting-pictures": Scene([samples.waiting_pictures, samples.fixed_times]),
         "add-objective": Scene([lambda host: ObjectiveDialog(host.widget, host.preferences, ignore)]),
         "capture": Scene([lambda host: CaptureDialog(host.widget, station_of(host), ignore)]),
         "live-view": Scene([samples.live_view]),

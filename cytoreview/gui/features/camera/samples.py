@@ -3,12 +3,15 @@
 import math
 from typing import TYPE_CHECKING
 
+from PySide6.QtCore import Qt
+
 from cytoreview.gui.feature import Host
 from cytoreview.gui.features.camera.live_dialog import LiveDialog
 from cytoreview.gui.features.camera.live_feed import LiveFeed, frame_of
 from cytoreview.gui.features.camera.station import station_of
 from cytoreview.gui.features.camera.waiting_dialog import WaitingDialog
 from cytoreview.gui.tasks.latest import ignore
+from cytoreview.wording import local_time
 from cytoreview.workflows.camera.spec import Destination
 
 if TYPE_CHECKING:
@@ -24,6 +27,13 @@ def waiting_pictures(host: Host) -> None:
         for image in images
     }
     WaitingDialog(host.widget, station_of(host), reasons, ignore, ignore)
+
+
+def fixed_times(host: Host) -> None:
+    """A file's own time differs between two copies of a project."""
+    for dialog in host.widget.findChildren(WaitingDialog):
+        for picture in dialog.pictures.findItems("", Qt.MatchFlag.MatchContains):
+            picture.setText(1, local_time("2026-01-15T09:30:00+00:00"))
 
 
 def live_view(host: Host) -> None:

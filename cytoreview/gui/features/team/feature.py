@@ -18,6 +18,7 @@ from cytoreview.project.copies.merge_report import MergeReport
 from cytoreview.project.copies.other_stores import conflicted_copies, unmerged_work
 from cytoreview.project.signers import Signers
 from cytoreview.project.signing_policy import SigningPolicy
+from cytoreview.project.storage import backups
 from cytoreview.project.storage.signer_rows import Facts, SignerEvent
 from cytoreview.project.store import Project
 from cytoreview.workflows.cases.merging import merge_copy
@@ -86,6 +87,13 @@ def toggle_blind(host: Host) -> None:
 def merge(host: Host) -> None:
     if folder := QFileDialog.getExistingDirectory(host.widget, "The other copy's folder"):
         _merge(host, Path(folder))
+
+
+def merge_backup(host: Host) -> None:
+    folder = host.project.session.folder / backups.FOLDER_NAME
+    file, _ = QFileDialog.getOpenFileName(host.widget, "The backup to merge", str(folder), "Backups (*.sqlite)")
+    if file:
+        _merge(host, Path(file))
 
 
 def look_for_conflicted_copies(host: Host) -> None:
@@ -161,6 +169,7 @@ FEATURE = Feature(
         Command("signers", Menu.PROJECT, 105, "Signers and passwords…", show_signers, hidden_when_blind=True),
         Command("blind", Menu.PROJECT, 110, "Start or stop reading blind", toggle_blind, "Ctrl+B"),
         Command("merge", Menu.PROJECT, 120, "Merge another copy…", merge, hidden_when_blind=True),
+        Command("merge_backup", Menu.PROJECT, 122, "Merge a backup…", merge_backup, hidden_when_blind=True),
     ],
     scenes={
         "readers": Scene.of_command("reader"),

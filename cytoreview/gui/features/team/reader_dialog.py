@@ -22,7 +22,7 @@ class ReaderDialog(Dialog):
         follow(current)
         about = (
             "The name is saved with each label and on each report. Whoever can open the project can choose any name. "
-            "To guard yours when signing, set a password under Project, Signers."
+            "To guard yours when signing, set a password under Project, Signers and passwords."
         )
         self.present(text(about, "muted", wrap=True), self.name, self.may_sign, width=440)
         if line := self.name.lineEdit():

@@ -33,6 +33,7 @@ from cytoreview.gui.widgets.messages import Message
 from cytoreview.gui.widgets.saving import ask_for_table, ask_where
 from cytoreview.review.validation.text import describe_cases, describe_enough, figure_texts
 from cytoreview.review.validation.validation import USUAL_SENSITIVITY
+from cytoreview.workflows.models.spec import PREDICT, PredictRequest
 from cytoreview.workflows.validation.document import write_document
 from cytoreview.workflows.validation.tables import case_rows, write_rows
 from cytoreview.workflows.validation.validate import Request, Stored, ValidationReport, validate
@@ -82,6 +83,8 @@ class ValidationView(QStackedWidget):
         self.save = button("Save the document…", self._save, "primary")
         self.lock = button("Lock…", self._lock)
         self.unlock = ActionButton(context.actions["unlock_model"], "Unlock…")
+        self.score = button("Score the new cells with this model", self._score, "link")
+        self.score.setToolTip(tooltip("Only the model in use scores new cells by itself. That one stays in use."))
         self.cases = ElidedText(keep_end=False)
         self.status = ElidedText(role="small")
         self.figures = FigureTiles()
@@ -89,7 +92,7 @@ class ValidationView(QStackedWidget):
         self.sections = Sections()
         controls = (self.model, self.sensitivity, self.threshold)
         top = row(text("Validation", "title"), 8, *controls, STRETCH, self.export, self.lock, self.unlock, self.save)
-        about = row(self.cases, STRETCH, self.status, spacing=16)
+        about = row(self.cases, STRETCH, self.score, self.status, spacing=16)
         page = column(top, about, self.figures, self.limits, self.sections, margins=(14, 8, 14, 8))
         page.setStretchFactor(self.sections, 1)
         self.addWidget(self.empty)
@@ -194,6 +197,7 @@ class ValidationView(QStackedWidget):
         self.figures.show_figures(figure_texts(validation.performance))
         self.sections.show_report(report)
         self._offer_lock(report)
+        self.score.setVisible(not report.model.in_use)
         self.export.setEnabled(True)
         self.save.setEnabled(True)
         self.setCurrentIndex(1)
@@ -219,6 +223,11 @@ class ValidationView(QStackedWidget):
             obstacle = "A model can be locked once it is validated on positive and negative cases."
         self.lock.setEnabled(not obstacle)
         self.lock.setToolTip(tooltip(obstacle or "Keep this model in use until a signer unlocks it."))
+
+    def _score(self) -> None:
+        if self.report:
+            request = PredictRequest(str(self.report.model.path), only_unscored=True, put_in_use=False)
+            self._context.jobs.start(PREDICT, request)
 
     def _lock(self) -> None:
         if report := self.report:
