@@ -20,11 +20,13 @@ from cytoreview.synthetic.urothelial import draw_degenerate, draw_urothelial
 _BLOOD_CELLS_DRAWN = 24  # of each kind on a field. The rest are these, turned round.
 _NUCLEUS_CLEARANCE_UM = 10.0
 _FLOATERS_PER_MM2 = 45
+_SQUAMOUS_WIDTH_UM = 36.0
 # Between the nuclei of a group.
 _SHEET_SPACING_UM = 11.8
 _BENIGN_BALL_SPACING_UM = 9.5
 _ABNORMAL_BALL_SPACING_UM = 11.8
 _PUS_SPACING_UM = 7.0
+_SQUAMOUS_SPACING_UM = 27.0
 # In the order of `Patch.dyes`.
 _MUCUS_DYES = (0.16, 0.13, 0.03, 0.0)
 _BACTERIA_DYES = (0.6, 0.15, 0.0, 0.0)
@@ -84,9 +86,9 @@ class _Sediment:
         """They are shed in twos and threes as often as alone."""
         remaining = len(self._each_of(self._specimen.background.squamous))
         while remaining:
-            seats = groups.sheet(min(int(self._rng.integers(1, 4)), remaining), 27.0, self._rng)
+            seats = groups.sheet(min(int(self._rng.integers(1, 4)), remaining), _SQUAMOUS_SPACING_UM, self._rng)
             remaining -= len(seats)
-            middle = self._layout.claim(groups.radius_of(seats, 36.0))
+            middle = self._layout.claim(groups.radius_of(seats, _SQUAMOUS_WIDTH_UM))
             if middle is not None:
                 for seat in seats:
                     drawn = draw_squamous(self._mpp, self._rng)
@@ -180,7 +182,7 @@ class _Sediment:
             self._microscope.lay_at_depth(shadow, middle + seat.offset, seat.defocus_um)
 
     def _draw_in_group(self, grade: Grade, green: float) -> DrawnCell:
-        """Squeezed by its neighbours, and paler than alone, or the heap would be black."""
+        """Squeezed by its neighbours. It keeps only the share `green` of that dye, or the heap would be black."""
         morphology = sample_morphology(grade, self._rng, in_cluster=True)
         if grade != "normal":  # anisonucleosis
             morphology = _with_nucleus_scaled(morphology, self._rng.lognormal(-0.08, 0.12))

@@ -71,11 +71,15 @@ def demo_case(index: int, plan: DemoPlan) -> DemoCase:
     )
 
 
+def images_folder(folder: Path) -> Path:
+    return folder / "images"
+
+
 def draw_fields(folder: Path, case: DemoCase, plan: DemoPlan) -> dict[Path, SyntheticField]:
     specimen = make_specimen(case.patient, case.finding)
     fields = {}
     for number in range(1, plan.fields_each + 1):
-        path = folder / "images" / f"{case.patient}_field{number}.jpg"
+        path = images_folder(folder) / f"{case.patient}_field{number}.jpg"
         fields[path] = make_urine_field(specimen, number, plan.width, plan.height)
         _save(fields[path], path)
     return fields
@@ -89,7 +93,7 @@ def draw_practice_fields(folder: Path) -> Work[None]:
     """Of one more patient, for the user to import."""
     for number, path in _practice_paths(folder).items():
         if not path.exists():
-            yield Progress("Drawing fields to practise on", number - 1, _PRACTICE_FIELDS)
+            yield Progress("Drawing practice fields", number - 1, _PRACTICE_FIELDS)
             _save(make_urine_field(PRACTICE_SPECIMEN, number), path)
 
 

@@ -22,13 +22,13 @@ from cytoreview.workflows.common.images import describe_source, read_ahead
 from cytoreview.workflows.detection.measure import measure, needs_outlining
 from cytoreview.workflows.detection.search_summary import summarise_search
 from cytoreview.workflows.detection.spec import DetectRequest, MeasureRequest
-from cytoreview.workflows.maintenance.demo_cases import DemoCase, DemoPlan, demo_case, draw_fields
+from cytoreview.workflows.maintenance.demo_cases import DemoCase, DemoPlan, demo_case, draw_fields, images_folder
 from training.detector.cell_types import EPITHELIAL_TYPES
 from training.detector.design import TYPICAL_NUCLEUS_UM
 from training.events import Progress, Work, finish
 
 _READER = "synthetic generator"
-_STEP = "Drawing cases, and finding their cells"
+_STEP = "Drawing the demo's cases"
 # From the middle of a drawn nucleus.
 _ON_THE_NUCLEUS_UM = 5.0
 _ON_THE_CELL_UM = 12.0
@@ -125,7 +125,9 @@ def _measure_the_rest(project: Project) -> None:
     """Also the fields of a run that was stopped before it had measured them."""
     snapshot = project.snapshot()
     unmeasured = []
-    for image_id in snapshot.images:
+    for image_id, image in snapshot.images.items():
+        if image.path.parent != images_folder(project.folder):  # the user's own
+            continue
         ids = snapshot.cells_of(image_id).ids
         if (needs_outlining(snapshot, ids) & (snapshot.columns.outline_origin[ids] == 0)).any():
             unmeasured.append(image_id)
