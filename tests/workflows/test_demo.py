@@ -17,6 +17,7 @@ from cytoreview.workflows.importing.run import import_paths
 from cytoreview.workflows.maintenance import demo_intake
 from cytoreview.workflows.maintenance.demo_cases import PRACTICE_SPECIMEN, DemoPlan
 from cytoreview.workflows.maintenance.spec import FinishDemoRequest, demo_plan_path
+from tests.support.small_projects import bring_in, picture
 from training.events import finish
 
 SMALL = DemoPlan(patients=3, fields_each=1, width=640, height=480, with_model=False)
@@ -149,3 +150,11 @@ def test_the_worst_cells_of_the_practice_fields_are_high_grade_and_some_can_be_m
     measurable = [cell for cell in high_grade if not cell.measurements.flags and not view.worksheets.group_of(cell)]
     assert len(high_grade) > 10
     assert len(measurable) >= 5
+
+
+def test_an_import_into_the_demo_warns_unless_it_is_of_the_demos_own_fields(labelled_project, tmp_path):
+    with Project(labelled_project) as project:
+        own = bring_in(project, picture(labelled_project / "own.png", 0))
+        foreign = bring_in(project, picture(tmp_path / "foreign.png", 1))
+    assert "the demo" not in " ".join(own.warnings)
+    assert "Its scores mean nothing on real urine." in foreign.warnings[0]

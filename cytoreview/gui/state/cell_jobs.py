@@ -21,7 +21,7 @@ def find_cells(context: Context, request: DetectRequest) -> None:
         if run.outcome and run.outcome.added and session.model.scores:
             # The scoring takes this run's place in the training view, and must not bury its problems.
             context.jobs.announce(replace(run, is_news=run.failed))
-            score_cells(context)
+            context.jobs.start(PREDICT, PredictRequest(only_unscored=True))
         else:
             context.jobs.announce(run)
 

@@ -82,6 +82,7 @@ def import_paths(project: Project, paths: Sequence[Path], options: ImportOptions
             add_outlines(project, edit, outlines, options.replace_labels, report)
     _tell_of_patients_without_images(tables.values(), before, images.values(), report)
     _tell_of_the_whole(imported, images.values(), options, report)
+    _tell_of_real_images_in_the_demo(project, imported, report)
     report.warnings[:0] = signed_cases.warnings()
     return report
 
@@ -169,6 +170,15 @@ def _tell_of_patients_without_images(
         report.warnings.append(
             f"The project has no image of {counted(len(absent), 'patient')}, and so no case: {listed(absent, 10)}. "
             "Their pictures are missing, were left out, or are filed under another patient."
+        )
+
+
+def _tell_of_real_images_in_the_demo(project: Project, imported: Sequence[Image], report: ImportReport) -> None:
+    if project.settings().synthetic and not all(image.path.is_relative_to(project.folder) for image in imported):
+        report.warnings.insert(
+            0,
+            "This project is the demo, whose model knows only drawn cells. Its scores mean nothing on real urine. "
+            "If these images are real, undo the import, and make a project of your own for them.",
         )
 
 

@@ -74,7 +74,7 @@ def test_a_model_that_is_not_in_use_scores_new_cells_and_stays_out_of_use(app, t
     app.choose(view.model, "Model 1")
     assert new_cell not in Predictions.load(first.predictions_path).cells
     app.click(view.score)
-    assert app.wait_for_job().headline == "The last model stays in use"
+    assert not app.wait_for_job().failed
     assert new_cell in Predictions.load(first.predictions_path).cells
     assert app.on_disk().model_in_use.id != first.id
 

@@ -32,7 +32,10 @@ def import_files(host: Host) -> None:
 
 
 def import_folder(host: Host) -> None:
-    if folder := QFileDialog.getExistingDirectory(host.widget, "Import a folder", host.preferences.get("last_import")):
+    start = host.preferences.get("last_import")
+    if host.context and host.context.session.snapshot.settings.synthetic:
+        start = str(host.context.session.folder)  # the demo's practice fields lie there, in a hidden folder
+    if folder := QFileDialog.getExistingDirectory(host.widget, "Import a folder", start):
         host.receive([Path(folder)])
 
 
