@@ -27,16 +27,22 @@ from cytoreview.project.notebook import Star
 from cytoreview.project.store import Project
 from cytoreview.system.resource_files import manual_folder
 from cytoreview.workflows.maintenance.demo_cases import DemoPlan, demo_case
+from cytoreview.workflows.models.predict import predict
+from cytoreview.workflows.models.spec import TrainRequest
+from cytoreview.workflows.models.train import train
 from cytoreview.workflows.screening.cascade import make_cascade
 from cytoreview.workflows.screening.spec import CascadeRequest
 from tests.gui.driver import Driver
 from tests.gui.tutorial import follow
+from tests.support.archives import add_drawn_cases, draw_archive, make_archive
 from tests.support.signing import sign
 from training.events import finish
+from training.recipe import make_recipe
 
 PICTURES = manual_folder() / "pictures"
 VIEWS = {"new-case": "case", "case-form": "case"}  # the other pictures are named after their views
-SIZES = {"case-form": "1600x900"}  # on which the form stands beside the close-up
+SIZES = {"case-form": "1800x800"}  # on which the form stands beside the close-up
+FORM_AND_CELL = (900, 0, 1800, 800)
 CATEGORIES = {"high-grade": "hguc", "atypical": "auc", "inflamed": "nhguc", "clean": "nhguc"}
 GRADES = ["normal", "atypical", "suspicious", "high-grade"]
 
@@ -66,6 +72,8 @@ def render(project, name, image):
         ground = Image.new("RGB", picture.size, picture.getpixel((0, 0)))
         left, top, right, bottom = ImageChops.difference(picture, ground).getbbox()
         picture = picture.crop((left - 1, top - 1, right + 1, bottom + 1))
+    if name == "case-form":
+        picture = picture.crop(FORM_AND_CELL)
     # A palette makes the files a third as large. Maximum coverage keeps the rare colours of the marks.
     picture.quantize(method=Image.Quantize.MAXCOVERAGE, kmeans=1).save(file, optimize=True)
 
@@ -97,7 +105,7 @@ def add_a_labs_work(folder):
     plan = DemoPlan()
     cases = [demo_case(index, plan) for index in range(plan.patients)]
     with Project(folder) as project:
-        finish(make_cascade(project, CascadeRequest()))
+        finish(make_cascade(project, CascadeRequest(use=True)))
         cells = [cell for cell in project.snapshot().cells.values() if cell.label in GRADES][:150]
         rng = np.random.default_rng(0)
         for reader in ("Reader A", "Reader B"):
@@ -116,6 +124,17 @@ def add_a_labs_work(folder):
         sign(folder, case.patient, case.specimen, CATEGORIES[case.finding], f"Reader {'ABC'[number % 3]}")
 
 
+def make_validated_archive(folder):
+    """The demo has too few unseen patients. This model learns from the outcomes of 70 cases, and 60 more follow."""
+    drawn = draw_archive(folder.with_name("fields"), 130)
+    make_archive(folder, drawn[:70])
+    with Project(folder) as project:
+        finish(train(project, TrainRequest(make_recipe("quick"), from_outcomes=True)))
+        add_drawn_cases(project, drawn[70:])
+        finish(predict(project))
+    return folder
+
+
 def renew(folder):
     pages = " ".join(page.read_text("utf-8") for page in manual_folder().glob("*.md"))
     names = set(re.findall(r"\(pictures/([\w-]+)\.png\)", pages))
@@ -123,7 +142,8 @@ def renew(folder):
         file.unlink()
     taken = follow_the_tutorial(folder)
     add_a_labs_work(folder)
-    for name in sorted(names - taken):
+    render(make_validated_archive(folder.with_name("archive")), "validation", "SYNTH-01.png")
+    for name in sorted(names - taken - {"validation"}):
         render(folder, name, "SYNTH-01_field1.jpg")
 
 

@@ -30,8 +30,13 @@ def draw_archive(folder, cases, first=0):
 
 def make_archive(folder, drawn):
     """Returns the true label of each cell, by its id."""
+    with Project.create(folder, synthetic=True) as project:
+        return add_drawn_cases(project, drawn)
+
+
+def add_drawn_cases(project, drawn):
     truth = {}
-    with Project.create(folder, synthetic=True) as project, project.edit("Import", "Reader A") as edit:
+    with project.edit("Import", "Reader A") as edit:
         for patient, path, outcome, cells in drawn:
             image_id = edit.add_image(describe_file(path), "field")
             edit.set_mpp(image_id, MPP)

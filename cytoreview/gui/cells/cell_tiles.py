@@ -123,6 +123,8 @@ class CellTiles:
             room.setRight(self._paint_score(painter, room, score, self.shows_numbers(cell.id, selected)))
         painter.setFont(font(11))
         painter.setPen(QColor(colours().muted))
+        if painter.fontMetrics().horizontalAdvance(words) > room.width():
+            words = words.removeprefix("N:C ")  # or the ratio would lose its last digit, and its mark of doubt
         shown = painter.fontMetrics().elidedText(words, Qt.TextElideMode.ElideRight, int(room.width()))
         painter.drawText(room, Qt.AlignmentFlag.AlignVCenter, shown)
 

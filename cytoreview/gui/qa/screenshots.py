@@ -26,6 +26,7 @@ from cytoreview.gui.widgets.theme import colours
 from cytoreview.project.copies.scratch import project_folder, scratch_copy
 from cytoreview.project.file_names import folded
 from cytoreview.qa.contact_sheet import Entry
+from cytoreview.review.cases.signed import key_of
 from cytoreview.system.resource_files import resource_path
 from cytoreview.wording import times_in
 from training.events import Progress, Work
@@ -141,6 +142,9 @@ class _Studio:
         _settle(window)
         window.show_view(view)
         _settle(window)
+        if self._image is not None:
+            window.project.selection.case_wanted.emit(key_of(images[chosen[0]]))
+            _settle(window)
 
     def _open(self) -> None:
         window = self._window
