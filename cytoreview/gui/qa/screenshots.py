@@ -236,7 +236,7 @@ def _same_anywhere(scale: int) -> Iterator[None]:
 
 
 def _print_what_matters(kind: object, context: object, message: str) -> None:
-    if "propagateSizeHints" not in message:  # said of each dialog, when there is no display
+    if "This plugin does not support" not in message:  # said of each dialog, when there is no display
         print(message, file=sys.stderr)
 
 

@@ -1,9 +1,9 @@
+import html
 import re
 import tomllib
 from pathlib import Path
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QTextCursor
 from PySide6.QtTest import QTest
 
 from cytoreview import manual
@@ -15,7 +15,7 @@ PAGES = sorted(path.name for path in (REPOSITORY / "docs").glob("*.md"))
 
 def click_link(app, page, words):
     found = page.document().find(words)
-    found.movePosition(QTextCursor.MoveOperation.Left, n=3)
+    found.setPosition(found.selectionStart() + 3)
     page.setTextCursor(found)
     app.click(page.viewport(), page.cursorRect().center())
 
@@ -29,13 +29,13 @@ def test_every_link_leads_to_a_heading_that_the_window_can_find():
     pages = {page: manual.as_html(page) for page in PAGES}
     readme = (REPOSITORY / "README.md").read_text("utf-8")
     links = [("README.md", link) for link in re.findall(r"\]\(docs/([^)]+\.md[^)]*)\)", readme)]
-    for page, html in pages.items():
-        links += [(page, link) for link in re.findall(r'href="(?!https://)([^"]+)"', html)]
+    for page, markup in pages.items():
+        links += [(page, link) for link in re.findall(r'href="(?!https://)([^"]+)"', markup)]
     assert len(links) > 100
     for page, link in links:
         target, _, heading = link.partition("#")
-        html = pages[target or page]
-        assert not heading or f'id="{heading}"' in html, f"{page} links to {link}"
+        markup = pages[target or page]
+        assert not heading or f'id="{heading}"' in markup, f"{page} links to {link}"
 
 
 def test_the_page_of_libraries_names_every_dependency():
@@ -43,6 +43,22 @@ def test_the_page_of_libraries_names_every_dependency():
     page = (REPOSITORY / "docs/dependencies.md").read_text("utf-8")
     names = [re.match(r"[\w-]+", each)[0] for each in project["dependencies"]]
     assert [name for name in names if f"`{name}`" not in page] == []
+
+
+def test_every_menu_path_in_the_manual_is_in_the_menus(app, labelled_project):
+    def paths(actions, above=""):
+        for action in actions:
+            path = above + action.text().replace("&", "").removesuffix("…")
+            yield path
+            if action.menu():
+                yield from paths(action.menu().actions(), f"{path} > ")
+
+    real = set(paths(app.open(labelled_project).window.menuBar().actions()))
+    named = set()
+    for page in PAGES:
+        named.update(re.findall(r"<strong>(\w+ > .+?)</strong>", " ".join(html.unescape(manual.as_html(page)).split())))
+    assert len(named) > 40
+    assert sorted(named - real - {"Edit > Undo"}) == []  # whose title goes on to say what it would undo
 
 
 def test_help_opens_the_manual_and_its_links_lead_on_and_back(app):
