@@ -14,6 +14,7 @@ from cytoreview.gui.widgets.theme import colours, font
 from cytoreview.system.resource_files import manual_folder
 
 _LINK = Qt.ItemDataRole.UserRole
+_WIDEST_PICTURE = 840  # pixels, which fit beside the contents on the smallest screen
 _FOUND_COLOUR = "#ffe082"
 
 
@@ -53,7 +54,7 @@ class ManualWindow(QDialog):
         self.search.returnPressed.connect(self.entries.setFocus)
         self.entries.currentItemChanged.connect(self._open)
         self.page.backwardAvailable.connect(self.back.setEnabled)
-        self.page.sourceChanged.connect(self._follow_page)
+        self.page.historyChanged.connect(self._follow_page)
         QShortcut(QKeySequence.StandardKey.Find, self).activated.connect(self.search.setFocus)
         self._list()
         self.page.setSource(QUrl(manual.FRONT_PAGE))
@@ -118,7 +119,12 @@ class _Page(QTextBrowser):
         path = Path(QUrl(name).path())
         if path.suffix == ".md":
             return manual.as_html(path.name)
-        return QImage(manual_folder() / "pictures" / path.name)
+        picture = QImage(manual_folder() / "pictures" / path.name)
+        # The browser would shrink it by dropping pixels, which garbles the words in it.
+        width = round(min(picture.width(), _WIDEST_PICTURE) * self.devicePixelRatioF())
+        picture = picture.scaledToWidth(width, Qt.TransformationMode.SmoothTransformation)
+        picture.setDevicePixelRatio(self.devicePixelRatioF())
+        return picture
 
     def mark(self, words: list[str]) -> None:
         marks = []
