@@ -84,11 +84,11 @@ class Worksheet:
     def features_met(self) -> list[str]:
         return [name for name, value in self.feature_values.items() if self.rules.features[name].is_met_by(value)]
 
-    def can_rule_out(self, feature: str) -> bool:
-        """Whether a value under the feature's limit shows that the cell lacks it."""
+    def is_in_doubt(self, feature: str) -> bool:
+        """Whether the feature's value rests on an unreliable outline, or on a doubtful reference cell."""
         if feature == "hyperchromasia" and self._reference_doubt:
-            return False
-        return not {"blurred", "uncertain"}.intersection(self.measured.flags)
+            return True
+        return bool(self.measured.flags)
 
     @cached_property
     def cannot_be_measured(self) -> list[str]:
@@ -107,8 +107,8 @@ class Worksheet:
         benign_diameter = self.setting.benign_diameter
         if benign_diameter and self.measured.nucleus_diameter >= self.rules.normal.enlarged_from * benign_diameter:
             findings.append("enlarged")
-        if self._is_dark():
-            findings.append("dark")
+        if self.is_dark:
+            findings.append("probably dark" if self._reference_doubt else "dark")
         if "irregular-membrane" in self.features_met:
             findings.append("irregular")
         if "coarse-chromatin" in self.features_met:
@@ -161,7 +161,9 @@ class Worksheet:
         grade = self._grade_with(others)
         return grade is not self.rules.grades[0] and grade is self._grade_with(others + 1)
 
-    def _is_dark(self) -> bool:
+    @property
+    def is_dark(self) -> bool:
+        """With a doubtful reference cell, it is judged against the usual darkness of a benign nucleus."""
         if not self._reference_doubt:
             return "hyperchromasia" in self.features_met
         if self.measured.density is None or self.setting.benign_density is None:
@@ -248,6 +250,17 @@ def _density_of(cell: Cell | None) -> float | None:
     return cell.measurements.density if cell and cell.measurements else None
 
 
+def _signs_not_found(sheet: Worksheet) -> set[str]:
+    """A priority counts slighter signs than the worksheet does. Named beside it, they would contradict it."""
+    is_found = {
+        "darkness": sheet.is_dark,
+        "nc_ratio": (sheet.measured.nc_ratio or 0) >= min(sheet.rules.nc_marks, default=0),
+        "irregularity": "irregular-membrane" in sheet.features_met,
+        "coarseness": "coarse-chromatin" in sheet.features_met,
+    }
+    return {sign for sign, found in is_found.items() if not found}
+
+
 _FEW_CELLS = 50
 _measured_by = attrgetter("image_id", "x", "y", "plane", "found_size", "cell_type", "outline_origin", "measurements")
 
@@ -314,9 +327,10 @@ class Worksheets:
 
     def why_it_ranks(self, cell: Cell) -> list[str]:
         """The weightiest reason first. There is none if nothing stands out."""
-        if cell.measurements is None or cell.id not in self._snapshot.cells:
+        sheet = self.of(cell) if cell.id in self._snapshot.cells else None
+        if sheet is None:
             return []
-        return self._ranking(np.array([cell.id])).reasons()
+        return self._ranking(np.array([cell.id])).reasons(leave_out=_signs_not_found(sheet))
 
     def cluster_ids(self, ids: Ids) -> Ids:
         """The id of each cell's group, or 0 for a single cell."""

@@ -54,7 +54,7 @@ def describe_group(
     width = f"{measures.nucleus_diameter * mpp:.1f} µm" if mpp else f"{measures.nucleus_diameter:.0f} pixels"
     size = f"{measures.nuclei:,} nuclei, {width} wide on average"
     if not math.isnan(benign_diameter):
-        size += f" ({measures.nucleus_diameter / benign_diameter:.1f}× benign)"
+        size += f" ({measures.nucleus_diameter / benign_diameter:.1f}× the usual)"
     return (
         size,
         f"Their widths vary by {measures.size_variation:.0%}",

@@ -3,7 +3,7 @@
 It is a weighted sum of signs, each from 0 to 1. The manual lists them.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -24,10 +24,11 @@ class _Sign(NamedTuple):
     words: str
 
 
+# Only the size has a figure. The worksheet gives the others, and takes darkness against the reference cell.
 _SIGNS = {
-    "size": _Sign(0.35, 1.0, 1.8, "Large nucleus: {:.1f}× benign"),
-    "darkness": _Sign(0.2, 1.0, 2.0, "Dark nucleus: {:.1f}× benign"),
-    "nc_ratio": _Sign(0.25, 0.15, 0.65, "Raised N:C ratio: {:.2f}"),
+    "size": _Sign(0.35, 1.0, 1.8, "Large nucleus: {:.1f}× the usual width"),
+    "darkness": _Sign(0.2, 1.0, 2.0, "Dark nucleus"),
+    "nc_ratio": _Sign(0.25, 0.15, 0.65, "Raised N:C ratio"),
     "irregularity": _Sign(0.05, 0.04, 0.12, "Uneven nuclear outline"),
     "coarseness": _Sign(0.05, 0.05, 0.13, "Coarse chromatin"),
     "variation": _Sign(0.05, 0.1, 0.3, "Its group's nuclei vary in size"),
@@ -77,14 +78,14 @@ class Ranking:
             total *= factor
         return total
 
-    def reasons(self) -> list[str]:
+    def reasons(self, leave_out: Collection[str] = ()) -> list[str]:
         """For the first cell: what raises it, the weightiest first, and then what lowers it."""
         values = self._values()
         points = {name: float(each[0]) for name, each in self._points(values).items()}
         reasons = []
         for name in sorted(points, key=lambda name: -points[name]):
             sign = _SIGNS[name]
-            if _strength(values[name], sign)[0] >= _WORTH_SAYING:
+            if name not in leave_out and _strength(values[name], sign)[0] >= _WORTH_SAYING:
                 reasons.append(sign.words.format(values[name][0]))
         for words, factor in self._discounts().items():
             if factor[0] < _WORTH_SAYING_LOWERED:

@@ -12,7 +12,7 @@ from cytoreview.gui.widgets.theme import colours, font
 from cytoreview.measurements import MEASUREMENTS
 from cytoreview.project.labels import FEATURES
 from cytoreview.review.paris_rules import describe_grade
-from cytoreview.review.worksheet import FLAG_TITLES, MEASURED_BY, Worksheet
+from cytoreview.review.worksheet import CANNOT_BE_MEASURED, FLAG_TITLES, MEASURED_BY, Worksheet
 from cytoreview.wording import not_across
 
 _ORIGINS = {"model": "automatic", "window": "corrected", "import": "imported"}
@@ -27,15 +27,17 @@ class _Gauge(QWidget):
         super().__init__()
         self._marks = marks
         self.value: float | None = None
+        self.is_unsure = False
         self.setFixedHeight(25)
 
     def paintEvent(self, event: QPaintEvent) -> None:
         theme = colours()
+        ink = QColor(theme.muted if self.is_unsure else theme.accent_text)
         track = QRectF(5, 15, self.width() - 10, 5)
         with QPainter(self) as painter:
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             painter.fillRect(track, QColor(theme.border))
-            painter.fillRect(QRectF(5, 15, track.width() * (self.value or 0), 5), QColor(theme.accent_text))
+            painter.fillRect(QRectF(5, 15, track.width() * (self.value or 0), 5), ink)
             painter.setFont(font(10))
             painter.setPen(QPen(QColor(theme.muted), 1))
             for mark in self._marks:
@@ -44,7 +46,7 @@ class _Gauge(QWidget):
                 painter.drawText(QRectF(x - 20, 0, 40, 12), Qt.AlignmentFlag.AlignCenter, f"{mark:g}")
             if self.value is not None:
                 painter.setPen(QPen(QColor(theme.panel), 1.5))
-                painter.setBrush(QColor(theme.accent_text))
+                painter.setBrush(ink)
                 painter.drawEllipse(QPointF(track.left() + track.width() * self.value, 17.5), 5, 5)
 
 
@@ -108,7 +110,7 @@ class WorksheetPanel(QWidget):
     def show_sheet(self, sheet: Worksheet | None, origin: str | None = None, absence: str = "") -> None:
         """`absence` says why there is no sheet."""
         self._origin.setText(_ORIGINS.get(origin or "", ""))
-        self._show_ratio(sheet.measured.nc_ratio if sheet else None)
+        self._show_ratio(sheet)
         self.nucleus.setText(_describe_size(sheet) if sheet else "")
         self._show_features(sheet)
         for name, label in self.other_values.items():
@@ -117,10 +119,17 @@ class WorksheetPanel(QWidget):
         self._show_suggestion(sheet)
         self._show_caution(sheet, absence)
 
-    def _show_ratio(self, ratio: float | None) -> None:
+    def _show_ratio(self, sheet: Worksheet | None) -> None:
+        ratio = sheet.measured.nc_ratio if sheet else None
+        is_unsure = bool(sheet and sheet.measured.flags)
         self._gauge.value = ratio
+        self._gauge.is_unsure = is_unsure
         self._gauge.update()
-        self.nc_ratio.setText("" if ratio is None else not_across(ratio, 2, self._rules.nc_marks))
+        if ratio is None:
+            self.nc_ratio.setText("")
+        else:
+            number = not_across(ratio, 2, self._rules.nc_marks)
+            self.nc_ratio.setText(f"{number}?" if is_unsure else number)
 
     def _show_features(self, sheet: Worksheet | None) -> None:
         for name, (value_label, verdict_label) in self.features.items():
@@ -160,9 +169,10 @@ class WorksheetPanel(QWidget):
 
 
 def _describe_verdict(sheet: Worksheet, feature: str) -> str:
-    if feature in sheet.features_met:
-        return "met"
-    return "not met" if sheet.can_rule_out(feature) else "unsure"
+    is_met = feature in sheet.features_met
+    if sheet.is_in_doubt(feature):
+        return "met?" if is_met else "unsure"
+    return "met" if is_met else "not met"
 
 
 def _describe_features_met(sheet: Worksheet) -> str:
@@ -174,6 +184,10 @@ def _describe_features_met(sheet: Worksheet) -> str:
 
 def _describe_suggestion(sheet: Worksheet) -> str:
     grade = sheet.suggestion
+    if sheet.verdict == CANNOT_BE_MEASURED:  # which alone would deny the figures above it
+        if sheet.measured.flags or sheet.measured.density is None:
+            return "No grade: the outline is unreliable"
+        return "No grade: darkness cannot be judged"
     if grade is None:
         return sheet.verdict
     if grade.fits(sheet.measured.nc_ratio or 0, len(sheet.features_met)):
