@@ -49,7 +49,6 @@ class Inspector(QFrame):
             column(self._close_up, row(correct, STRETCH, self.reference), spacing=1),
             *beside_cell,
             self.paris,
-            column(row(section("Label"), self._who, STRETCH, history), self.labels, spacing=2),
             self.opinion,
             self.first_look,
             spacing=6,
@@ -57,7 +56,13 @@ class Inspector(QFrame):
         )
         layout.setStretch(1, 100)
         layout.addStretch(1)
-        self.setLayout(column(scrolled(layout), margins=(1, 0, 0, 0)))
+        # What is said of a cell varies in length. The buttons stay put, or a second click would give another label.
+        labels = column(
+            row(section("Label"), self._who, STRETCH, history), self.labels, spacing=2, margins=(12, 2, 12, 8)
+        )
+        whole = column(scrolled(layout), labels, spacing=0, margins=(1, 0, 0, 0))
+        whole.setStretch(0, 1)
+        self.setLayout(whole)
         session = context.session
         for signal in (
             context.selection.outdated,
@@ -87,7 +92,7 @@ class Inspector(QFrame):
             self.title.setText(f"Group: a key labels all {nuclei:,}")
         elif cell:
             on_image = session.snapshot.cells_of(cell.image_id)
-            self.title.setText(f"Cell {on_image.position(cell.id) + 1:,} of {len(on_image):,}")
+            self.title.setText(f"Cell {on_image.position(cell.id) + 1:,}")
         elif len(cells):
             self.title.setText(f"{counted(len(cells), 'cell')} selected")
         else:
