@@ -27,6 +27,7 @@ from cytoreview.project.cell_columns import Ids
 from cytoreview.project.details import CaseKey
 from cytoreview.project.records import Cell
 from cytoreview.project.snapshot import NO_IDS
+from cytoreview.review.cases.count_text import describe_flagged
 from cytoreview.review.cases.history import History, Visit
 from cytoreview.review.cases.suggestion import SHORT_CATEGORIES
 from cytoreview.review.cases.terms import describe_follow_up, describe_specimen
@@ -58,7 +59,7 @@ def _atypia(visit: Visit) -> str:
     cells = case.counts.get("urothelial") or len(case.ids)
     if case.confirmed_abnormal or case.shown_flagged is None:
         return f"{case.confirmed_abnormal:,} confirmed abnormal of {cells:,}"
-    return f"{case.flagged:,} flagged of {case.epithelial:,}"
+    return describe_flagged(case)
 
 
 class _WorstCells(QWidget):

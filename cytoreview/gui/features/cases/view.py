@@ -43,6 +43,7 @@ from cytoreview.project.cell_columns import Ids
 from cytoreview.project.records import Cell
 from cytoreview.project.snapshot import NO_IDS
 from cytoreview.review.cases.cautions import Caution
+from cytoreview.review.cases.count_text import describe_shown
 from cytoreview.review.cases.history import Visit
 from cytoreview.review.cases.rank_text import describe_probability
 from cytoreview.review.cases.signed import images_by_case
@@ -343,7 +344,8 @@ class CaseView(QWidget):
             self.checker.check([image for each in ranked.cases for image in each.images])
         self.checker.check_first(case.images)
         order = "most suspicious first" if scores or not session.scheme.is_paris else "highest priority first"
-        facts = [case.status, counted(len(case.images), "image"), f"{counted(len(self._cells_shown), 'cell')}, {order}"]
+        shown = describe_shown(case, len(self._cells_shown))
+        facts = [case.status, counted(len(case.images), "image"), f"{shown}, {order}"]
         self._details.setText(" · ".join(filter(None, [case.specimen.accession, describe_probability(case), *facts])))
         self.other_types.show_count(len(found.set_aside))
         self.summary.show_case(case, found)

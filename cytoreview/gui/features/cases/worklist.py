@@ -12,6 +12,7 @@ from cytoreview.gui.widgets.basic import STRETCH, column, described, row, sectio
 from cytoreview.gui.widgets.id_list import IdList, draw_share
 from cytoreview.gui.widgets.theme import colours, font
 from cytoreview.review.cases.arranging import arrange, days_waiting
+from cytoreview.review.cases.count_text import describe_cellularity, describe_flagged
 from cytoreview.review.cases.rank_text import describe_rank
 from cytoreview.review.cases.suggestion import SHORT_CATEGORIES
 from cytoreview.review.cases.terms import describe_date
@@ -30,10 +31,8 @@ def _outcome(case: Case) -> str:
     if case.is_scored and case.shown_flagged is None:
         return "Not judged"
     if case.is_scored:
-        return f"{case.flagged:,} flagged of {case.epithelial:,}"
-    if any(case.counts.values()) and not case.untyped:
-        return f"{case.counts['urothelial']:,} urothelial"
-    return counted(len(case.ids), "cell")
+        return describe_flagged(case)
+    return describe_cellularity(case)
 
 
 def _caution(case: Case) -> str:
@@ -176,7 +175,9 @@ class Worklist(QFrame):
             painter.setFont(font(11))
             painter.setPen(QColor(theme.accent_text if case.state == "signed" else theme.muted))
         painter.drawText(inner, align.AlignBottom, status)
-        painter.drawText(inner, align.AlignBottom | align.AlignRight, outcome)
+        room = int(inner.width()) - painter.fontMetrics().horizontalAdvance(f"{status}  ")
+        shown = painter.fontMetrics().elidedText(outcome, Qt.TextElideMode.ElideRight, room)
+        painter.drawText(inner, align.AlignBottom | align.AlignRight, shown)
         if caution:
             painter.setFont(font(11, QFont.Weight.Medium))
             painter.setPen(QColor(theme.warning))
