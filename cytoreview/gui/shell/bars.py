@@ -140,6 +140,7 @@ class StatusBar(QStatusBar):
         self.addPermanentWidget(frame(right))
         if context:
             self._session = context.session
+            self._preferences = context.preferences
             self._reader = ActionButton(context.actions["reader"], role="link")
             right.addWidget(self._reader)
             right.addWidget(self.saved)
@@ -154,7 +155,10 @@ class StatusBar(QStatusBar):
 
     def refresh(self) -> None:
         session = self._session
-        self._reader.setText(no_mnemonic(f"{'Reading blind' if session.is_blind else 'Reader'}: {session.reader[:24]}"))
+        who = f"{'Reading blind' if session.is_blind else 'Reader'}: {session.reader[:24]}"
+        if not self._preferences.get("reader"):
+            who += " (your login). Give your name"
+        self._reader.setText(no_mnemonic(who))
         self.saved.setText(
             "Saving…" if session.unsaved else "Last edit not saved" if session.last_save_failed else "All changes saved"
         )

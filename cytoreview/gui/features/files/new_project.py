@@ -29,6 +29,7 @@ class NewProjectDialog(Dialog):
         self.classes = QLineEdit(placeholderText="Names with commas between them")
         self.classes.setAccessibleName("Class names")
         self.reader = described(QLineEdit(reader), "Your name", "It is saved with each label that you give.")
+        self.reader.setPlaceholderText("As it should stand on your reports")
         self._problem = text(role="danger", wrap=True)
         self.paris.setChecked(True)
         self.classes.textEdited.connect(self.own.click)
@@ -45,6 +46,8 @@ class NewProjectDialog(Dialog):
         try:
             if not self.name.text().strip() or not self.location.path:
                 raise UserError("Give the project a name and a place.")
+            if not self.reader.text().strip():
+                raise UserError("Type your name. It is saved with each label and report.")
             scheme = LabelScheme.with_classes(self.classes.text().split(",")) if self.own.isChecked() else LabelScheme()
         except UserError as error:
             self._problem.setText(str(error))

@@ -12,7 +12,7 @@ from cytoreview.gui.tasks.job_runner import JobRunner
 from cytoreview.gui.widgets.messages import show_error
 from cytoreview.gui.widgets.progress import ProgressDialog
 from cytoreview.project.labels import LabelScheme
-from cytoreview.project.store import Project, default_reader
+from cytoreview.project.store import Project
 from cytoreview.workflows.jobs.job import Failure
 from cytoreview.workflows.maintenance.spec import (
     DEMO,
@@ -26,15 +26,14 @@ from cytoreview.workflows.maintenance.spec import (
 
 def new_project(host: Host, then: Callable[[], object] = lambda: None) -> None:
     def create(folder: Path, scheme: LabelScheme) -> None:
-        if name := dialog.reader.text().strip():
-            host.preferences.set("reader", name)
+        host.preferences.set("reader", dialog.reader.text().strip())
         host.load(lambda: Project.create(folder, scheme), then)
 
     if last := host.preferences.get("last_project"):
         place = str(Path(last).parent)
     else:
         place = QStandardPaths.writableLocation(QStandardPaths.StandardLocation.DocumentsLocation)
-    dialog = NewProjectDialog(host.widget, place, host.preferences.get("reader", default_reader()), create)
+    dialog = NewProjectDialog(host.widget, place, host.preferences.get("reader"), create)
 
 
 def open_project(host: Host) -> None:

@@ -42,7 +42,9 @@ def choose_reader(host: Host) -> None:
                     lambda project: project.signers.set_role(name, may_sign=may_sign, by=name), session.reload
                 )
 
-        dialog = ReaderDialog(host.widget, session.reader, signers.roles)
+        # The login stands in until somebody gives a name, but is no name for a report.
+        has_name = host.preferences.get("reader") or session.reader in signers.roles
+        dialog = ReaderDialog(host.widget, session.reader if has_name else "", signers.roles)
         dialog.accepted.connect(chosen)
 
     session.read(lambda project: project.signers.read(), ask, "The readers cannot be listed")

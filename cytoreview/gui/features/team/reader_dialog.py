@@ -12,7 +12,8 @@ class ReaderDialog(Dialog):
         self.name = described(QComboBox(editable=True), "Name")
         self.may_sign = QCheckBox("This reader may sign cases")
         self.name.setCompleter(None)  # type: ignore[arg-type]
-        self.name.addItems(list(dict.fromkeys([current, *roles])))
+        self.name.addItems([name for name in dict.fromkeys([current, *roles]) if name])
+        self.name.setEditText(current)
 
         def follow(typed: str) -> None:
             self.accept_button.setEnabled(bool(typed.strip()))
@@ -26,5 +27,6 @@ class ReaderDialog(Dialog):
         )
         self.present(text(about, "muted", wrap=True), self.name, self.may_sign, width=440)
         if line := self.name.lineEdit():
+            line.setPlaceholderText("Your name, as it should stand on your reports")
             line.selectAll()
         self.name.setFocus()
