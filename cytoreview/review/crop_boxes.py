@@ -66,8 +66,11 @@ def group_box(around: Rectangle, cell: Cell, image: Image, settings: Settings) -
 
 
 def describe_shrinking(crop_side: float, shown_side: float) -> str:
-    """Size is diagnostic, so a tile says when it is drawn smaller than the others. A ratio would read as an N:C."""
-    return f"size ×{crop_side / shown_side:.2g}" if shown_side > crop_side else ""
+    """Size is diagnostic, so a tile says when it is drawn smaller than the others.
+
+    A bare ratio would read as an N:C, a percentage as a score, and "size" as the cell's own.
+    """
+    return f"zoom ×{crop_side / shown_side:.2g}" if shown_side > crop_side else ""
 
 
 def kept_on(middle: float, span: float, length: float) -> float:

@@ -76,7 +76,7 @@ def test_a_trainee_who_agrees_leaves_the_pathologists_label_and_signature_alone(
 def test_five_marks_on_three_nuclei_are_three_cells(run, qapp, offset):
     marks = [100 - offset, 100 + offset, 300 - offset, 300 + offset, 500]
     field_with(run, [(x, "high-grade") for x in marks], nuclei=[100, 300, 500])
-    assert suggestion(run).startswith("SHGUC. 3 confirmed") and "2 second marks" in suggestion(run)
+    assert suggestion(run).startswith("SHGUC. 3 confirmed") and "2 duplicates" in suggestion(run)
 
 
 def test_five_nuclei_that_touch_are_five_cells(run, qapp):

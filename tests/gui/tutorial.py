@@ -13,7 +13,6 @@ from PySide6.QtWidgets import QAbstractButton, QApplication, QComboBox, QDialog,
 
 from cytoreview import manual
 from cytoreview.gui.features.files.import_dialog import ImportDialog
-from cytoreview.gui.features.slide.patients import PatientsDialog
 from cytoreview.project.store import Project
 from cytoreview.system.resource_files import manual_folder
 
@@ -125,7 +124,7 @@ def follow(app, folder, pick_file, take_picture=lambda name: None):
         reader.wait_for("Scored")
         reader.menu("Project > Assign patients")
         reader.click("Type it")
-        reader.type(PATIENT, app.dialog(PatientsDialog).patient)
+        reader.type(PATIENT)
         reader.click("Assign")
         images = [image for image in app.on_disk().images.values() if image.patient == PATIENT]
         assert [image.mpp for image in images] == [0.25] * 3

@@ -99,7 +99,35 @@ def test_priority_is_against_the_slides_own_benign_cells(project):
     view = ProjectView.read(project)
     on_pale, on_dark = view.worksheets.priorities(np.array(suspects))
     assert on_pale > on_dark + 0.03
-    assert view.worksheets.why_it_ranks(view.snapshot.cells[suspects[0]])[0].startswith("Dark nucleus: 2.1×")
+    assert view.worksheets.why_it_ranks(view.snapshot.cells[suspects[0]])[0] == "Dark nucleus"
+
+
+@pytest.mark.parametrize(
+    "measured, reasons",
+    [
+        ({"nc": 0.45}, []),  # which counts for the priority, but is under the first Paris mark
+        ({"nc": 0.55}, ["Raised N:C ratio"]),
+        ({"density": 0.62}, []),  # darker than most, but not than the reader's reference
+        ({"density": 0.9}, ["Dark nucleus"]),
+    ],
+)
+def test_the_reasons_for_a_rank_name_only_what_the_worksheet_finds(project, measured, reasons):
+    image = add_specimen(project, "A", 0)
+    for x in range(30, 600, 50):
+        add_found(project, image, x, 50, **BENIGN)
+    reference = add_found(project, image, 300, 300, **BENIGN | {"density": 0.55})
+    with project.edit("Reference", "A") as edit:
+        edit.set_reference(reference, True)
+    cell_id = add_found(project, image, 100, 300, **BENIGN | measured)
+    view = ProjectView.read(project)
+    assert view.worksheets.why_it_ranks(view.snapshot.cells[cell_id]) == reasons
+
+
+def test_with_no_model_the_reader_is_not_told_to_score_cells(urine):
+    project, _ = urine
+    view = ProjectView.read(project)
+    found = findings_of(view.snapshot, None, view.rules, cases_of(project)[1], Notes(adequacy="adequate"))
+    assert "label the cells that are not reviewed yet (3)" in found.suggestion.reasons[0]
 
 
 def test_malignant_cells_are_not_their_own_reference(project):
@@ -107,7 +135,10 @@ def test_malignant_cells_are_not_their_own_reference(project):
     cells = [add_found(project, image, x, 50, **MALIGNANT | {"nc": 0.45}) for x in (50, 200, 350, 500)]
     sheet = sheet_of(project, cells[0])
     assert sheet.reference is None and sheet.verdict == "Cannot be measured"
-    assert sheet.remarks == ["No benign cell on this slide to compare with", "The nucleus is enlarged and dark"]
+    assert sheet.remarks == [
+        "No benign cell on this slide to compare with",
+        "The nucleus is enlarged and probably dark",
+    ]
 
 
 def test_the_reference_stays_put_while_other_cells_are_labelled(urine):
@@ -167,10 +198,10 @@ def test_a_feature_is_not_ruled_out_by_a_doubtful_measurement(urine):
     without_reference = add_found(project, add_specimen(project, "C", 2), 50, 50, **BENIGN)
     features = ("hyperchromasia", "irregular-membrane")
     answers = [
-        [sheet_of(project, cell_id).can_rule_out(feature) for feature in features]
+        [sheet_of(project, cell_id).is_in_doubt(feature) for feature in features]
         for cell_id in (ids["benign"][0], hard_to_see, without_reference)
     ]
-    assert answers == [[True, True], [False, False], [False, True]]
+    assert answers == [[False, False], [True, True], [True, False]]
 
 
 def test_the_spread_of_nc_ratios_leaves_out_unreliable_outlines(urine):

@@ -71,7 +71,7 @@ def describe_found(counts: Mapping[CellType, int], in_carpets: int) -> str:
     if not any(counts.values()):
         return ""
     if in_carpets:
-        return f"By type, with {in_carpets:,} more that were only counted: {describe_types(counts)}."
+        return f"Another {in_carpets:,} white or red cells were only counted. In all: {describe_types(counts)}."
     return f"By type: {describe_types(counts)}."
 
 

@@ -182,7 +182,10 @@ def _steps_left(
             f"confirm the cells that are disputed, or abnormal only by a suggestion or a blind answer ({count:,})"
         )
     if count := int((is_open & ~is_scored).sum()):
-        steps.append(f"score or review the cells that have no score ({count:,})")
+        if snapshot.models:
+            steps.append(f"score or review the cells that have no score ({count:,})")
+        else:
+            steps.append(f"label the cells that are not reviewed yet ({count:,})")
     if not is_inadequate:
         for caution in case.cautions:
             if remedy := _remedy(snapshot, caution):
@@ -230,7 +233,7 @@ def _suggest(abnormal: list[Cell], second_marks: int, steps: list[str], rules: P
         category = "auc"
         reasons = [f"{counted(len(abnormal), 'confirmed abnormal cell')}, and none labelled suspicious or high-grade."]
     if second_marks:
-        reasons.append(f"Not counted: {counted(second_marks, 'second mark')} on a nucleus that has one already.")
+        reasons.append(f"Not counted: {counted(second_marks, 'duplicate')}, where a nucleus is marked twice.")
     if notes.findings:
         mimics = listed([FINDINGS.get(each, each) for each in notes.findings])
         reasons.append(f"{mimics.capitalize()} can mimic carcinoma.")

@@ -198,7 +198,8 @@ def _tell_of_the_whole(
         )
     if anonymous := sum(image.patient is None for image in imported):
         report.warnings.append(
-            f"There is no patient id for {counted(anonymous, 'image')}. Before the first training, assign "
-            f"patients in the Project menu"
-            f"{flag_hint('or import with --patients')}, so that the test is on unseen patients."
+            f"There is no patient id for {counted(anonymous, 'image')}. Until there is, each image is a case of "
+            f"its own, and cannot be signed. Assign patients in the Project menu"
+            f"{flag_hint('or import with --patients')}. Do so before the first training too, so that the test is on "
+            "unseen patients."
         )

@@ -97,9 +97,14 @@ class PatientsDialog(Dialog):
         self.first.valueChanged.connect(self.last.setMinimum)
         self.scope.currentIndexChanged.connect(self._show_preview)
         self.accepted.connect(lambda: on_accept(self._assignments()))
-        about = "A model is tested on patients that it has never seen, so it must know which images belong together."
+        self.typed.toggled.connect(self._start_typing)
+        about = "The images of one specimen make one case. If these are all of one specimen, type its patient's id."
         self.present(text(about, "muted", wrap=True), grid, self.preview, self.summary, self.risks, width=640)
         self._show_preview()
+
+    def _start_typing(self, is_chosen: bool) -> None:
+        if is_chosen and not self.specimen.hasFocus():
+            self.patient.setFocus()
 
     def _patient_of(self, image: Image) -> str | None:
         if self.by_folder.isChecked():
@@ -141,6 +146,8 @@ class PatientsDialog(Dialog):
 def _summary(images: Sequence[Image], new_patients: dict[int, str]) -> str:
     people = counted(len(set(new_patients.values())), "patient")
     summary = f"{people} for {counted(len(new_patients), 'image')}."
+    if len(set(new_patients.values())) == len(new_patients) > 1:
+        summary += " Each image goes to a different patient."
     reassigned = [image for image in images if image.patient is not None and image.id in new_patients]
     replaced = sum(image.patient != new_patients[image.id] for image in reassigned)
     if replaced:
