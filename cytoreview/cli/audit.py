@@ -31,7 +31,7 @@ def audit(
         raise typer.BadParameter("Give --case with --specimen.")
     if out and out.suffix.lower() not in (".csv", ".tsv", ".xlsx"):
         raise typer.BadParameter("Give --out a name that ends in .csv, .tsv or .xlsx.")
-    with Project(project) as opened:
+    with Project(project, upgrade=False) as opened:
         key = None
         if case is not None:
             key = find_case(worklist(opened.snapshot(), None, opened.cases.records()), case, specimen).key

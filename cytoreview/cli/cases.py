@@ -30,7 +30,7 @@ def cases(project: ProjectArgument, as_json: JsonFlag = False) -> None:
     from cytoreview.review.worksheet import Worksheets
     from cytoreview.workflows.models.domain_shift import check_images
 
-    with Project(project) as opened:
+    with Project(project, upgrade=False) as opened:
         snapshot = opened.snapshot()
         records = opened.cases.records()
         warnings, _ = describe_conflicted_copies(opened)
@@ -151,7 +151,7 @@ def case_report(
 
     if draft and signed:
         raise typer.BadParameter("Give --draft or --signed, and not both.")
-    with Project(project) as opened:
+    with Project(project, upgrade=False) as opened:
         require_qt(for_window=False)
         from cytoreview.gui.features.cases.report_layout import render_report
         from cytoreview.gui.tasks.application import make_application
@@ -197,7 +197,7 @@ def agreement(
     from cytoreview.review.agreement import HEADINGS
     from cytoreview.review.agreement import agreement as workflow
 
-    with Project(project) as opened:
+    with Project(project, upgrade=False) as opened:
         figures = workflow(opened, by_grade=grades)
     rows = figures.rows()
     lines = columns([HEADINGS, *rows]) if rows else ["No two readers have labelled the same cell."]

@@ -39,7 +39,7 @@ def export(
     known = (*FORMATS, *_ANNOTATION_FORMATS, "folders", "masks", "npz")
     if file_format not in known:
         raise typer.BadParameter(f"Give OUT one of these extensions, or name the format: {', '.join(known)}.")
-    with Project(project) as opened:
+    with Project(project, upgrade=file_format == "npz") as opened:  # a crop set records how it split the patients
         cells, warnings = _write(opened, out, file_format)
     _report_written(as_json, out, cells, warnings)
 
@@ -79,7 +79,7 @@ def share(
     """
     from cytoreview.workflows.exporting.sharing import export_for_sharing
 
-    with Project(project) as opened:
+    with Project(project, upgrade=False) as opened:
         cells, warnings = run(export_for_sharing(opened, out))
     _report_written(as_json, out, cells, warnings)
 

@@ -133,7 +133,7 @@ def pack(
     """Copy the project with its images into one folder. That opens on any computer, and holds the patient ids."""
     from cytoreview.workflows.maintenance.packing import pack as workflow
 
-    with Project(project) as opened:
+    with Project(project, upgrade=False) as opened:
         packed = run(workflow(opened, out))
     report(as_json, asdict(packed), packed.summary, problems=packed.problems)
 

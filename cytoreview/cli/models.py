@@ -462,7 +462,7 @@ def models(
     from cytoreview.workflows.models.library import delete_model, find_model, list_models, restore_model
 
     problems = []
-    with Project(project) as opened:
+    with Project(project, upgrade=use is not None or delete is not None) as opened:
         if use is not None and not restore_model(opened, find_model(opened, use)):
             from cytoreview.workflows.models.predict import predict as predict_workflow
 

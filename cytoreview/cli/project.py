@@ -33,7 +33,7 @@ def new(
 
 def info(project: ProjectArgument, as_json: JsonFlag = False) -> None:
     """Count the images, cells, patients, labels and models."""
-    with Project(project) as opened:
+    with Project(project, upgrade=False) as opened:
         snapshot = opened.snapshot()
     labels = snapshot.label_counts()
     unlabelled = len(snapshot.cells) - sum(labels.values())

@@ -70,7 +70,7 @@ def validate(
     if out.suffix.lower() != ".pdf":
         raise typer.BadParameter("Give --out a name that ends in .pdf.")
     request = workflow.Request(model, threshold, sensitivity)
-    with Project(project) as opened:
+    with Project(project, upgrade=False) as opened:
         require_qt(for_window=False)
         from cytoreview.gui.features.validation.document import render_document
         from cytoreview.gui.tasks.application import make_application
@@ -160,7 +160,7 @@ def quality(
     from cytoreview.review.validation.quality_text import NOTHING_REPORTED, SOURCES, quality_table
     from cytoreview.workflows.validation.tables import quality_rows, write_rows
 
-    with Project(project) as opened:
+    with Project(project, upgrade=False) as opened:
         found = quality_of(opened.snapshot(), opened.cases.records())
         rows = quality_rows(found)
         if out:

@@ -117,8 +117,11 @@ def detector_path(folder: Path, uid: str) -> Path:
 class Project:
     """An open project. Use it from the thread that opened it, and close it (or use `with`)."""
 
-    def __init__(self, folder: Path, draft: Path | None = None) -> None:
-        """With a `draft`, that throwaway file stands in for the folder's store."""
+    def __init__(self, folder: Path, draft: Path | None = None, *, upgrade: bool = True) -> None:
+        """With a `draft`, that throwaway file stands in for the folder's store.
+
+        Whatever only reads does without the `upgrade`, so that an earlier release can still open its project.
+        """
         folder = project_folder(folder)
         if not draft and not is_project(folder):
             _refuse_lost_store(folder)
@@ -129,7 +132,8 @@ class Project:
         self.folder = folder.resolve()
         self.cache_folder = self.folder / "cache"
         self.reports = SignedReports(self.folder)
-        self.database = Database(draft or self.folder / DATABASE_NAME, back_up=not draft)  # for this package alone
+        store = draft or self.folder / DATABASE_NAME
+        self.database = Database(store, back_up=not draft, upgrade=upgrade)  # for this package alone
         try:
             if not chain.has_begun(self.database):
                 if has_early_signatures(self.database):

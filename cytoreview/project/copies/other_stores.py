@@ -32,9 +32,9 @@ _KINDS_OF_WORK = {
 
 @contextmanager
 def open_copy(path: Path) -> Iterator[Project]:
-    """Another copy of a project, by its folder or by any file of its store. Such a file is left as it is."""
+    """Another copy of a project, by its folder or by any file of its store. It is left as it is."""
     if not path.is_file() or path.name == DATABASE_NAME:
-        with Project(path) as project:
+        with Project(path, upgrade=False) as project:
             yield project
         return
     with open_draft_of(path) as project:

@@ -27,8 +27,11 @@ def moment_after(time: str) -> str:
 class Database:
     """Use from one thread only. A write is on disk when its `writing()` block ends."""
 
-    def __init__(self, path: Path, *, create: bool = False, back_up: bool = True) -> None:
-        """A store of an earlier format is upgraded. Only a draft may do without the backup before that."""
+    def __init__(self, path: Path, *, create: bool = False, back_up: bool = True, upgrade: bool = True) -> None:
+        """A store of an earlier format is upgraded. Only a draft may do without the backup before that.
+
+        Without `upgrade` its file is left as it is, and it can only be read.
+        """
         self.path = path
         self.is_in_memory = False
         self._queries = WeakSet[sqlite3.Cursor]()
@@ -43,7 +46,7 @@ class Database:
                     "PRAGMA foreign_keys = ON; PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON;"
                     "PRAGMA cache_size = -64000"
                 )
-                self._migrate(create, back_up)
+                self._migrate(create, back_up, upgrade)
         except BaseException:
             self.close()
             raise
@@ -126,7 +129,7 @@ class Database:
                     self._queries.pop().close()
                 self._connection.rollback()
 
-    def _migrate(self, create: bool, back_up: bool) -> None:
+    def _migrate(self, create: bool, back_up: bool, upgrade: bool) -> None:
         version = 0 if create else format_of(self._connection, self.path)
         if version == FORMAT_VERSION:
             return
@@ -134,6 +137,9 @@ class Database:
             f"BEGIN IMMEDIATE; {''.join(MIGRATIONS[version:])}"
             f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT_VERSION}; COMMIT;"
         )
+        if not upgrade:
+            self._upgrade_in_memory(script)
+            return
         try:
             if back_up and not create:
                 back_up_before_upgrade(self._connection, self.path)

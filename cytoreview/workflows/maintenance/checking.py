@@ -74,7 +74,7 @@ def check_project(folder: Path) -> Work[CheckReport]:
     try:
         if is_project(folder):
             verify(folder / DATABASE_NAME, thorough=True)
-        with Project(folder) as project:
+        with Project(folder, upgrade=False) as project:
             snapshot = project.snapshot()  # reading every value shows damage that SQLite cannot see
             records = project.cases.records()
             project.notebook()

@@ -10,7 +10,7 @@ from typing import BinaryIO
 from cytoreview.errors import UserError
 from cytoreview.imaging.formats.scanner_slide import companions_of
 from cytoreview.imaging.opening import open_image
-from cytoreview.project.copies.relocating import copy_store, set_image_paths
+from cytoreview.project.copies.relocating import copy_store, set_image_paths, upgrade_copy
 from cytoreview.project.records import Image
 from cytoreview.project.store import DATABASE_NAME, Project
 from cytoreview.wording import counted
@@ -62,6 +62,7 @@ def pack(project: Project, out: Path) -> Work[PackReport]:
             progress = Progress("Copying the images", done, len(images))
             yield from _copy_image(image, draft / paths[image.id], progress, report)
         with _writing_to(out):
+            upgrade_copy(draft, store)
             set_image_paths(store, paths)
     report.bytes += (out / DATABASE_NAME).stat().st_size
     return report
