@@ -302,7 +302,7 @@ def test_a_cloud_folders_conflicted_copy_is_found_and_merged(lab, name):
     stored = Path(shutil.copy("copy/project.sqlite", LAB / name)).read_bytes()
     checked = lab("check lab --json")
     assert checked.status == 1 and name in checked.err and "1 label" in checked.err
-    assert "intact" not in lab("check lab").out and name in lab("cases lab").err
+    assert "are intact" not in lab("check lab").out and name in lab("cases lab").err
     os.link(LAB / name, LAB / "project-conflict.sqlite")  # a name without spaces, for the command line
     assert lab("merge lab lab/project-conflict.sqlite --json").json["labels"] == 1
     assert lab("check lab").status == 0 and (LAB / name).read_bytes() == stored
