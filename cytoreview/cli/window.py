@@ -3,7 +3,8 @@
 import os
 import re
 from pathlib import Path
-from typing import Annotated, Literal
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -18,6 +19,9 @@ from cytoreview.project.file_names import same_place
 from cytoreview.project.storage.sqlite_errors import DamagedStoreError
 from cytoreview.project.store import Project
 from cytoreview.system.qt_libraries import has_display
+
+if TYPE_CHECKING:
+    from cytoreview.qa.cell_tables import CellTable
 
 State = Literal["empty", "labelled", "training", "predicted", "error"]
 SizeOption = Annotated[str, typer.Option(metavar="WxH", help="The window's size in pixels.")]
@@ -131,12 +135,13 @@ def contact_sheet(
     size: SizeOption = "1366x768",
     scale: ScaleOption = 1,
     compare: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="An earlier sheet. Exit with 1 if anything differs visibly.")
+        Path | None, typer.Option(metavar="DIR", help="An earlier sheet. Exit with 1 if a picture or a cell differs.")
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Render every view and dialog into one HTML page. Each comes light and dark, and each view in every state."""
-    from cytoreview.qa.contact_sheet import PAGE_NAME, describe_changes, pictures_of, write_sheet
+    from cytoreview.qa.cell_tables import TABLE_NAME, compare_cells, read_cell_table, save_for_next_time
+    from cytoreview.qa.contact_sheet import NO_EARLIER_TABLE, PAGE_NAME, describe_changes, pictures_of, write_sheet
 
     dimensions = parse_size(size, scale)
     page = out / PAGE_NAME
@@ -145,21 +150,49 @@ def contact_sheet(
         raise typer.BadParameter(
             "The earlier sheet would be overwritten. Choose another --out.", param_hint="--compare"
         )
-    if earlier:
-        pictures_of(earlier)  # fails now, and not after all is rendered
+    earlier_cells = None
+    if earlier:  # these fail now, and not after all is rendered
+        pictures_of(earlier)
+        if (earlier / TABLE_NAME).exists():
+            earlier_cells = read_cell_table(earlier / TABLE_NAME)
     require_qt(for_window=False)
     from cytoreview.gui.qa.screenshots import save_everything
 
     entries = run(save_everything(project, out, dimensions, scale))
-    changes = write_sheet(out, f"{project.resolve().name} at {size}", entries, earlier)
-    document = {"file": str(page), "pictures": [each.file for each in entries], "changes": changes}
+    table = _cell_table_of(project)
+    save_for_next_time(table, out / TABLE_NAME)
+    cells = compare_cells(earlier_cells, table) if earlier_cells else None
+    changes = write_sheet(out, f"{project.resolve().name} at {size}", entries, earlier, cells)
+    warnings = [NO_EARLIER_TABLE] if earlier and not cells else []
+    document = {
+        "file": str(page),
+        "pictures": [each.file for each in entries],
+        "changes": changes,
+        "cells": cells and {"verdict": cells.verdict, "differ": bool(cells.faults), "findings": cells.findings},
+        "warnings": warnings,
+    }
     text = f"Saved {len(entries)} pictures in {page}."
     problems = []
     if changes:
         problems.append(f"Against {earlier}: {describe_changes(changes)}. They come first in {page}.")
     elif earlier:
         text += " None has changed."
-    report(as_json, document, text, problems=problems)
+    if cells and cells.faults:
+        problems.append(cells.verdict)
+    elif cells:
+        text += f" {cells.verdict}"
+    report(as_json, document, text, warnings, problems)
+
+
+def _cell_table_of(project: Path) -> "CellTable":
+    """Through the real export, so that it can be compared with what an earlier release exported."""
+    from cytoreview.qa.cell_tables import TABLE_NAME, read_cell_table
+    from cytoreview.workflows.exporting.cell_table import export_table
+
+    with Project(project, upgrade=False) as opened, TemporaryDirectory(prefix="cytoreview-") as scratch:
+        path = Path(scratch, TABLE_NAME)
+        export_table(opened, path)
+        return read_cell_table(path)
 
 
 def parse_size(size: str, scale: int) -> tuple[int, int]:

@@ -11,12 +11,18 @@ from typing import Literal
 
 from cytoreview import __version__
 from cytoreview.errors import UserError
+from cytoreview.qa.cell_tables import TABLE_NAME, TITLES, CellComparison
 from cytoreview.qa.difference import compare, difference_path, read_picture
 from cytoreview.system.templates import render_template
 from training.io.atomic import replacing
 
 PAGE_NAME = "index.html"
+NO_EARLIER_TABLE = (
+    f"Labels, scores and measurements were not compared, because the earlier sheet's folder has no {TABLE_NAME}. "
+    "Export the cell table there under that name, with the earlier release."
+)
 _LIST_NAME = "pictures.json"
+_OWN_NUMBERS = "predicted-"  # the state that shows the project with its scores
 
 
 @dataclass(frozen=True)
@@ -41,17 +47,24 @@ def pictures_of(sheet: Path) -> list[str]:
         raise UserError(f"{sheet} holds no contact sheet. Name the folder that an earlier run wrote.") from error
 
 
-def write_sheet(folder: Path, title: str, entries: Sequence[Entry], earlier: Path | None = None) -> list[Change]:
+def write_sheet(
+    folder: Path, title: str, entries: Sequence[Entry], earlier: Path | None = None, cells: CellComparison | None = None
+) -> list[Change]:
     """The pictures are in `folder` already. The sheet needs nothing outside it."""
     files = [each.file for each in entries]
     changes = _compare(folder, files, earlier) if earlier else []
+    shown = [(change, _pictures_showing(change)) for change in changes]
     page = render_template(
         "contact_sheet.html",
         title=title,
         count=len(entries),
         version=__version__,
         verdict=describe_changes(changes) if earlier else None,
-        changes=[(change, _pictures_showing(change)) for change in changes],
+        cells=cells,
+        topics=TITLES,
+        no_earlier_table=NO_EARLIER_TABLE,
+        own_changes=[(change, pictures) for change, pictures in shown if _shows_own_numbers(change)],
+        other_changes=[(change, pictures) for change, pictures in shown if not _shows_own_numbers(change)],
         groups=[(group, list(members)) for group, members in groupby(entries, lambda each: each.group)],
     )
     listing = json.dumps({"version": __version__, "pictures": files}, indent=1)
@@ -83,6 +96,11 @@ def _compare(folder: Path, files: Sequence[str], earlier: Path) -> list[Change]:
         if change.kind != "new":
             shutil.copyfile(earlier / change.file, folder / _before(change.file))
     return changes
+
+
+def _shows_own_numbers(change: Change) -> bool:
+    """The dark picture has the same numbers as the light one."""
+    return change.kind == "changed" and change.file.startswith(_OWN_NUMBERS) and change.file.endswith("-light.png")
 
 
 def _before(file: str) -> str:

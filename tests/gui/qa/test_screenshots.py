@@ -21,6 +21,7 @@ from cytoreview.gui.widgets.messages import Dialog, Message
 from cytoreview.gui.widgets.progress import ProgressDialog
 from cytoreview.gui.widgets.theme import apply_theme, colours, font
 from cytoreview.project.store import Project
+from cytoreview.qa.contact_sheet import Entry, write_sheet
 from cytoreview.qa.difference import compare, read_picture
 from cytoreview.workflows.common.images import describe_file
 from tests.gui.references import FROZEN
@@ -164,6 +165,50 @@ def test_a_contact_sheet_shows_each_state_and_what_has_changed(qapp, frozen, tmp
     assert "error-training-light.diff.png" in linked and all((tmp_path / "new" / each).is_file() for each in linked)
 
 
+def test_a_contact_sheet_compares_every_cell_with_an_earlier_release(qapp, frozen, tmp_path, monkeypatch, capsys):
+    """`expected.csv` is what the release that made the project exported."""
+
+    def sheet(name, earlier):
+        status = exit_status("contact-sheet", frozen, "--out", tmp_path / name, "--compare", earlier, "--json")
+        return status, json.loads(capsys.readouterr().out), (tmp_path / name / "index.html").read_text("utf-8")
+
+    for name, few in (("VIEWS", ()), ("DIALOGS", {}), ("THEMES", ("light",)), ("STATES", ())):
+        monkeypatch.setattr(screenshots, name, few)
+    before = tmp_path / "before"
+    stored = (frozen / "project.sqlite").read_bytes()
+    assert exit_status("contact-sheet", frozen, "--out", before) == 0
+    capsys.readouterr()
+    (before / "qa-cells.csv").unlink()
+    status, result, page = sheet("unproven", before)
+    assert status == 0 and result["cells"] is None and "were not compared" in page
+
+    shutil.copyfile(frozen / "expected.csv", before / "qa-cells.csv")
+    status, result, page = sheet("after", before)
+    assert status == 0 and result["cells"]["verdict"].startswith("The stored labels, scores and measurements of")
+    assert result["cells"]["verdict"].partition(".")[0] in page and (frozen / "project.sqlite").read_bytes() == stored
+
+    with Project(frozen) as project, project.edit("Label", "Reader A") as edit:
+        edit.set_label(1, "cant-tell", "window")
+        edit.set_patient(1, "<i>P", "ACCESSION-MARKER")
+    status, result, page = sheet("changed", before)
+    assert status == 1 and not result["changes"] and result["cells"]["differ"]
+    assert "to cant-tell" in page and "<i>" not in page
+    assert "ACCESSION-MARKER" not in page + (tmp_path / "changed" / "qa-cells.csv").read_text("utf-8")
+    assert sheet("again", tmp_path / "changed")[0] == 0
+
+
+def test_the_projects_own_numbers_come_first_among_the_changes(tmp_path):
+    entries = [Entry(f"{state}-case-light.png", state, "case") for state in ("empty", "predicted")]
+    for name, colour in (("old", "white"), ("new", "black")):
+        (tmp_path / name).mkdir()
+        for entry in entries:
+            Image.new("RGB", (20, 20), colour).save(tmp_path / name / entry.file)
+    write_sheet(tmp_path / "old", "QA", entries)
+    write_sheet(tmp_path / "new", "QA", entries, tmp_path / "old")
+    page = (tmp_path / "new" / "index.html").read_text("utf-8")
+    assert page.index("predicted-case-light.before.png") < page.index("empty-case-light")
+
+
 def test_f12_saves_the_same_picture_whoever_the_patients_are(app, tmp_path):
     """Digits are all as wide, so any pixel that differs is part of a name."""
 
@@ -237,6 +282,12 @@ def test_the_window_makes_a_contact_sheet_and_compares_it(app, frozen, tmp_path,
     (tmp_path / "old" / "labelled-models-light.png").unlink()
     start_sheet(app, tmp_path / "new", tmp_path / "old")
     assert app.dialog(Message).heading.text() == "1 picture changed" and (tmp_path / "new/index.html").is_file()
+    assert "cells are the same" in app.dialog(Message).message.text()
+    app.dialog(Message).reject()
+    table = tmp_path / "new" / "qa-cells.csv"
+    table.write_text(table.read_text().replace(",atypical,", ",normal,"))
+    start_sheet(app, tmp_path / "newer", tmp_path / "new")
+    assert app.dialog(Message).heading.text() == "The cells have changed"
 
 
 def test_a_contact_sheet_from_the_window_says_why_it_failed_and_can_be_cancelled(app, frozen, tmp_path):

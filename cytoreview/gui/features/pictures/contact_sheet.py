@@ -84,4 +84,9 @@ class _Rendering(QProcess):
         changed = len(result["changes"])
         title = f"{counted(changed, 'picture')} changed" if self._has_compared else "The contact sheet is ready"
         detail = f"{counted(len(result['pictures']), 'picture')} in {page.toLocalFile()}."
+        if cells := result["cells"]:
+            detail = f"{cells['verdict']}\n\n{detail}"
+            if cells["differ"]:
+                title = "The cells have changed"
+        detail = "\n\n".join([*result["warnings"], detail])
         confirm(self._window, title, detail, "Open it", lambda: QDesktopServices.openUrl(page))
