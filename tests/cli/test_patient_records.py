@@ -66,3 +66,27 @@ def test_an_accession_names_the_same_specimen_through_screening(run, cascade_fil
         assert project.cases.record(("P1", "first")).notes.unscreened == ("gone.png",)
         accessions = {key[1]: each.accession for key, each in project.details().specimens.items()}
         assert accessions == {"first": "A1", "A2": "A2", "A0": "A0"}
+
+
+def test_the_table_of_a_batch_takes_no_picture_from_an_earlier_case(run, cascade_file):
+    for seed, name in enumerate(["old/same", "old/gone", "old/original", "slides/same"]):
+        save(Path(f"{name}.png"), painted(field_mask([(50, 50, 9, 22)], 160, 120), seed=seed))
+    shutil.copy("old/original.png", "slides/copy.png")
+    table(Path("old.csv"), "image,patient", "same.png,P1", "gone.png,P2", "original.png,P3")
+    run("import p old --patients old.csv")
+    table(Path("t.csv"), "image,patient,accession", "same.png,P4,A4", "gone.png,P5,A5", "copy.png,P6,A6")
+    run(f"screen slides --patients t.csv --mpp 0.5 --model {cascade_file} --out out")
+
+    warnings = run("import p out/summary.csv --patients t.csv --json").json["warnings"]
+    assert any("the rows of gone.png and copy.png were skipped" in each for each in warnings)
+    with Project(Path("p")) as project:
+        owners = {(image.path.parent.name, image.path.stem): image.patient for image in project.images().values()}
+        assert owners == {
+            ("old", "same"): "P1",
+            ("old", "gone"): "P2",
+            ("old", "original"): "P3",
+            ("slides", "same"): "P4",
+        }
+        assert project.details().specimen(("P4", "A4")).accession == "A4"
+        assert project.cases.record(("P5", "A5")).notes.unscreened
+        assert project.cases.record(("P6", "A6")).notes.unscreened

@@ -19,6 +19,7 @@ from cytoreview.workflows.importing.labels import LabelImporter
 from cytoreview.workflows.importing.mark_fit import UNKNOWN_CAUSE, Fit, Points, are_empty, fit_of
 from cytoreview.workflows.importing.records.reading import Record
 from cytoreview.workflows.importing.report import SKIP, ImportOptions, ImportReport
+from cytoreview.workflows.importing.tables.batch import Batch
 from cytoreview.workflows.importing.tables.rows import TableImporter
 from training.events import Progress, Work
 
@@ -65,8 +66,9 @@ class JudgingImporter(TableImporter):
         options: ImportOptions,
         report: ImportReport,
         left_out: Iterable[Path] = (),
+        batch: Batch | None = None,
     ) -> None:
-        super().__init__(project, edit, labels, options, report, left_out)
+        super().__init__(project, edit, labels, options, report, left_out, batch)
         self._samples: list[Marks] = []
 
     def apply(self, path: Path, table: Table, records: Sequence[Record], *, patients_only: bool = False) -> Work[None]:

@@ -61,7 +61,7 @@ def import_paths(project: Project, paths: Sequence[Path], options: ImportOptions
         yield from gathered.screenings.add(project, edit, placed, report)
         if gathered.tables or gathered.annotations or patients:
             left_out = set(image_paths) - {file.path for _, file in placed}
-            rows = JudgingImporter(project, edit, labels, options, report, left_out)
+            rows = JudgingImporter(project, edit, labels, options, report, left_out, gathered.screenings.batch)
             yield from _add_marks(project, edit, rows, gathered, records, placed, options, report)
             if options.patients_table and patients:
                 path = absolute(options.patients_table)

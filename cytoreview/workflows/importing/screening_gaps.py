@@ -44,6 +44,7 @@ class Gaps:
         # For each case, whether each file is still to be screened.
         self._files: dict[CaseKey, dict[str, bool]] = defaultdict(dict)
         self._not_imported: set[str] = set()  # of those, the ones that only lack their table
+        self.disputed: set[int] = set()  # images that were screened as another patient's
 
     def add_arrivals(self, arrivals: Collection[Arrival], report: ImportReport) -> None:
         patients_of: dict[int, set[str]] = defaultdict(set)
@@ -55,6 +56,7 @@ class Gaps:
             result = arrival.result
             image = arrival.image
             if image and _patients_differ(result, image):
+                self.disputed.add(image.id)
                 disputed.append(f'{result.name} (screened as "{result.patient}", filed under "{image.patient}")')
                 # A second file with another patient's picture leaves this patient unscreened. The same file under
                 # another id is only an id that was corrected in the project.

@@ -19,6 +19,7 @@ from cytoreview.wording import counted, flag_hint
 from cytoreview.workflows.importing.records.known_cases import KnownCases
 from cytoreview.workflows.importing.report import ImportReport
 from cytoreview.workflows.importing.screening_gaps import Arrival, Gaps, unfinished_rows
+from cytoreview.workflows.importing.tables.batch import Batch
 from cytoreview.workflows.models.library import (
     copy_model,
     count_unscored,
@@ -44,6 +45,7 @@ class Screenings:
         self._scores: dict[Path, list[Predictions]] = {}
         self._whole_runs: set[Path] = set()  # the folders whose summary was given
         self._unfinished: dict[Path, list[Result]] = {}
+        self.batch: Batch | None = None  # once results have been added
 
     def claim(self, table: Path) -> bool:
         """Whether that is all there is to the file. A table that someone has added labels to is read as well."""
@@ -115,7 +117,9 @@ class Screenings:
                 report.cells += len(set(ids.tolist()) - cells.keys() - {_DELETED})
                 scores = predictions_of(found.cells, ids, image_of(result.path, survey), card)
                 self._scores.setdefault(folder, []).append(scores.only(scores.cells != _DELETED))
-        self._note_gaps(project, image_ids, outcomes, report)
+        disputed = self._note_gaps(project, image_ids, outcomes, report)
+        screened = {image_ids[each.survey.file_hash] for each, has_cells in outcomes if has_cells and each.survey}
+        self.batch = Batch(frozenset(screened | dict(placed).keys()), frozenset(disputed))
 
     def _note_gaps(
         self,
@@ -123,7 +127,8 @@ class Screenings:
         image_ids: Mapping[str, int],
         outcomes: Sequence[tuple[Result, bool]],
         report: ImportReport,
-    ) -> None:
+    ) -> set[int]:
+        """Returns the images that were screened as another patient's."""
         images = project.images()  # with the patients that they have just got
         arrivals = []
         for result, has_cells in outcomes:
@@ -135,6 +140,7 @@ class Screenings:
             is_whole = folder in self._whole_runs
             gaps.add_rest_of_run(ResultsFolder(folder), results.values(), self._unfinished[folder], is_whole=is_whole)
         gaps.note(project, report)
+        return gaps.disputed
 
     def add_scores(self, project: Project, report: ImportReport) -> None:
         """Scores belong to their model, so that comes along. It displaces another only if it has scored every cell."""

@@ -23,6 +23,7 @@ from cytoreview.workflows.importing.labels import LabelImporter
 from cytoreview.workflows.importing.records.reading import Record
 from cytoreview.workflows.importing.records.storing import RecordImporter
 from cytoreview.workflows.importing.report import SKIP, ImportOptions, ImportReport, label_names
+from cytoreview.workflows.importing.tables.batch import Batch
 from cytoreview.workflows.importing.tables.patients import PatientImporter
 from cytoreview.workflows.importing.tables.positions import in_pixels
 from training.events import Work
@@ -64,6 +65,7 @@ class TableImporter:
         options: ImportOptions,
         report: ImportReport,
         left_out: Iterable[Path] = (),
+        batch: Batch | None = None,
     ) -> None:
         """`left_out` are pictures that this import refused. Their rows must not fall to a namesake."""
         self._project = project
@@ -71,6 +73,7 @@ class TableImporter:
         self._labels = labels
         self._options = options
         self._report = report
+        self._batch = batch
         before = project.snapshot()
         self._before = before
         self._paths = {
@@ -214,6 +217,11 @@ class TableImporter:
 
     def _rows_with_images(self, path: Path, table: Table, has_cells: bool) -> Iterator[tuple[TableRow, Image]]:
         found, loose = self._find(path, dict.fromkeys(row.image for row in table.rows))
+        batch = None if has_cells else self._batch
+        if batch:
+            for name, images in found.items():
+                if images & batch.images and _NO_IMAGE not in images:
+                    found[name] = images & batch.images
         if missing := [name for name, images in found.items() if not images]:
             # A lab's list of patients may well cover more images than this project does.
             is_harmless = not has_cells and (len(missing) < len(found) or bool(table.rows_without_image))
@@ -232,10 +240,21 @@ class TableImporter:
                 f"{path}: matched by file name, although the folders differ: {listed(loose, 3)}. Check that "
                 "these are the right pictures."
             )
+        of_other_cases: dict[str, None] = {}
         for row in table.rows:
-            if len(found[row.image]) == 1:
-                (image_id,) = found[row.image]
-                yield row, self._before.images[image_id]
+            if len(found[row.image]) != 1:
+                continue
+            (image_id,) = found[row.image]
+            image = self._before.images[image_id]
+            if batch and not batch.admits(row, image):
+                of_other_cases[row.image] = None
+            else:
+                yield row, image
+        if of_other_cases:
+            self._report.warnings.append(
+                f"{path}: the rows of {listed(list(of_other_cases))} were skipped, because they fit pictures that "
+                "already belong to a case. If they really are about those pictures, import the table by itself."
+            )
 
     def add_cells(
         self, path: Path, rows: list[tuple[TableRow, Image]], origin: LabelOrigin = "table"
