@@ -143,6 +143,26 @@ def test_the_worklist_is_sorted_and_filtered(project, wanted, expected):
     assert [cases[row].name for row in arrange(cases, wanted, TODAY)] == expected.split()
 
 
+def test_an_archive_neither_waits_nor_buries_the_new_cases(project):
+    long_ago = date(2020, 1, 1)
+    add_case(project, ("A", ""), collected=long_ago, reported="hguc")
+    add_case(project, ("B", ""), collected=long_ago, outcome="negative")
+    add_case(project, ("C", ""), collected=long_ago, outcome="positive")
+    add_case(project, ("D", ""), collected=TODAY)
+    add_case(project, ("E", ""), reported="nhguc")
+    project.cases.add(("C", ""), "note", "Reader B", Notes(comment="Begun"))
+    sign(project, ("E", ""), "nhguc")
+    cases = cases_of(project)
+    assert [case.name for case in cases] == list("CDABE")
+    assert [case.status for case in cases] == ["In review", "New", "Archive", "Archive", "Signed"]
+    for wanted, expected in (
+        (Arrangement(waiting_from=5), "C"),
+        (Arrangement(state="new"), "D"),
+        (Arrangement(search="archive"), "AB"),
+    ):
+        assert [cases[row].name for row in arrange(cases, wanted, TODAY)] == list(expected)
+
+
 @settings(max_examples=15)
 @given(st.lists(st.tuples(st.sampled_from(["label", "sign", "details", "add"]), st.integers(0, 3)), max_size=8))
 def test_a_kept_worklist_equals_one_worked_out_anew(steps):

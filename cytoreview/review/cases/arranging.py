@@ -38,8 +38,8 @@ class Arrangement:
 
 
 def days_waiting(case: Case, today: date) -> int | None:
-    """Since it was collected. None if it is signed, or has no date."""
-    if case.state == "signed" or case.specimen.collected is None:
+    """Since it was collected. None if it is signed, is from an archive, or has no date."""
+    if case.state == "signed" or case.is_from_archive or case.specimen.collected is None:
         return None
     return max((today - case.specimen.collected).days, 0)
 
@@ -66,7 +66,7 @@ def _tests(wanted: Arrangement, today: date) -> list[Callable[[Case], bool]]:
     if wanted.state == "open":
         tests.append(lambda case: case.state != "signed")
     elif wanted.state == "new":
-        tests.append(lambda case: case.state in ("new", "screened"))
+        tests.append(lambda case: case.state in ("new", "screened") and not case.is_from_archive)
     elif wanted.state:
         tests.append(lambda case: case.state == wanted.state)
     if wanted.reader:

@@ -105,6 +105,12 @@ class Case:
         """A report has gone out that may no longer hold, and nobody has begun to amend it."""
         return self.has_changed_since_signing and self.record.is_frozen
 
+    @property
+    def is_from_archive(self) -> bool:
+        """Its result was known without CytoReview, and no reader has taken it up here, so nobody waits for it."""
+        has_result = bool(self.specimen.reported or self.specimen.outcome)
+        return has_result and not self.readers and not self.record.signings
+
     @cached_property
     def state(self) -> State:
         if self.record.signed and not self.change:
@@ -132,6 +138,8 @@ class Case:
             return "Incomplete"
         if self.record.passed:
             return "Passed on"
+        if self.is_from_archive and not self.is_begun:
+            return "Archive"
         return self.state.capitalize()
 
 
@@ -144,8 +152,8 @@ def worklist(
     *,
     patient: str | None = None,
 ) -> list[Case]:
-    """Cases that need their signer come first, then urgent ones, and signed ones last. Signed ones stay
-    listed if their images go.
+    """Cases that need their signer come first, then urgent ones. An archive's come after the other open
+    ones, and signed ones last. Signed ones stay listed if their images go.
 
     With `worksheets` and no model, the others are in order of their cells' priority. With a `patient`, only
     that one's cases are listed.
@@ -277,6 +285,7 @@ def _place_in_worklist(case: Case) -> tuple[object, ...]:
         case.state == "signed",
         not (case.state == "signed" and case.reading_status),
         case.state == "signed" or not case.specimen.is_urgent,
+        case.is_from_archive,
         case.suspicion is None,
         -(1 if case.p_positive is None else case.p_positive),  # a case that lacks it is not known to be negative
         -(case.suspicion or 0),
