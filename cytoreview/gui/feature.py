@@ -15,6 +15,7 @@ from cytoreview.gui.state.preferences import Preferences
 from cytoreview.gui.state.session import Session
 from cytoreview.project.storage.sqlite_errors import DamagedStoreError
 from cytoreview.project.store import Project
+from cytoreview.workflows.importing.report import ImportOptions
 
 Page = TypeVar("Page", bound=QWidget)
 _Part = TypeVar("_Part", bound=QObject)
@@ -57,8 +58,8 @@ class Host(Protocol):
     def refresh(self) -> None:
         """Asks again which commands apply, and whether the view wants the inspector."""
 
-    def receive(self, paths: Sequence[Path], *, ask: bool = True) -> None:
-        """Opens or imports files. Without `ask`, an import takes the standard options."""
+    def receive(self, paths: Sequence[Path], options: ImportOptions | None = None) -> None:
+        """Opens or imports files. Without `options`, an import asks for them."""
 
     def load(self, connect: Callable[[], Project], then: Callable[[], object] = ...) -> None:
         """Opens the project that `connect` returns, which runs in the background."""
@@ -184,7 +185,7 @@ class Feature:
     on_start: Callable[[Host], object] = _nothing  # of a window that a person works in, and not for screenshots
     on_open: Callable[[Host], object] = _nothing
     on_quit: Callable[[Host], object] = _nothing
-    on_files: Callable[[Host, Sequence[Path], bool], object] | None = None  # see `Host.receive`
+    on_files: Callable[[Host, Sequence[Path], ImportOptions | None], object] | None = None  # see `Host.receive`
     on_damage: Callable[[Host, str, str, DamagedStoreError], object] | None = None  # with a title and a message
 
 

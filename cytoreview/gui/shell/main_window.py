@@ -30,6 +30,7 @@ from cytoreview.project.storage.sqlite_errors import DamagedStoreError
 from cytoreview.project.store import Project, default_reader
 from cytoreview.system.program import set_program
 from cytoreview.wording import listed
+from cytoreview.workflows.importing.report import ImportOptions
 
 _WORTH_ASKING_SECONDS = 60  # a run that is shorter than this is stopped without a question
 _MOST_DETAILS = 5
@@ -105,10 +106,10 @@ class MainWindow(QMainWindow):
         self.pages.refresh()
         self.commands.refresh()
 
-    def receive(self, paths: Sequence[Path], *, ask: bool = True) -> None:
+    def receive(self, paths: Sequence[Path], options: ImportOptions | None = None) -> None:
         for feature in FEATURES:
             if feature.on_files:
-                feature.on_files(self, paths, ask)
+                feature.on_files(self, paths, options)
 
     def start_unattended_work(self) -> None:
         """Such as backups, which a window that is opened only for screenshots must not make."""

@@ -20,6 +20,7 @@ from cytoreview.gui.state.tile_outlines import TileOutlines
 from cytoreview.gui.state.training_settings import TrainingSettings
 from cytoreview.gui.tasks.idle_steps import IdleSteps
 from cytoreview.gui.tasks.worker import Worker
+from cytoreview.workflows.screening.spec import ScreenRequest
 
 
 class Context:
@@ -34,6 +35,7 @@ class Context:
         self.pictures = Pictures(self.display, session)
         self.jobs = Jobs(session)
         self.training = TrainingSettings(self.jobs, preferences)
+        self.unfinished_screening: ScreenRequest | None = None  # the last one, if it stopped or partly failed
         self.searches = Worker("searches", session)  # for whatever goes through all cells
         self.tile_loader = Worker("tiles", session)
         self.signatures = Signatures(session)

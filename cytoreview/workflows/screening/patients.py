@@ -9,7 +9,8 @@ from pathlib import Path
 from cytoreview.errors import UserError
 from cytoreview.exchange.tables import Table, TableRow, read_table
 from cytoreview.project.details import plain_accession
-from cytoreview.wording import counted, flag_hint, listed
+from cytoreview.system.program import program
+from cytoreview.wording import counted, listed
 from cytoreview.workflows.common.given_files import absolute
 from cytoreview.workflows.common.image_lookup import ImageLookup
 from cytoreview.workflows.importing.records.conflicts import check_against_each_other
@@ -49,10 +50,12 @@ def assign_patients(
     if table.has_records:
         check_against_each_other(Record(path, row, {}) for row in (*table.rows, *table.rows_without_image))
         table = with_accessions_as_specimens(table)
-        outcome.warnings.append(
-            f"The results keep only the ids of patients and specimens. To bring in the other details of {path}, import "
-            f"that table into the project with the results or after them{flag_hint('import with --patients')}."
-        )
+        outcome.table_has_details = True
+        if program().is_command:  # the window offers to import the table
+            outcome.warnings.append(
+                f"The results keep only the ids of patients and specimens. To bring in the other details of {path}, "
+                "import that table into the project with the results or after them (import with --patients)."
+            )
     outcome.problems += table.problems
     outcome.warnings += table.warnings
     finished = [each for each in carried if each.survey]

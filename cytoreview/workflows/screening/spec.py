@@ -132,6 +132,7 @@ class ScreeningOutcome:
     problems: list[str] = field(default_factory=list)
     unfamiliar: int = 0
     not_judged: int = 0  # images with no flag, on which the model cannot be trusted
+    table_has_details: bool = False  # of patients or specimens, which the results do not keep
 
     def describe(self) -> Summary:
         headline = f"Screened {counted(self.images - self.failed, 'image')}: {counted(self.cells, 'cell')}"

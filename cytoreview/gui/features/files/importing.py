@@ -39,21 +39,21 @@ def import_folder(host: Host) -> None:
         host.receive([Path(folder)])
 
 
-def receive(host: Host, paths: Sequence[Path], ask: bool) -> None:
+def receive(host: Host, paths: Sequence[Path], options: ImportOptions | None) -> None:
     """Paths that were chosen or dropped: a project to open, or things to import."""
     if not paths:
         return
     if len(paths) == 1 and (paths[0].name == DATABASE_NAME or is_project(paths[0])):
         host.load(lambda: Project(paths[0]))
     elif host.context is None:
-        new_project(host, then=lambda: host.receive(paths, ask=ask))
-    elif ask:
+        new_project(host, then=lambda: host.receive(paths, options))
+    elif options is None:
         host.preferences.set("last_import", str(paths[0].parent))
         ImportDialog(
-            host.widget, paths, lambda options, finds: _map_classes(host, paths, options, finds), host.preferences
+            host.widget, paths, lambda chosen, finds: _map_classes(host, paths, chosen, finds), host.preferences
         )
     else:
-        _import(host, paths, ImportOptions())
+        _import(host, paths, options)
 
 
 def _map_classes(host: Host, paths: Sequence[Path], options: ImportOptions, finds_cells: bool) -> None:

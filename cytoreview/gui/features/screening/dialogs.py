@@ -90,11 +90,23 @@ class ScreenDialog(Dialog):
         self.accepted.connect(self._start)
         scores = context.session.model.scores
         speed = "" if scores and scores.card.cascade else " That model has no cascade, so scoring is slower."
-        about = (
-            f"Cells are found, measured and scored with the model in use.{speed} To continue a run that was stopped, "
-            "choose the same results folder."
-        )
+        resuming = "To continue a run that was stopped, choose the same results folder."
+        if context.unfinished_screening:
+            self._fill_in(context.unfinished_screening)
+            resuming = "The last run did not finish, and is filled in to go on. For a new batch, check every field."
+        about = f"Cells are found, measured and scored with the model in use.{speed} {resuming}"
         self.present(text(about, "muted", wrap=True), form, width=680)
+
+    def _fill_in(self, request: ScreenRequest) -> None:
+        self.slides.line.setText(request.paths[0])
+        self.out.line.setText(request.out)
+        self.patients.line.setText(request.patients or "")
+        self.encoding.setCurrentIndex(max(self.encoding.findData(request.encoding), 0))
+        self.mpp.setValue(request.mpp or 0)
+        self.measure_all.setChecked(request.measure_all)
+        self.keep_features.setChecked(request.keep_features)
+        self.workers.setValue(request.workers or 0)
+        self.scheduler.setText(request.scheduler or "")
 
     def _check(self) -> None:
         self.accept_button.setEnabled(bool(self.slides.path and self.out.path))
@@ -140,10 +152,13 @@ class ScreeningResult(Dialog):
         question = text(
             f"The results are in {Path(outcome.summary).parent}. Import them, to review the cases here?", wrap=True
         )
+        self.with_table = QCheckBox("Import the patients table too, for its names, dates and other details")
+        self.with_table.setChecked(outcome.table_has_details)
+        questions = [question, self.with_table] if outcome.table_has_details else [question]
         if outcome.problems or outcome.warnings:
-            self.present(self.details, question, width=640)
+            self.present(self.details, *questions, width=640)
         else:
-            self.present(question)
+            self.present(*questions)
 
 
 class ComparisonDialog(Dialog):

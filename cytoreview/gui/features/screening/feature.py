@@ -6,6 +6,7 @@ from cytoreview.gui.feature import Command, Feature, Host, Menu, Need, Scene, Vi
 from cytoreview.gui.features.screening.dialogs import ComparisonDialog, ComparisonResults, ScreenDialog, ScreeningResult
 from cytoreview.gui.features.screening.view import ScreeningView
 from cytoreview.gui.tasks.last_run import LastRun
+from cytoreview.workflows.importing.report import ImportOptions
 from cytoreview.workflows.screening.spec import (
     CASCADE,
     CASCADE_STUDY,
@@ -13,6 +14,7 @@ from cytoreview.workflows.screening.spec import (
     CascadeRequest,
     CascadeStudyOutcome,
     ScreeningOutcome,
+    ScreenRequest,
 )
 from training.cascade.card import MethodResult
 
@@ -34,19 +36,27 @@ def fit_cascade(host: Host) -> None:
 def screen(host: Host) -> None:
     jobs = host.project.jobs
 
-    def review(summary: Path) -> None:
+    def review(request: ScreenRequest, summary: str, with_table: bool) -> None:
+        options = ImportOptions()
+        if with_table and request.patients:
+            options = ImportOptions(patients_table=Path(request.patients), encoding=request.encoding)
         host.action("view:case").trigger()  # which does nothing for a blind reader
-        host.receive([summary], ask=False)
+        host.receive([Path(summary)], options)
 
-    def screened(run: LastRun[ScreeningOutcome]) -> None:
-        if run.outcome is None:
+    def screened(request: ScreenRequest, run: LastRun[ScreeningOutcome]) -> None:
+        outcome = run.outcome
+        host.project.unfinished_screening = request if outcome is None or run.failed else None
+        if outcome is None:
             jobs.announce(run)
             return
-        summary = Path(run.outcome.summary)
         host.say(run.line)
-        ScreeningResult(host.widget, run.headline, run.outcome).accepted.connect(lambda: review(summary))
+        result = ScreeningResult(host.widget, run.headline, outcome)
+        result.accepted.connect(lambda: review(request, outcome.summary, result.with_table.isChecked()))
 
-    ScreenDialog(host.widget, host.project, lambda request: jobs.start(SCREEN, request, screened))
+    def start(request: ScreenRequest) -> None:
+        jobs.start(SCREEN, request, lambda run: screened(request, run))
+
+    ScreenDialog(host.widget, host.project, start)
 
 
 def compare_cascades(host: Host) -> None:
