@@ -84,7 +84,7 @@ class SignerStore:
         """Raises `UserError` unless this reader could sign, given their password. Returns whether they have one."""
         signers = self.read()
         if not signers.roles.get(name):
-            raise UserError(f"{name} may not sign. Pass the case on, or give that role under Project, Readers.")
+            raise UserError(f"{name} may not sign. Leave this to a signer, or give that role under Project, Readers.")
         if signers.policy.requires_password and name not in signers.passwords:
             raise PasswordError(
                 f"This lab requires a password for signing, and {name} has none. "

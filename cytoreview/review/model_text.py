@@ -6,8 +6,9 @@ from cytoreview.review.calibration import Review
 from cytoreview.review.outcome_text import describe_interval, describe_learning
 from cytoreview.wording import counted, duration, threshold_percent
 from training.card import ModelCard, Source
-from training.cascade.card import CascadeCard, MethodResult, Outcome
+from training.cascade.card import STUDENT, CascadeCard, MethodResult, Outcome
 from training.outcomes.card import OutcomeCard
+from training.recipe import FROZEN_MEMBER
 from training.stats.case_figures import Separation
 from training.stats.comparison import Comparison
 from training.study.results import Variant
@@ -360,14 +361,25 @@ def describe_outcome(cascade: CascadeCard, outcome: Outcome, name: str) -> str:
     return f"{words} The whole network itself misses {outcome.positives - outcome.caught:,} of {outcome.positives:,}."
 
 
+_STAGE_TITLES = {STUDENT: "Small, fast network", FROZEN_MEMBER: "Pretrained network"}
+
+
+def stage_title(name: str) -> str:
+    """A stage's name is stored in model files, and says little to a reader."""
+    if name.startswith("exit "):
+        return f"Early {name}"
+    return _STAGE_TITLES.get(name, name.capitalize())
+
+
 def describe_stages(cascade: CascadeCard, outcome: Outcome) -> str:
-    """What each costs for a cell that reaches it, and the share of all cells that go on."""
+    """What each adds for a cell that reaches it, and the share of all cells that go on."""
     cells = sum(outcome.leaving)
     going_on = cells
     sentences = []
     for stage, leaving in zip(cascade.stages, outcome.leaving, strict=True):
         going_on -= leaving
-        sentence = f"{stage.name.capitalize()}: {stage.seconds * 1000:.2f} ms a cell"
+        sentence = f"{stage_title(stage.name)}: {stage.seconds * 1000:.2f} ms"
+        sentence += " a cell" if stage is cascade.stages[0] else " more"
         if stage is not cascade.stages[-1]:
             sentence += f", and {going_on / cells:.0%} go on"
         sentences.append(f"{sentence}.")
@@ -389,7 +401,7 @@ def describe_cascade(card: ModelCard) -> dict[str, str]:
     return lines
 
 
-METHOD_HEADINGS = ("Method", "Beta", "ROC AUC", "Cost", "Sensitivity there")
+METHOD_HEADINGS = ("Method", "Beta", "ROC AUC", "Cost", "Sensitivity at that cost")
 
 
 def method_row(method: MethodResult) -> tuple[str, ...]:

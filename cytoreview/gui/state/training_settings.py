@@ -11,12 +11,18 @@ from cytoreview.gui.state.jobs import Jobs, NotReadyError
 from cytoreview.gui.state.preferences import Preferences
 from cytoreview.gui.tasks.job_runner import JobRunner
 from cytoreview.project.store import Project
+from cytoreview.review.outcomes import count_outcomes
 from cytoreview.workflows.maintenance.spec import HARDWARE, HardwareRequest
-from cytoreview.workflows.models.outcomes.plan import cases_with_outcomes, require_enough
+from cytoreview.workflows.models.outcomes.plan import FEWEST_PATIENTS, cases_with_outcomes, require_enough
 from cytoreview.workflows.models.plan import plan_training
 from cytoreview.workflows.models.spec import TrainRequest
 from training.events import Hardware
 from training.recipe import DeviceChoice, Preset, Recipe, make_recipe
+
+NOT_ENOUGH = "There is not enough to train on yet"
+_OR_FROM_OUTCOMES = (
+    'Or learn from the outcomes, which need no labels: in the Training view, choose "The cases\' outcomes".'
+)
 
 
 class TrainingSettings(QObject):
@@ -61,7 +67,7 @@ class TrainingSettings(QObject):
             self.probe.start(HARDWARE, HardwareRequest())
 
 
-def enough_labels_for(recipe: Recipe) -> Callable[[Project], None]:
+def enough_labels_for(recipe: Recipe, *, offers_outcomes: bool = False) -> Callable[[Project], None]:
     """A `check` for a job that trains."""
 
     def check(project: Project) -> None:
@@ -69,7 +75,10 @@ def enough_labels_for(recipe: Recipe) -> Callable[[Project], None]:
         try:
             plan_training(snapshot, recipe.seed)
         except UserError as error:
-            raise NotReadyError("There is not enough to train on yet", str(error)) from error
+            message = str(error)
+            if offers_outcomes and min(count_outcomes(snapshot)) >= FEWEST_PATIENTS:
+                message += f" {_OR_FROM_OUTCOMES}"
+            raise NotReadyError(NOT_ENOUGH, message) from error
 
     return check
 
@@ -77,7 +86,7 @@ def enough_labels_for(recipe: Recipe) -> Callable[[Project], None]:
 def enough_to_train_on(request: TrainRequest) -> Callable[[Project], None]:
     """A `check` for training from labels or from outcomes."""
     if not request.from_outcomes:
-        return enough_labels_for(request.recipe)
+        return enough_labels_for(request.recipe, offers_outcomes=True)
 
     def check(project: Project) -> None:
         if request.screened:  # only the job reads those results
@@ -85,6 +94,6 @@ def enough_to_train_on(request: TrainRequest) -> Callable[[Project], None]:
         try:
             require_enough(*cases_with_outcomes(project.snapshot(), follow_up_only=request.follow_up_only))
         except UserError as error:
-            raise NotReadyError("There is not enough to train on yet", str(error)) from error
+            raise NotReadyError(NOT_ENOUGH, str(error)) from error
 
     return check

@@ -159,7 +159,8 @@ def limits_of(validation: Validation) -> list[str]:
     if unscored := validation.left_out("no score"):
         limits.append(
             f"The model gave no score to {_with_positives(unscored)}. They are in no figure, and none counts as "
-            f"negative. Find their cells, and score all cells{flag_hint('detect, then predict')}."
+            f"negative. If that is not done yet, find and score their cells{flag_hint('detect, then predict')}. A case "
+            "in which no epithelial cell is found never gets a score, and needs a reader."
         )
     if validation.not_judged:
         limits.append(
@@ -282,7 +283,9 @@ def _score(validation: Validation, entry: Entry) -> str:
 
 
 def left_out_in_order(validation: Validation) -> list[Entry]:
-    return [entry for reason in REASONS for entry in validation.left_out(reason)]
+    """The model's own patients come last. They are many and expected, and would bury the cases to look into."""
+    reasons = sorted(REASONS, key=lambda reason: reason == "seen")
+    return [entry for reason in reasons for entry in validation.left_out(reason)]
 
 
 def left_out_table(validation: Validation) -> Table:

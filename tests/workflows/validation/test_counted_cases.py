@@ -8,6 +8,7 @@ from PIL import Image
 
 from cytoreview.project.store import Project
 from cytoreview.review.validation import text
+from cytoreview.review.validation.text import left_out_in_order
 from cytoreview.workflows.models.predict import predict
 from tests.support.followed_cases import add_cases, change_card, followed, validated
 from tests.support.signing import sign
@@ -42,6 +43,12 @@ def test_no_specimen_of_a_training_patient_is_counted_even_once_the_trained_imag
             if image.patient == patient and image.specimen != "later":
                 edit.remove_image(image.id)
     assert expected.items() <= reasons(validated(trained)).items()
+
+
+def test_the_cases_to_look_into_are_listed_before_the_models_own(trained):
+    add_cases(trained, CASES)
+    listed = [each.left_out for each in left_out_in_order(validated(trained).validation)]
+    assert (listed[0], listed[-1]) == ("no outcome", "seen")
 
 
 def test_a_copy_of_a_training_picture_under_another_patient_is_not_counted(trained, tmp_path):

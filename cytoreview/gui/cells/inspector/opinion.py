@@ -8,6 +8,7 @@ from cytoreview.gui.state.context import Context
 from cytoreview.gui.widgets.basic import STRETCH, ElidedText, Meter, column, row, section, text, tooltip
 from cytoreview.gui.widgets.keys import key_of
 from cytoreview.project.records import Cell
+from cytoreview.review.model_text import stage_title
 from cytoreview.review.scores import Scores
 from cytoreview.review.trust import UNFAMILIAR_CELL
 from cytoreview.wording import percent
@@ -64,7 +65,7 @@ class ModelOpinion(QWidget):
             self._stage.setToolTip(
                 tooltip(
                     "The model screens in stages (a cascade), and stops early for a clear-cut cell. The last stage "
-                    f"that looked at this cell was: {cascade.stages[stage].name}."
+                    f"that looked at this cell was: {stage_title(cascade.stages[stage].name).lower()}."
                 )
             )
         else:

@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QGridLayout, QProgressBar, QWidget
 from cytoreview.gui.charts.curves import Curves
 from cytoreview.gui.features.training.setup_panel import SetupPanel
 from cytoreview.gui.state.context import Context
+from cytoreview.gui.state.training_settings import NOT_ENOUGH
 from cytoreview.gui.widgets.basic import (
     STRETCH,
     ActionButton,
@@ -79,7 +80,7 @@ class TrainingView(QWidget):
         self._labelled = text(wrap=True)
         self._split = QGridLayout()
         self._split.setVerticalSpacing(3)
-        self._split_heading = section("Cells behind the model in use")
+        self._split_heading = section("")
         self._split_heading.setToolTip(tooltip(_ABOUT_THE_SPLIT))
         self._curves = frame(row(self.loss, self.accuracy, spacing=10))
         self.figures = FigureTiles()
@@ -101,7 +102,7 @@ class TrainingView(QWidget):
         self.setLayout(row(self.setup, scrolled(page), spacing=0))
         context.jobs.changed.connect(self._refresh)
         context.session.project_changed.connect(self._refresh_all)
-        self.setup.source.changed.connect(self._refresh_all)
+        self.setup.source.changed.connect(self._source_changed)
 
     def showEvent(self, event: QEvent) -> None:
         self._context.training.find_hardware()
@@ -111,6 +112,12 @@ class TrainingView(QWidget):
         self.setup.source.labels.setChecked(True)
         self.setup.presets["paper"].setChecked(True)
         self._context.actions["train"].trigger()
+
+    def _source_changed(self) -> None:
+        jobs = self._context.jobs
+        if jobs.last_run and jobs.last_run.headline == NOT_ENOUGH:  # that was said of the other source
+            jobs.last_run = None
+        self._refresh_all()
 
     def _refresh_all(self) -> None:
         session = self._context.session
@@ -161,7 +168,8 @@ class TrainingView(QWidget):
         if jobs.is_running(TRAIN):
             self._show_run(runner.notices, runner.epochs)
         elif model:
-            self._show_run([*model.warnings, *advice_on(model)], model.curves)
+            advice = [each for each in advice_on(model) if each not in details]
+            self._show_run([*model.warnings, *advice], model.curves)
         else:
             self._show_run([], [])
 
@@ -222,7 +230,8 @@ class TrainingView(QWidget):
         clear_layout(self._split)
         if model is None:
             return
-        self._split_heading.setText(f"{'Cases' if model.outcomes else 'Cells'} behind the model in use".upper())
+        unit = "Cases" if model.outcomes else "Cells"
+        self._split_heading.setText(f"{unit} that trained and tested the model in use".upper())
         lines = _case_lines(model.outcomes) if model.outcomes else self._cell_lines(model)
         for line, entries in enumerate(lines):
             for position, entry in enumerate(entries):
