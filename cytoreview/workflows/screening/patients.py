@@ -54,7 +54,7 @@ def assign_patients(
         if program().is_command:  # the window offers to import the table
             outcome.warnings.append(
                 f"The results keep only the ids of patients and specimens. To bring in the other details of {path}, "
-                "import that table into the project with the results or after them (import with --patients)."
+                "import that table into the project together with the results (import with --patients)."
             )
     outcome.problems += table.problems
     outcome.warnings += table.warnings
