@@ -88,7 +88,8 @@ def test_a_clicked_cell_is_outlined_and_the_brush_corrects_it(field):
     drag(canvas, [canvas.to_screen().map(QPointF(each.real, each.imag)).toPoint() for each in ring])
     app.settle()
     expected = ((28 + canvas.radius / canvas.zoom) / radius) ** 2
-    assert float(dialog.worksheet.nc_ratio.text()) == pytest.approx(expected, abs=0.06)
+    assert "out of focus" in dialog.worksheet.caution.text()  # the painted edge lies in even cytoplasm
+    assert float(dialog.worksheet.nc_ratio.text().removesuffix("?")) == pytest.approx(expected, abs=0.06)
     app.click(dialog.brushes["Erase"])
     app.click(canvas, canvas.rect().center())
     assert canvas.outline.at(x, y) == 0
