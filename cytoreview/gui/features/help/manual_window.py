@@ -34,7 +34,7 @@ class ManualWindow(QDialog):
     def __init__(self, parent: QWidget) -> None:
         super().__init__(parent)
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self.setWindowFlag(Qt.WindowType.WindowMaximizeButtonHint)
+        self.setWindowFlags(Qt.WindowType.Window)  # a dialog would stay in front of the work that it describes
         self.setWindowTitle("CytoReview manual")
         self.search = QLineEdit(placeholderText="Search the manual", clearButtonEnabled=True)
         described(self.search, "Search the manual")
