@@ -61,6 +61,9 @@ def test_a_repeat_urine_opens_the_signed_case_and_the_old_report_says_so(lab):
         "P18": "new",
     }
     assert "another specimen, which is not signed: P17/second" in lab("report lab --case P17 --out old.pdf").err
+    table(Path("patients.csv"), "image,patient,specimen,reported", "repeat.png,P17,second,NHGUC")
+    lab("import lab --patients patients.csv")
+    assert "another specimen" not in lab("report lab --case P17 --out old.pdf").err  # nobody waits for an archive's
 
 
 def outline(left):

@@ -149,7 +149,7 @@ def _other_cases_of_the_patient(case: Case, cases: list[Case]) -> list[str]:
         return []
     warnings = []
     others = [each for each in cases if each is not case and each.key[0] == patient]
-    waiting = [each.name for each in others if each.state != "signed"]
+    waiting = [each.name for each in others if each.state != "signed" and not each.is_from_archive]
     if waiting:
         warnings.append(f"This patient has another specimen, which is not signed: {listed(waiting)}.")
     return warnings + describe_ids_like(patient, (each.key[0] for each in cases))
