@@ -35,8 +35,8 @@ def test_a_project_opens_with_its_labels_history_scores_and_undo(version, tmp_pa
     with Project(folder) as project:
         export_table(project, tmp_path / "now.csv")
         now = read_rows(tmp_path / "now.csv")
-        # The app's choice of a reference cell is not stored, and follows the rule of the day.
-        columns = expected[0].keys() - {"reference_cell_id", "hyperchromasia"}
+        # The app's choice of a reference cell and the wording of its remarks are not stored, and may improve.
+        columns = expected[0].keys() - {"reference_cell_id", "hyperchromasia", "worksheet_remarks"}
         assert [{key: row[key] for key in columns} for row in now] == [
             {key: row[key] for key in columns} for row in expected
         ]
