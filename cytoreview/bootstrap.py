@@ -30,6 +30,8 @@ def main(arguments: list[str]) -> int:
     command = ["cytoreview", *arguments]
     if testing:
         command = ["pytest", *(arguments[1:] or _ON_SEVERAL_CORES)]
+    # Many containers set this. Nothing was compiled on installing, so each start would then take twice as long.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     with subprocess.Popen([str(_PYTHON), "-m", *command], cwd=_CHECKOUT if testing else None) as child:
         try:
             return child.wait()
