@@ -45,6 +45,7 @@ def main(project):
             phase, step = "training", "train"
         if control.last_run and (ended := ended + 1) > len(STEPS):  # one more round takes in the new model
             print(control.last_run.headline)
+            phase = None  # closing waits for the training process to end, and is no part of a reader's work
             window.close()
             return
         phase = phase or "idle"

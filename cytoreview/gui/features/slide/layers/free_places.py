@@ -58,25 +58,29 @@ def find_places(nuclei: Nuclei, region: "Region", grey: Map, zoom: float, pointe
 
     # Every cell tries the same offsets: each direction, at each distance.
     angles = np.arange(DIRECTIONS) * 2 * np.pi / DIRECTIONS
-    ways = np.column_stack([np.cos(angles), np.sin(angles)])
     reach = _INNER_PART * nuclei.radii[:, None] + _DISTANCES / zoom
-    tried = nuclei.centres[:, None, None] - reach[:, :, None, None] * ways  # so that each way leads to the nucleus
-    points = ((tried - corner) * scale).astype(np.int32)
-    is_inside = ((points >= _RIM) & (points < np.array(grey.shape[::-1]) - _RIM)).all(axis=-1)
-    flat = np.where(is_inside, points[..., 1] * grey.shape[1] + points[..., 0], 0)
+    x = nuclei.centres[:, 0, None, None] - reach[..., None] * np.cos(angles)  # so that each way leads to the nucleus
+    y = nuclei.centres[:, 1, None, None] - reach[..., None] * np.sin(angles)
+    # A place beyond the map falls on its rim, which is never free.
+    columns = ((x - region.left) * scale[0]).astype(np.intp).clip(0, grey.shape[1] - 1)
+    rows = ((y - region.top) * scale[1]).astype(np.intp).clip(0, grey.shape[0] - 1)
+    points = rows * grey.shape[1] + columns
+    is_rim = np.ones(grey.shape, bool)
+    is_rim[_RIM:-_RIM, _RIM:-_RIM] = False
     # Marks look tidier if they come from below wherever they can.
     effort = _DISTANCES[:, None] + 2 * (1 - np.cos(angles - angles[UPWARDS]))
 
     def best(shape: int, size: tuple[float, float], furthest: float) -> tuple[Floats, Ids]:
         sides = [2 * int(np.ceil((side / 2 + _SLACK + zoom) / POINT)) + 1 for side in size]
         footprint = cv2.getStructuringElement(shape, sides)
-        is_free = is_inside & (cv2.dilate(taken, footprint).ravel()[flat] == 0) & (_DISTANCES[:, None] <= furthest)
-        is_dark = cv2.dilate(dark, footprint).ravel()[flat] > 0
-        cost = np.where(is_dark, effort + _WORTH_A_DETOUR, effort)
-        cost = np.where(is_free, cost, np.inf).reshape(len(tried), effort.size)
-        steps, directions = np.divmod(cost.argmin(axis=1), DIRECTIONS)
-        places = tried[np.arange(len(tried)), steps, directions]
-        places[np.isinf(cost.min(axis=1))] = np.nan
+        penalty = np.where(cv2.dilate(dark, footprint) > 0, _WORTH_A_DETOUR, 0.0)
+        penalty[is_rim | (cv2.dilate(taken, footprint) > 0)] = np.inf
+        cost = penalty.take(points)
+        cost += np.where(_DISTANCES[:, None] <= furthest, effort, np.inf)
+        steps, directions = np.divmod(cost.reshape(len(cost), effort.size).argmin(axis=1), DIRECTIONS)
+        chosen = (np.arange(len(cost)), steps, directions)
+        places = np.column_stack([x[chosen], y[chosen]])
+        places[np.isinf(cost[chosen])] = np.nan
         return places, directions
 
     pointers, directions = best(cv2.MORPH_ELLIPSE, (pointer_size, pointer_size), np.inf)
