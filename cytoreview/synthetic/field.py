@@ -51,14 +51,22 @@ class SyntheticField:
     cells: tuple[SyntheticCell, ...]
 
 
+def require_a_size(width: int, height: int, mpp: float) -> None:
+    if width < 1 or height < 1 or not 0 < mpp < math.inf:
+        raise ValueError(f"A field needs a positive size and scale, not {width}×{height} at {mpp} µm/px.")
+
+
+def field_generator(name: str, seed: int) -> np.random.Generator:
+    """Mixing in the name keeps two patients from sharing cells when a caller reuses a seed."""
+    return np.random.default_rng([seed, zlib.crc32(name.encode())])
+
+
 def make_field(
     patient: SyntheticPatient, seed: int, width: int = 1280, height: int = 960, mpp: float = 0.25
 ) -> SyntheticField:
     """Draw one field of `patient`'s slide. The same arguments always give the same field."""
-    if width < 1 or height < 1 or not 0 < mpp < math.inf:
-        raise ValueError(f"A field needs a positive size and scale, not {width}×{height} at {mpp} µm/px.")
-    # Mixing in the name keeps two patients from sharing cells when a caller reuses a seed.
-    rng = np.random.default_rng([seed, zlib.crc32(patient.name.encode())])
+    require_a_size(width, height, mpp)
+    rng = field_generator(patient.name, seed)
     area_mm2 = width * height * (mpp / 1000) ** 2
     layout = Layout(width, height, mpp, MARK_SIZE, rng)
     microscope = Microscope(width, height, mpp, patient.stain, rng)

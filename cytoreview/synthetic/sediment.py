@@ -1,14 +1,20 @@
 """Composing a field that looks like urine: groups and single cells, among blood, pus and debris."""
 
-import math
-import zlib
 from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from cytoreview.synthetic import debris, groups
-from cytoreview.synthetic.field import CELL_DEFOCUS_UM, DEBRIS_DEFOCUS_UM, SPECKS_PER_MM2, SyntheticCell, SyntheticField
+from cytoreview.synthetic.field import (
+    CELL_DEFOCUS_UM,
+    DEBRIS_DEFOCUS_UM,
+    SPECKS_PER_MM2,
+    SyntheticCell,
+    SyntheticField,
+    field_generator,
+    require_a_size,
+)
 from cytoreview.synthetic.layout import Layout
 from cytoreview.synthetic.microscope import MARK_SIZE, Microscope
 from cytoreview.synthetic.morphology import Grade, Label, Morphology, sample_morphology
@@ -37,9 +43,8 @@ def make_urine_field(
     specimen: SyntheticSpecimen, seed: int, width: int = 1280, height: int = 960, mpp: float = 0.25
 ) -> SyntheticField:
     """The same arguments always give the same field. It lists the epithelial cells whose nuclei are in view."""
-    if width < 1 or height < 1 or not 0 < mpp < math.inf:
-        raise ValueError(f"A field needs a positive size and scale, not {width}×{height} at {mpp} µm/px.")
-    rng = np.random.default_rng([seed, zlib.crc32(specimen.name.encode())])
+    require_a_size(width, height, mpp)
+    rng = field_generator(specimen.name, seed)
     sediment = _Sediment(specimen, width, height, mpp, rng)
     # The large things come first, while there is room.
     sediment.add_groups()
