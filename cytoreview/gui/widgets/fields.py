@@ -30,6 +30,11 @@ _ENCODINGS = {
     "Mac Roman": "mac-roman",
 }
 
+ABOUT_WIDTH = (
+    "The size of the network. 1 is the whole VGG-16, which needs a graphics card. 0.125 suits a computer without one."
+)
+ABOUT_GAMMA = "How much extra weight focal loss gives to difficult cells."
+
 
 class PixelSizeBox(DecimalBox):
     def __init__(self, when_empty: str) -> None:

@@ -35,7 +35,7 @@ from cytoreview.gui.widgets.basic import (
     text,
     tooltip,
 )
-from cytoreview.gui.widgets.fields import DesignOptions
+from cytoreview.gui.widgets.fields import ABOUT_GAMMA, ABOUT_WIDTH, DesignOptions
 from cytoreview.gui.widgets.text_table import explain_headings
 from cytoreview.review.model_text import STUDY_HEADINGS, study_row
 from cytoreview.workflows.models.spec import STUDY, StudyRequest
@@ -71,16 +71,11 @@ class StudyView(QWidget):
         self.test_folder = QLineEdit(placeholderText="Optional: a folder's name")
         form = QFormLayout()
         for title, field, hint in (
-            (
-                "Width",
-                self.vgg_width,
-                "The size of the network. 1 is the whole VGG-16, which needs a graphics card. 0.125 suits a computer "
-                "without one.",
-            ),
+            ("Width", self.vgg_width, ABOUT_WIDTH),
             ("Runs", self.runs, "How often each network is trained, with another seed each time."),
             ("Epochs", self.epochs, "How many times training goes through the cells."),
             ("Input size", self.input_size, "The picture of each cell is resized to this width."),
-            ("Gamma", self.gamma, "How much extra weight focal loss gives to difficult cells."),
+            ("Gamma", self.gamma, ABOUT_GAMMA),
             ("Test folder", self.test_folder, "Test on the images under this folder, in place of the test patients."),
         ):
             field.setToolTip(tooltip(hint))

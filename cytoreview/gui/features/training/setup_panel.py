@@ -22,7 +22,7 @@ from cytoreview.gui.widgets.basic import (
     text,
     tooltip,
 )
-from cytoreview.gui.widgets.fields import DesignOptions, choices
+from cytoreview.gui.widgets.fields import ABOUT_GAMMA, ABOUT_WIDTH, DesignOptions, choices
 from training.recipe import DEFAULT_FLAG_SENSITIVITY, DINO, PRESETS, RESNET, DeviceChoice, Preset
 
 _PRESETS: dict[Preset, tuple[str, str]] = {
@@ -78,12 +78,7 @@ class SetupPanel(QFrame):
                 "The ready-made network that training starts from. Choose one of these, or type the name of any "
                 "network in the timm library.",
             ),
-            (
-                "Width",
-                self.vgg_width,
-                "The size of the network. 1 is the whole VGG-16, which needs a graphics card. 0.125 suits a computer "
-                "without one.",
-            ),
+            ("Width", self.vgg_width, ABOUT_WIDTH),
             ("Epochs", self.epochs, "How many times training goes through the cells."),
             (
                 "Loss",
@@ -91,7 +86,7 @@ class SetupPanel(QFrame):
                 "How mistakes are counted in training. Focal gives more weight to difficult cells than cross-entropy "
                 "does.",
             ),
-            ("Gamma", self.gamma, "How much extra weight focal loss gives to difficult cells."),
+            ("Gamma", self.gamma, ABOUT_GAMMA),
             ("Alpha", self.alpha, "How much the mistakes of the network's combined answer count in training."),
             (
                 "Beta",
